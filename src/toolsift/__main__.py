@@ -1,0 +1,3 @@
+from toolsift.cli.main import main
+
+main()

@@ -1,0 +1,81 @@
+"""An immutable snapshot of every server's tools."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from toolsift.catalog.tool import Tool
+from toolsift.jsonvalue import digest, nested_deeper_than
+
+MAX_DEFINITION_NESTING = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Server:
+    name: str
+    tools: tuple[Tool, ...] = ()
+    description: str = ""
+    instructions: str = ""
+    revision: str = ""
+    """The protocol revision that it spoke, if it was ever reached."""
+    listed_at: str = ""
+    """When its tools were listed, in ISO 8601 UTC."""
+    skipped: tuple[str, ...] = ()
+    """Why each unusable entry of its list was left out."""
+
+    def with_definitions(self, definitions: Iterable[Any]) -> "Server":
+        """This server with the tools of a `tools/list` reply. A bad entry costs only itself."""
+        tools: dict[str, Tool] = {}
+        skipped = []
+        for position, entry in enumerate(definitions, 1):
+            name = entry.get("name") if isinstance(entry, dict) else None
+            if not isinstance(name, str) or not name.strip():
+                skipped.append(f"entry {position} has no name")
+            elif name in tools:
+                skipped.append(f"{name} is listed twice; the first is kept")
+            elif nested_deeper_than(entry, MAX_DEFINITION_NESTING):
+                skipped.append(f"{name} is nested more than {MAX_DEFINITION_NESTING} levels deep")
+            else:
+                tools[name] = Tool.of(self.name, entry)
+        return replace(self, tools=tuple(tools.values()), skipped=tuple(skipped))
+
+
+class Catalog:
+    """Iterates over tools, in the order of their servers."""
+
+    def __init__(self, servers: Iterable[Server] = ()) -> None:
+        self.servers = {server.name: server for server in servers}
+        self._by_name: dict[str, Tool] = {}
+        for server in self.servers.values():
+            for tool in server.tools:
+                self._by_name.setdefault(tool.name, tool)
+        self.tools = tuple(self._by_name.values())
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self.tools)
+
+    def __len__(self) -> int:
+        return len(self.tools)
+
+    def get(self, name: str) -> Tool | None:
+        """The tool with this full name or alias, or with this name before it was renamed."""
+        return self._by_name.get(name) or self._by_other_name.get(name)
+
+    @cached_property
+    def _by_other_name(self) -> dict[str, Tool]:
+        return {name: tool for tool in reversed(self.tools) for name in (tool.origin, tool.alias)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(sorted((tool.origin, tool.fingerprint) for tool in self.tools))[:16]
+
+    def only(self, tools: Iterable[Tool]) -> "Catalog":
+        """The same servers with just these tools, which may be changed copies."""
+        by_server: dict[str, list[Tool]] = {name: [] for name in self.servers}
+        for tool in tools:
+            by_server.setdefault(tool.server, []).append(tool)
+        return Catalog(
+            replace(self.servers.get(name) or Server(name), tools=tuple(kept))
+            for name, kept in by_server.items()
+        )

@@ -1,0 +1,99 @@
+"""The catalog file, format version 1."""
+
+from pathlib import Path
+from typing import Any
+
+from toolsift.catalog.catalog import Catalog, Server
+from toolsift.errors import InputError
+from toolsift.files import parse_json, read_text
+from toolsift.jsonvalue import JsonObject
+
+FORMAT_VERSION = 1
+
+_SERVER_FIELDS = {
+    "description": "description",
+    "instructions": "instructions",
+    "revision": "protocolVersion",
+    "listed_at": "listedAt",
+}
+
+
+def snapshot_of(catalog: Catalog) -> JsonObject:
+    servers = [server_entry(server) for server in catalog.servers.values()]
+    return {"version": FORMAT_VERSION, "servers": servers}
+
+
+def server_entry(server: Server) -> JsonObject:
+    stated = {key: text for name, key in _SERVER_FIELDS.items() if (text := getattr(server, name))}
+    return {"name": server.name, **stated, "tools": [tool.original for tool in server.tools]}
+
+
+def server_from(entry: JsonObject) -> Server:
+    stated: dict[str, Any] = {
+        name: entry[key] for name, key in _SERVER_FIELDS.items() if isinstance(entry.get(key), str)
+    }
+    return Server(entry["name"], **stated).with_definitions(entry["tools"])
+
+
+def read_catalog(path: str | Path) -> Catalog:
+    """Read a snapshot. A `tools/list` reply or a bare list is one server, named after the file."""
+    path = Path(path)
+    document = parse_json(read_text(path), str(path))
+    if isinstance(document, dict):
+        document = _fold_keys(document)
+        if "servers" in document:
+            return _read_snapshot(document, path)
+        reply = document.get("result", document)
+        document = reply.get("tools") if isinstance(reply, dict) else None
+    if not isinstance(document, list):
+        raise _not_a_catalog(path)
+    server = Server(path.stem).with_definitions(_fold_tools(document))
+    if document and not server.tools:
+        raise _not_a_catalog(path)
+    return Catalog([server])
+
+
+def _read_snapshot(document: JsonObject, path: Path) -> Catalog:
+    version = document.get("version", FORMAT_VERSION)
+    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+        raise InputError(
+            f"{path} is a catalog of version {version}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade toolsift."
+        )
+    if not isinstance(document["servers"], list):
+        raise _not_a_catalog(path)
+    servers: dict[str, Server] = {}
+    for position, raw in enumerate(document["servers"], 1):
+        entry = _fold_keys(raw) if isinstance(raw, dict) else {}
+        if not isinstance(entry.get("name"), str) or not isinstance(entry.get("tools"), list):
+            raise InputError(f'{path}: server {position} needs a "name" and a list of "tools".')
+        if entry["name"] in servers:
+            raise InputError(f"{path}: two servers are named {entry['name']!r}. Rename one.")
+        servers[entry["name"]] = server_from({**entry, "tools": _fold_tools(entry["tools"])})
+    return Catalog(servers.values())
+
+
+_KNOWN_KEYS = {
+    key.lower(): key
+    for key in (
+        *_SERVER_FIELDS.values(),
+        *("version", "servers", "result", "tools", "name", "title"),
+        *("inputSchema", "outputSchema", "annotations"),
+    )
+}
+
+
+def _fold_keys(entry: JsonObject) -> JsonObject:
+    """Respell known keys: the Python SDK dumps `input_schema`, PowerShell writes `Name`."""
+    return {_KNOWN_KEYS.get(key.lower().replace("_", ""), key): entry[key] for key in entry}
+
+
+def _fold_tools(entries: list[Any]) -> list[Any]:
+    return [_fold_keys(entry) if isinstance(entry, dict) else entry for entry in entries]
+
+
+def _not_a_catalog(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not a catalog. Give the output of `toolsift snapshot`, a saved tools/list "
+        "reply or a list of tools. A host's config file goes with --config."
+    )

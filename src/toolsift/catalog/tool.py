@@ -1,0 +1,83 @@
+"""One tool: its definition as it came, and as it is shown."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from toolsift.catalog.card import Card
+from toolsift.catalog.names import alias_of, full_name
+from toolsift.catalog.prose import parse_card
+from toolsift.jsonvalue import JsonObject, as_object, digest
+
+# What a model reads or policy weighs. `_meta` and icons change freely and mean nothing to either.
+_FINGERPRINTED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    """`<server>__<tool>`, or the name that config gave it."""
+    server: str
+    definition: JsonObject = field(repr=False)
+    """The MCP tool as it is shown: after overlays and overrides."""
+    original: JsonObject = field(repr=False)
+    """The MCP tool as its server sent it."""
+    hints: tuple[str, ...] = field(default=(), repr=False)
+    """Tags and example requests: indexed, never shown."""
+    fixed_arguments: JsonObject = field(default_factory=dict, repr=False)
+    """Added to each call, and absent from the shown schema."""
+    hidden: bool = field(default=False, repr=False)
+    """Only a composite's step may call it."""
+    steps: tuple[str, ...] = field(default=(), repr=False)
+    """For a composite, the tools that it calls."""
+
+    @classmethod
+    def of(cls, server: str, definition: JsonObject) -> "Tool":
+        return cls(full_name(server, definition["name"]), server, definition, definition)
+
+    @property
+    def local_name(self) -> str:
+        """The name that its own server knows."""
+        return str(self.original["name"])
+
+    @property
+    def origin(self) -> str:
+        """The full name before any renaming."""
+        return full_name(self.server, self.local_name)
+
+    @cached_property
+    def alias(self) -> str:
+        return alias_of(self.name)
+
+    @property
+    def description(self) -> str:
+        text = self.definition.get("description")
+        return text if isinstance(text, str) else ""
+
+    @property
+    def title(self) -> str:
+        text = self.definition.get("title") or self.annotations.get("title")
+        return text if isinstance(text, str) else ""
+
+    @property
+    def input_schema(self) -> JsonObject:
+        return as_object(self.definition.get("inputSchema")) or {"type": "object"}
+
+    @property
+    def parameters(self) -> dict[str, JsonObject]:
+        """The schema of each top-level parameter."""
+        properties = as_object(self.input_schema.get("properties"))
+        return {name: as_object(schema) for name, schema in properties.items()}
+
+    @property
+    def annotations(self) -> JsonObject:
+        return as_object(self.definition.get("annotations"))
+
+    @cached_property
+    def card(self) -> Card:
+        return parse_card(self.description or self.title)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the definition as its server sent it."""
+        stated = {key: self.original.get(key) for key in _FINGERPRINTED}
+        return digest({key: value for key, value in stated.items() if value is not None})[:16]

@@ -1,0 +1,39 @@
+"""The whole configuration."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from toolsift.config.sections.audit import AuditSettings
+from toolsift.config.sections.base import Section
+from toolsift.config.sections.composites import CompositeSettings
+from toolsift.config.sections.disclosure import DisclosureSettings
+from toolsift.config.sections.http import HttpSettings
+from toolsift.config.sections.overrides import ToolOverride
+from toolsift.config.sections.policy import PolicySettings
+from toolsift.config.sections.results import ResultSettings
+from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.server import ServerSettings
+from toolsift.config.sections.store import StoreSettings
+
+
+class Config(Section):
+    servers: dict[str, ServerSettings] = Field(default={}, alias="mcpServers")
+    mode: Literal["search", "direct"] = "search"
+    pin: tuple[str, ...] = ()
+    policy: PolicySettings = Field(default_factory=PolicySettings)
+    results: ResultSettings = Field(default_factory=ResultSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    disclosure: DisclosureSettings = Field(default_factory=DisclosureSettings)
+    tools: dict[str, ToolOverride] = Field(default={})
+    composites: dict[str, CompositeSettings] = Field(default={})
+    overlays: tuple[Path, ...] = ()
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
+    http: HttpSettings = Field(default_factory=HttpSettings)
+
+    path: Path | None = Field(default=None, exclude=True)
+    """The file that this was read from."""
+    secrets: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
+    """Values from env files, headers and variables, to be masked wherever text is kept or shown."""

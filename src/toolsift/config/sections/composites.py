@@ -1,0 +1,5 @@
+from toolsift.config.sections.base import Section
+
+
+class CompositeSettings(Section):
+    description: str

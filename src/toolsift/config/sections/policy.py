@@ -1,0 +1,60 @@
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from toolsift.config.sections.base import Section
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Risk = Annotated[Literal["read", "write", "destructive"], BeforeValidator(_lower)]
+Action = Annotated[Literal["allow", "deny", "confirm"], BeforeValidator(_lower)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class ArgumentTest(Section):
+    """Every test that is given must hold."""
+
+    glob: Annotated[tuple[Any, ...], BeforeValidator(_listed)] | None = None
+    not_glob: Annotated[tuple[Any, ...], BeforeValidator(_listed)] | None = None
+    regex: re.Pattern[str] | None = None
+    above: float | None = None
+    below: float | None = None
+
+
+def _as_test(value: Any) -> Any:
+    return (
+        value
+        if isinstance(value, dict | ArgumentTest)
+        else {"glob": [value] if value is None else value}
+    )
+
+
+class Rule(Section):
+    """Matches a call when every condition that it gives holds."""
+
+    action: Action
+    tools: Patterns | None = None
+    server: Patterns | None = None
+    risk: Annotated[tuple[Risk, ...], BeforeValidator(_listed)] | None = None
+    users: Patterns | None = None
+    groups: Patterns | None = None
+    arguments: dict[str, Annotated[ArgumentTest, BeforeValidator(_as_test)]] = Field(default={})
+    reason: str = ""
+
+
+class PolicySettings(Section):
+    rules: tuple[Rule, ...] = ()
+    risk: dict[str, Risk] = Field(default={})
+    """The operator's word on risk, by tool pattern. The first match wins."""
+    read_only: bool = False
+    require_check: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """Servers whose writes need a passing, current `toolsift check`."""
+    check_max_age_hours: float = Field(default=24, gt=0)

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from toolsift.config.sections.base import Section
+
+
+class OAuthSettings(Section):
+    client_id: str | None = None
+    client_secret: str | None = Field(default=None, repr=False)
+    scopes: tuple[str, ...] = ()
+    callback_port: int | None = None
+
+
+class ServerSettings(Section):
+    """One upstream server, with its variables expanded and its times in seconds."""
+
+    command: str | None = None
+    args: tuple[str, ...] = Field(default=(), repr=False)
+    env: dict[str, str] = Field(default={}, repr=False)
+    cwd: Path | None = None
+    url: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
+    transport: Literal["stdio", "http", "sse"] | None = None
+    """For a URL, none means Streamable HTTP with a fallback to SSE."""
+    oauth: OAuthSettings | Literal[False] | None = None
+    protocol: Literal["auto", "legacy", "modern"] = "auto"
+    startup_timeout: float = Field(default=30, gt=0)
+    timeout: float = Field(default=60, gt=0)
+    """Seconds that a call may go without a reply or progress."""
+    description: str = ""
+    trust: bool | None = None
+    disposable: bool = False
+    disabled: bool = False
+    include_tools: tuple[str, ...] | None = None
+    """Glob patterns over the server's own tool names. `exclude_tools` wins."""
+    exclude_tools: tuple[str, ...] = ()
+    problem: str | None = Field(default=None, exclude=True)
+    """Why this entry cannot start, such as an unset variable. It costs only this server."""
+
+    @property
+    def trusted(self) -> bool:
+        return self.url is None if self.trust is None else self.trust

@@ -1,0 +1,69 @@
+"""JSON as plain values: types, compact text and digests."""
+
+import hashlib
+import json
+from typing import Any, TypeAlias
+
+import orjson
+
+JsonObject: TypeAlias = dict[str, Any]
+
+
+def encode(value: Any, *, sort_keys: bool = False) -> bytes:
+    """Compact UTF-8 JSON."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None)
+    except orjson.JSONEncodeError:
+        # Valid JSON that orjson declines: lone surrogates, integers past 64 bits, deep nesting.
+        return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys).encode()
+
+
+def compact(value: Any) -> str:
+    return encode(value).decode()
+
+
+# orjson reads an integer past 64 bits as a float, which would change an id on its way through.
+_DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
+_LONG_NUMBER = b"0" * 19
+
+
+def decode(data: bytes | str) -> Any:
+    """Parse JSON without changing any value. Raises `ValueError`, also for runaway nesting."""
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if _LONG_NUMBER not in raw.translate(_DIGITS_TO_ZERO):
+        try:
+            return orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            pass  # Perhaps a lone surrogate, which the standard parser keeps.
+    try:
+        return json.loads(data, parse_constant=_refuse_constant)
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def digest(value: Any) -> str:
+    """A SHA-256 in hex that ignores key order."""
+    return hashlib.sha256(encode(value, sort_keys=True)).hexdigest()
+
+
+def as_object(value: Any) -> JsonObject:
+    """The value if it is an object, else an empty one: for fields that servers get wrong."""
+    return value if isinstance(value, dict) else {}
+
+
+def nested_deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
+            return False
+        level = [
+            child
+            for node in containers
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    return True

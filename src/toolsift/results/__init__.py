@@ -1,0 +1,1 @@
+"""A result and a budget in, an envelope out; paging and look-up."""

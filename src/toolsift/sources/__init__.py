@@ -1,0 +1,1 @@
+"""Where tools run: MCP servers, Python functions and composites."""
