@@ -31,6 +31,20 @@ class Use:
     time: float
 
 
+class VectorSearch(Protocol):
+    """Nearest neighbours inside the database, for catalogs too large to hold in each replica."""
+
+    def index(self, model: str, name: str, keys: Sequence[str]) -> None:
+        """Make the named set hold just these cached vectors. Only the difference is written."""
+
+    def nearest(
+        self, model: str, name: str, vector: bytes, limit: int, among: Sequence[str] | None = None
+    ) -> list[tuple[str, float]]:
+        """Keys with their cosine similarity, best first: approximate, but exact `among` keys."""
+
+    def drop(self, model: str, name: str) -> None: ...
+
+
 class Store(Protocol):
     @property
     def shared(self) -> bool:
@@ -46,13 +60,19 @@ class Store(Protocol):
     def delete(self, kind: str, key: str) -> bool: ...
 
     def put_result(self, result: StoredResult, *, max_total_bytes: int) -> None:
-        """Store a result, and evict the oldest bodies until all fit the cap."""
+        """Store a result, and evict the oldest bodies until all fit the cap.
+
+        A body that is over the cap by itself is not kept, and evicts nothing.
+        """
 
     def get_result(self, handle: str, user: str) -> StoredResult | None: ...
 
     def get_vectors(self, model: str, keys: Sequence[str]) -> dict[str, bytes]: ...
     def put_vectors(self, model: str, vectors: Mapping[str, bytes]) -> None:
         """Each vector is little-endian float32, keyed by a digest of its text."""
+
+    def vector_search(self) -> VectorSearch | None:
+        """None on SQLite, and on a PostgreSQL without pgvector."""
 
     def add_use(self, use: Use) -> None: ...
     def uses(self, user: str, *, since: float = 0, limit: int = 10_000) -> list[Use]:
@@ -63,7 +83,9 @@ class Store(Protocol):
     def append_audit(self, records: Sequence[JsonObject]) -> None:
         """Each record has a unique `id` and a `time`. Appending one again changes nothing."""
 
-    def audit(self, *, since: float = 0) -> Iterator[JsonObject]: ...
+    def audit(self, *, since: float = 0) -> Iterator[JsonObject]:
+        """The records from `since` on, oldest first."""
+
     def prune_audit(self, *, before: float) -> None: ...
 
     def close(self) -> None: ...
