@@ -1,0 +1,1 @@
+"""Text in, vectors out: local models on ONNX Runtime, and endpoints."""
