@@ -27,6 +27,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE toolsift_vectors (
             model {name} NOT NULL, key {name} NOT NULL, vector {bytes} NOT NULL,
             PRIMARY KEY (model, key))""",
+        """CREATE TABLE toolsift_vector_sets (
+            name {name} PRIMARY KEY, used DOUBLE PRECISION NOT NULL)""",
         """CREATE TABLE toolsift_uses (
             position {serial}, owner {name} NOT NULL, time DOUBLE PRECISION NOT NULL,
             query TEXT NOT NULL, tool TEXT NOT NULL)""",

@@ -1,0 +1,194 @@
+"""PostgreSQL, shared by every replica. It rides out a restart of the database."""
+
+import math
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
+
+from toolsift.errors import StoreError
+from toolsift.store import schema
+from toolsift.store.database import Row, T
+from toolsift.store.interface import VectorSearch
+from toolsift.store.postgres_session import Connection, NoReply, PostgresSession
+
+Pool = ConnectionPool[Connection]
+
+_TYPES = {
+    "name": 'TEXT COLLATE "C"',
+    "bytes": "BYTEA",
+    "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+}
+_TRIES = 3
+_ROLLED_BACK = (psycopg.errors.DeadlockDetected, psycopg.errors.SerializationFailure)
+
+
+class _Again(Exception):
+    """The work had no effect, and another try may succeed."""
+
+
+class Postgres:
+    shared = True
+
+    def __init__(self, url: str, timeout: float, connections: int) -> None:
+        self._options: dict[str, Any] = {
+            "application_name": "toolsift",
+            "connect_timeout": math.ceil(timeout),
+            "keepalives_idle": 30,
+            **_parse(url),
+            "client_encoding": "utf8",
+            "autocommit": True,
+        }
+        host, name = self._options.get("host", "localhost"), self._options.get("dbname", "")
+        port = f":{self._options['port']}" if "port" in self._options else ""
+        self._where = f"The PostgreSQL store at {host}{port}/{name}"
+        self._timeout = timeout
+        self._connections = connections
+        self._lock = threading.Lock()
+        self._opening: Future[Pool] | None = None
+
+    def read(self, sql: str, *values: Any) -> list[Row]:
+        return self._run(lambda session: session.rows(sql, *values), self._timeout, atomic=False)
+
+    def write(self, work: Callable[[PostgresSession], T], *, slow: bool = False) -> T:
+        """`slow` work, such as building an index, has no time limit."""
+        return self._run(work, None if slow else self._timeout, atomic=True)
+
+    def vector_search(self) -> VectorSearch | None:
+        from toolsift.store.postgres_vectors import PgVectorSearch, enable_pgvector
+
+        return PgVectorSearch(self.write) if self.write(enable_pgvector) else None
+
+    def close(self) -> None:
+        if (opening := self._opening) and opening.exception() is None:
+            self._discard(opening.result())
+
+    def _run(self, work: Callable[[PostgresSession], T], patience: float | None, atomic: bool) -> T:
+        for _ in range(_TRIES):
+            try:
+                return self._try(work, patience, atomic)
+            except _Again as again:
+                cause = again.args[0]
+        raise self._failure(cause)
+
+    def _try(self, work: Callable[[PostgresSession], T], patience: float | None, atomic: bool) -> T:
+        pool = self._pool()
+        connection = self._borrow(pool)
+        connection.patience = patience
+        session, committing = PostgresSession(connection), False
+        try:
+            if not atomic:
+                return work(session)
+            with session.transaction():
+                outcome = work(session)
+                committing = True
+            return outcome
+        except psycopg.Error as error:
+            lost = connection.closed
+            if lost:
+                self._discard(pool)  # After a restart, all of its connections are dead.
+            # A commit with no reply may have landed, so it is never repeated.
+            harmless = lost and not committing and not isinstance(error, NoReply)
+            if harmless or isinstance(error, _ROLLED_BACK):
+                raise _Again(error) from None
+            raise self._failure(error) from None
+        finally:
+            pool.putconn(connection)
+
+    def _borrow(self, pool: Pool) -> Connection:
+        try:
+            return pool.getconn()
+        except PoolClosed as error:
+            raise _Again(error) from None
+        except PoolTimeout:
+            raise StoreError(
+                f"{self._where} had no connection free in {self._timeout:g} s. "
+                "Check the database, or raise store.connections."
+            ) from None
+
+    def _pool(self) -> Pool:
+        """Callers that arrive during an attempt to connect share it, and so share its deadline."""
+        with self._lock:
+            mine = self._opening is None
+            opening = self._opening = self._opening or Future()
+        if mine:
+            try:
+                opening.set_result(self._open())
+            except BaseException as error:
+                self._opening = None
+                opening.set_exception(error)
+        return opening.result()
+
+    def _open(self) -> Pool:
+        # Connect directly first: the pool would hide the cause of a failure behind a timeout.
+        try:
+            with Connection.connect(**self._options) as connection:
+                connection.patience = self._timeout
+                self._prepare(PostgresSession(connection))
+        except psycopg.Error as error:
+            raise self._failure(error) from None
+        return ConnectionPool(
+            connection_class=Connection,
+            kwargs=self._options,
+            name="toolsift",
+            min_size=1,
+            max_size=self._connections,
+            timeout=self._timeout,
+            # Give up soon, so that the next caller starts a new attempt with no backoff.
+            reconnect_timeout=1,
+            reconnect_failed=self._discard_if_empty,
+            num_workers=1,
+            open=True,
+        )
+
+    def _prepare(self, session: PostgresSession) -> None:
+        encoding = session.connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(f"{self._where} is in {encoding}. Create it with ENCODING 'UTF8'.")
+        if schema.pending(session, self._where):
+            with session.transaction():
+                schema.migrate(session, self._where, _TYPES)
+
+    def _discard_if_empty(self, pool: Pool) -> None:
+        if not pool.get_stats()["pool_size"]:
+            # The pool calls this on a thread of its own, which `close` would join.
+            threading.Thread(target=self._discard, args=(pool,), daemon=True).start()
+
+    def _discard(self, pool: Pool) -> None:
+        with self._lock:
+            opening = self._opening
+            if opening and opening.done() and opening.result() is pool:
+                self._opening = None
+        pool.close(timeout=0)
+
+    def _failure(self, error: Exception) -> StoreError:
+        # Only the first line: the rest can quote the rows that were being written.
+        cause = " ".join(str(error).strip().partition("\n")[0].split()).rstrip(".")
+        for key in ("password", "sslpassword"):
+            if secret := self._options.get(key):
+                cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", cause)
+        cure = (
+            "Let its user create and change tables."
+            if isinstance(error, psycopg.errors.InsufficientPrivilege)
+            else "Check that it is running, and check store.url."
+        )
+        return StoreError(f"{self._where} cannot be used: {cause}. {cure}")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    # libpq reads the rest of a password with a bare @ or / as the host, and would quote it.
+    address = re.sub(r"^\w+://([^@/]*@)?", "", url).partition("?")[0]
+    try:
+        if "@" not in address:
+            return conninfo_to_dict(url)
+    except (psycopg.Error, ValueError):
+        pass
+    raise StoreError(
+        "store.url is not a valid PostgreSQL URL. Write postgresql://user:password@host:port/name, "
+        "and percent-encode any @, / or % in the password."
+    )
