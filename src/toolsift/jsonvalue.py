@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import orjson
@@ -67,3 +68,12 @@ def nested_deeper_than(value: Any, limit: int) -> bool:
             for child in (node.values() if isinstance(node, dict) else node)
         ]
     return True
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy in which every string, keys too, has been through `change`."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {map_strings(key, change): map_strings(item, change) for key, item in value.items()}
+    return [map_strings(item, change) for item in value] if isinstance(value, list) else value

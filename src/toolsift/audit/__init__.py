@@ -1,0 +1,1 @@
+"""The record of searches, calls and decisions."""

@@ -1,0 +1,174 @@
+"""What the commands share: options, ways to reach tools, and safe output."""
+
+import asyncio
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
+
+import typer
+
+from toolsift.caller import Caller, Confirmation
+from toolsift.catalog import Catalog, read_catalog
+from toolsift.catalog.hidden import strip_hidden
+from toolsift.errors import InputError, SourceError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from toolsift.config import Config
+    from toolsift.toolbox import Toolbox
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="toolsift.yaml, or any host's own config file."),
+]
+CatalogOption = Annotated[
+    Path | None, typer.Option("--catalog", help="A snapshot, in place of live servers.")
+]
+CommandOption = Annotated[
+    str | None, typer.Option("--command", help="The command line of one stdio server.")
+]
+UrlOption = Annotated[str | None, typer.Option("--url", help="The URL of one server.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+def open_toolbox(
+    config: Path | None = None,
+    catalog: Path | None = None,
+    *,
+    command: str | None = None,
+    url: str | None = None,
+    read_only: bool = False,
+) -> "Toolbox":
+    """A toolbox to enter with `async with`. Given both, a config governs a catalog's tools."""
+    from toolsift.toolbox import Toolbox
+
+    saved = read_catalog(catalog) if catalog else None
+    return Toolbox(config_for(config, catalog, command, url), catalog=saved, read_only=read_only)
+
+
+def config_for(
+    config: Path | None, catalog: Path | None, command: str | None = None, url: str | None = None
+) -> "Config":
+    from toolsift.config import Config, load_config
+
+    if not command and not url:
+        return Config() if catalog and not config else load_config(config)
+    if sum(map(bool, (config, catalog, command, url))) > 1:
+        raise InputError("Give just one of --config, --catalog, --command and --url.")
+    if url:
+        if not url.lower().startswith(("http://", "https://")):
+            raise InputError("--url must start with http:// or https://.")
+        name = (urlsplit(url).hostname or "server").replace(".", "-")
+        return Config.model_validate({"mcpServers": {name: {"url": url}}})
+    try:
+        program, *args = shlex.split(command or "", posix=os.name != "nt")
+    except ValueError as error:
+        raise InputError(f"--command cannot be read: {error}. Check its quotes.") from None
+    return Config.model_validate({"mcpServers": {"server": {"command": program, "args": args}}})
+
+
+def load_catalog(
+    config: Path | None = None,
+    catalog: Path | None = None,
+    *,
+    command: str | None = None,
+    url: str | None = None,
+    shown: bool = False,
+) -> Catalog:
+    """The tools as their servers list them now, or with `shown` as the gateway shows them."""
+    if catalog and not (shown or command or url):
+        return read_catalog(catalog)
+    return asyncio.run(_list(open_toolbox(config, catalog, command=command, url=url), shown))
+
+
+async def _list(toolbox: "Toolbox", shown: bool) -> Catalog:
+    async with toolbox:
+        sources = toolbox.sources
+        with progress(f"Listing the tools of {len(sources)} server(s)"):
+            await asyncio.gather(*(source.refresh() for source in sources.values()))
+            await toolbox.ready(index=False)
+        failed = [n for n, s in sources.items() if s.status.state in ("failed", "needs_sign_in")]
+        for name in failed:
+            warn(f"{name}: {sources[name].status.reason}")
+        if failed and len(failed) == len(sources):
+            raise SourceError("No server could be listed. `toolsift doctor` shows more.")
+        return toolbox.tools() if shown else Catalog(s.server for s in sources.values())
+
+
+def terminal_caller() -> Caller:
+    """The person at the terminal. Piped input is nobody: it cannot confirm a call."""
+    return Caller(confirm=_confirm) if sys.stdin and sys.stdin.isatty() else Caller()
+
+
+_one_question = asyncio.Lock()
+
+
+async def _confirm(confirmation: Confirmation) -> bool:
+    async with _one_question:
+        return await asyncio.to_thread(ask_yes, confirmation.message)
+
+
+def ask_yes(question: str) -> bool:
+    print(f"{strip_hidden(question)}\n[y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def say(text: str = "") -> None:
+    """Print text that may come from a server: terminal escapes are dropped."""
+    print(strip_hidden(text).replace("\r", ""))
+
+
+def warn(text: str) -> None:
+    print(f"toolsift: {strip_hidden(text)}", file=sys.stderr)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """A console that reads no markup. Style with `rich.text.Text`, after `strip_hidden`."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 160
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def print_table(
+    headings: Sequence[str], rows: Sequence[Sequence[object]], *, right: Sequence[int] = ()
+) -> None:
+    """`right` holds the positions of the columns to align right."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for position, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if position in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(strip_hidden(str(cell)) for cell in row))
+    console().print(table)
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[], None]]:
+    """Shows long work on a terminal's stderr. Yields the function that counts one step."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich import progress as bars
+
+    counted = (bars.BarColumn(), bars.MofNCompleteColumn()) if total else ()
+    text = bars.TextColumn("{task.description}", markup=False)
+    columns = (bars.SpinnerColumn(), text, *counted, bars.TimeElapsedColumn())
+    with bars.Progress(
+        *columns, console=console(stderr=True), transient=True, redirect_stdout=False
+    ) as display:
+        task = display.add_task(label, total=total)
+        yield lambda: display.advance(task)

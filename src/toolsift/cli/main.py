@@ -1,0 +1,112 @@
+"""The `toolsift` command. A command's module loads only when that command is wanted."""
+
+import logging
+import sys
+from importlib import import_module
+from typing import Annotated, Any, ClassVar
+
+import typer
+from typer.core import TyperGroup
+
+from toolsift import __version__
+from toolsift.catalog.hidden import strip_hidden
+from toolsift.errors import InputError, ToolsiftError
+
+
+class _Commands(TyperGroup):
+    """Runs `command`, or the subcommands of `app`, from the module named after the command."""
+
+    module_prefix = ""
+    names: ClassVar[tuple[str, ...]] = (
+        *("demo", "init", "serve", "doctor", "login"),
+        *("search", "describe", "call", "read", "ask", "snapshot"),
+        *("policy", "approve", "stats", "key"),
+        *("lint", "rewrite", "report", "eval", "check", "diff"),
+    )
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for name in self.names if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.names:
+            return None
+        if cmd_name not in self.commands:
+            from importlib.util import find_spec
+
+            if cmd_name != "eval" and not find_spec(f"toolsift.cli.{self.module_prefix}{cmd_name}"):
+                return None
+            self.commands[cmd_name] = typer.main.get_command(self._load(cmd_name))
+            self.commands[cmd_name].name = cmd_name
+        return self.commands[cmd_name]
+
+    def _load(self, name: str) -> typer.Typer:
+        if name == "eval":
+            return _eval
+        module = import_module(f"toolsift.cli.{self.module_prefix}{name}")
+        if hasattr(module, "app"):
+            loaded: typer.Typer = module.app
+            return loaded
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(name, **getattr(module, "COMMAND_OPTIONS", {}))(module.command)
+        return single
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.names:
+            self.list_commands(ctx)  # The "did you mean" hint looks at the loaded commands.
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ToolsiftError as error:
+            print(f"toolsift: {strip_hidden(str(error))}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+
+class _EvalCommands(_Commands):
+    module_prefix = "eval_"
+    names = ("retrieval", "selection", "tasks", "ablation")
+
+
+def _group(commands: type[_Commands], *, completion: bool) -> typer.Typer:
+    return typer.Typer(
+        cls=commands,
+        no_args_is_help=True,
+        add_completion=completion,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+app = _group(_Commands, completion=True)
+_eval = _group(_EvalCommands, completion=False)
+
+
+@_eval.callback()
+def _evaluate() -> None:
+    """Measure retrieval, selection, whole tasks or a rewrite."""
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"toolsift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _toolsift(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Give a model the few right MCP tools, validated, governed and bounded."""
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.WARNING, format="toolsift: %(message)s")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="toolsift")
