@@ -1,150 +1,268 @@
 """Parses a description into a card, from its headings or from the cues in free prose."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 from toolsift.catalog.card import Card
+from toolsift.catalog.cues import LABELS, TOPICS, cue, cued_part, fold
 
 MAX_PARSED_CHARACTERS = 20_000
 _SHORT_PURPOSE = 40
+_PROSE = ("purpose", "details")
 
-# English, Portuguese and Spanish. The first match wins, so negations come first.
-_HEADINGS = {
-    "avoid_when": r"(?:do not|don'?t|never) use(?: (?:this tool |this |it )?(?:when|for|if))?"
-    r"|when not to use(?: this tool| it)?|not (?:recommended )?for|avoid(?: when)?"
-    r"|n[aã]o us(?:e|ar)(?: quando)?|quando n[aã]o usar|no us(?:e|ar)(?: cuando)?"
-    r"|cu[aá]ndo no usar(?:l[oa])?",
-    "use_when": r"use (?:this tool |this |it )?(?:when|for|to|if)(?: you need to| you want to)?"
-    r"|when to use(?: this tool| it)?|best for|use ?cases?|usage(?: guidance| guidelines| tips)?"
-    r"|guidelines|us[ea]r? (?:quando|cuando)|[uú]sal[oa] cuando|quando usar"
-    r"|cu[aá]ndo usar(?:l[oa])?",
-    "limitations": r"limitations?|limits?|constraints?|restrictions?|caveats?|warnings?"
-    r"|prerequisites?|requirements?|common mistakes|limita[cç][oõ]es|limitaciones"
-    r"|restri[cç][oõ]es|restricciones",
-    "parameters": r"(?:required |optional |key )?(?:parameters?|params|args|arguments?|inputs?)"
-    r"|par[aâá]metros|argumentos",
-    "output": r"returns?|output(?: format)?|response(?: format)?|results?|raises|errors?"
-    r"|retorna|retorno|sa[ií]da|devuelve|salida",
-    "examples": r"(?:usage |prompt )?examples?(?: usage| \d+)?|exemplos?|ejemplos?",
-    "purpose": r"purpose|description|summary|overview|objetivo|prop[oó]sito|finalidade"
-    r"|descri[cç][aã]o|descripci[oó]n",
-    "details": r"notes?|hints?|tips?|important|details|notas?|observa[cç][oõ]es",
-}
-_ANY_HEADING = "|".join(f"(?P<{part}>{words})" for part, words in _HEADINGS.items())
-_HEADING = re.compile(
-    rf"[^\w\s]{{0,6}} ?[*_]{{0,2}}(?:{_ANY_HEADING})[*_]{{0,2}} ?(?::[*_]{{0,2}}|>|$) *", re.I
-)
-_CLOSING_TAG = re.compile(r"</\w+>$")
-_DOCSTRING_FIELD = re.compile(
-    r"[:@](?:(?P<parameters>param|arg|type)|(?P<output>returns?|raises))\b"
-)
-
-_CUES = {
-    "avoid_when": r"\b(?:do not|don't|never|should not|shouldn't|must not) (?:be )?(?:use|call)"
-    r"|\b(?:use|prefer|call|see) .{1,60} instead\b(?! of)|^not (?:for|intended|suitable|meant)\b"
-    r"|^avoid\b|^(?:for|to) [^,]{1,80}, (?:use|call|prefer) (?!this\b|it\b)"
-    r"|\bn[aã]o (?:[oa] )?(?:use|utilize)\b|\bno (?:l[oa] )?(?:uses?|utilices?)\b"
-    r"|\ben su lugar\b",
-    "use_when": r"^(?:only |always )?(?:use|call|prefer) (?:this|it|when|for|to|if|after|before)\b"
-    r"|\b(?:useful|ideal|best|perfect|great|helpful|suitable) (?:for|when|if)\b"
-    r"|\b(?:should|must) (?:only )?(?:be used|be called|use this|call this)\b"
-    r"|^(?:use|utilize|usa|[uú]s[ae]l[oa])(?:-[oa])? (?:esta|quando|cuando|para|se|si)\b"
-    r"|\b[uú]til (?:para|quando|cuando)\b",
-    "limitations": r"\b(?:does not|doesn't|cannot|can't|will not|won't|not supported|limited to"
-    r"|at most|maximum of|no more than|rate.limit\w*|irreversible|only (?:works|supports|returns"
-    r"|available))\b|^(?:only|requires?)\b"
-    r"|\b(?:n[aã]o (?:retorna|inclui|suporta|pode)|no (?:devuelve|incluye|admite|puede)"
-    r"|no m[aá]ximo|como m[aá]ximo|limitad[oa] a)\b|^(?:apenas|somente|s[oó]lo|requer|requiere)\b",
-    "output": r"^(?:it |this tool |the tool )?(?:returns?|outputs?|retorna|devuelve|devolve)\b"
-    r"|^(?:the )?(?:response|result|output)s? (?:is|are|includes?|contains?)\b",
-    "examples": r"^(?:for example|e\.g\.|por exemplo|por ejemplo)",
-}
-_CUE_PATTERNS = {part: re.compile(cue, re.I) for part, cue in _CUES.items()}
 _SENTENCE_END = re.compile(
-    r"(?<!e\.g\.)(?<!i\.e\.)(?<!\b\d\.)(?<=[.!?]) +(?=[^a-z ])|(?<=[。！？])"
+    r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bex\.)(?<!\bej\.)(?<!\bvs\.)(?<!\.\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r" (?=[^a-z]|[a-z]{1,30}[_A-Z]\w{1,40}:? |[a-z]{1,30}(?::| is | es | é ))|(?<=[。！？])"
 )
-_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +")
+_BEFORE_CAPITAL = re.compile(
+    r"[.!?;:)] (?=[*A-ZÚ])|[a-z] (?=(?:Args|Returns|Limitations|Use when|Do not use when):)"
+)
+_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
+_RULE = re.compile(r"[-=_*~]{3,}")
+_ENTRY = re.compile(r"[`'\"*]{0,2}[\w.\[\]-]{1,64}[`'\"*]{0,2}(?: ?\([^)]{1,60}\))?: ")
+_TAG = re.compile(r"<(/?)([A-Za-z_ -]{1,30})>")
+_DOCSTRING_FIELD = re.compile(
+    r"[:@](?:(?P<parameters>param|arg|type)|(?P<output>returns?|rtype))\b"
+)
+_TITLE = re.compile(
+    r"#{1,6} (?P<marked>.{1,80})$"
+    r"|(?:[^\w\s*]{1,3} ?)?\*\*(?P<bold>[^*]{1,70})(?::\*\*|\*\*:|\*\*$)"
+    r"|(?:[^\w\s]{1,3} ?)?(?P<alone>[A-ZÀ-Ú][^.:,]{1,45}):$"
+    r"|(?P<inline>[A-ZÀ-Ú]\w{1,20}(?: \w{1,20})?): "
+)
+_OPEN_ENDED = re.compile(
+    r"(?:[,(/&-]|\b(?:the|an?|of|to|in|on|for|with|from|by|and|or|as|at|is|are|using|use|via"
+    r"|de|d[oa]|del|e[mn]?|y|o|el|la|com|con|para|por|que|um|una?))$"
+)
+_USE_TO = re.compile(r"(?:use|call|usa|utili[zc][ea]) (?:\w{1,12} ){0,2}(?:to|para) ")
+_PLAIN_OPENER = re.compile(
+    r"(?:only|use|call|do not|don't|never|not|avoid|it (?:does not|doesn't|cannot|can't|only)"
+    r"|does not|cannot|requires|nao|no|apenas|somente|so|solo|us[ea]l?[oa]?|utili[zc][ea]l?[oa]?"
+    r"|for example|if|when|se|si)\b|\S{1,64}(?:\(|_\w{1,40}(?::| is ))|[{\[] ?\""
+)
+# In lower case and before a note, these name a parameter more often than a section.
+_PARAMETER_NAMES = {"limit", "description", "summary", "input", "output", "note", "notes", "limite"}
+
+
+class Statement(NamedTuple):
+    """A sentence, a list item or a block of code."""
+
+    part: str
+    """The field of `Card` that it belongs to."""
+    text: str
+    headed: bool
+    """Whether a heading put it there, and not its own wording."""
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(" ".join(text.split())) if sentence]
+    pieces = _SENTENCE_END.split(" ".join(text.split()))
+    return [sentence for piece in pieces if (sentence := piece.strip())]
 
 
 def parse_card(description: str) -> Card:
-    parts: dict[str, list[str]] = {part: [] for part in _HEADINGS}
-    for part, passage in _passages(description[:MAX_PARSED_CHARACTERS]):
-        if part in ("purpose", "details"):
-            _sort_prose(passage, parts)
-        else:
-            parts[part].append(passage)
+    """Sort the text into parts. Only markup and labels such as `Use when:` are left out."""
+    found = statements(description)
+    if found and not any(statement.part == "purpose" for statement in found):
+        # Stage one shows the purpose alone, so the nearest thing to one stands in.
+        plain = (n for n, each in enumerate(found) if each.part == "details" or not each.headed)
+        if (first := next(plain, None)) is not None:
+            found[first] = found[first]._replace(part="purpose")
+    parts: dict[str, list[str]] = {field.name: [] for field in fields(Card)}
+    for statement in found:
+        parts[statement.part].append(statement.text)
     if rest := description[MAX_PARSED_CHARACTERS:].strip():
         parts["details"].append(rest)
-    return Card(**{part: " ".join(passages) for part, passages in parts.items()})
+    return Card(**{part: " ".join(texts) for part, texts in parts.items()})
 
 
-def _sort_prose(passage: str, parts: dict[str, list[str]]) -> None:
-    for sentence in sentences(passage):
-        cued = next((part for part, cue in _CUE_PATTERNS.items() if cue.search(sentence)), None)
-        purpose = parts["purpose"]
-        terse = len(purpose) == 1 and len(purpose[0]) < _SHORT_PURPOSE and not parts["details"]
-        # The opening sentence is the purpose however it is worded: "Returns the time."
-        opens = not purpose and cued != "avoid_when"
-        parts["purpose" if opens or (terse and not cued) else cued or "details"].append(sentence)
+def statements(description: str) -> list[Statement]:
+    """The first `MAX_PARSED_CHARACTERS`, in order, each with its part."""
+    found: list[Statement] = []
+    purpose: list[str] = []
+    for passage in _passages(description[:MAX_PARSED_CHARACTERS]):
+        text = " ".join(passage.lines)
+        if passage.verbatim:
+            found.append(Statement(passage.part, text, True))
+            continue
+        for position, sentence in enumerate(sentences(text)):
+            if passage.part in _PROSE:
+                follows = bool(found) and found[-1].part == "purpose"
+                part = _prose_part(sentence, passage.part, purpose, follows)
+            else:
+                part = _section_part(sentence, passage.part, position)
+            if part == "purpose":
+                sentence = sentence.removeprefix("1. ").removeprefix("- ")
+                purpose.append(sentence)
+            found.append(Statement(part, sentence, part == passage.part and part not in _PROSE))
+    return found
 
 
-def _passages(description: str) -> list[tuple[str, str]]:
+def _prose_part(sentence: str, section: str, purpose: list[str], follows: bool) -> str:
+    cued = cued_part(sentence)
+    if not purpose:
+        # The opening sentence is the purpose even if it has a cue: "Returns the time."
+        folded = fold(sentence)
+        if not cued or _USE_TO.match(folded) or not _PLAIN_OPENER.match(folded):
+            return "purpose" if section == "purpose" or not cued else cued
+    terse = follows and len(purpose) == 1 and len(purpose[0]) < _SHORT_PURPOSE
+    return cued or ("purpose" if terse and not _BULLET.match(sentence) else "details")
+
+
+def _section_part(sentence: str, section: str, position: int) -> str:
+    """A heading's part, unless the sentence plainly turns to guidance of its own."""
+    if section == "use_when" or (position and section in ("output", "parameters")):
+        folded = fold(sentence[bullet.end() :] if (bullet := _BULLET.match(sentence)) else sentence)
+        if cue("avoid_when").match(folded):
+            return "avoid_when"
+        if section == "output" and cue("use_when").match(folded):
+            return "use_when"
+    return section
+
+
+@dataclass(slots=True)
+class _Passage:
+    part: str
+    lines: list[str]
+    verbatim: bool = False
+
+
+@dataclass(slots=True)
+class _Section:
+    part: str
+    indent: int = 0
+    enclosing: bool = False
+    """A Markdown heading or a tag: blank lines do not end it."""
+    listed: bool = False
+    """Its heading is a list item, as the next one will be."""
+    has_text: bool = False
+
+    def ends_at(self, indent: int, line: str, after_blank: bool) -> bool:
+        if self.enclosing or not self.has_text or not after_blank:
+            return False
+        return self.part in _PROSE or (indent <= self.indent and not _BULLET.match(line))
+
+
+def _passages(description: str) -> list[_Passage]:
     """Paragraphs and list items, each with the part whose heading stands over it."""
-    passages: list[tuple[str, str]] = []
-    part, fenced, continues, has_text = "purpose", False, False, False
-    for line in _lines(description):
-        if line.startswith("```"):
-            fenced = fenced != (line.count("```") == 1)
-        if fenced or line.startswith("```"):
-            passages.append(("examples", line))
-            continues = False
+    passages: list[_Passage] = []
+    section, after_blank, joinable = _Section("purpose"), False, False
+    for indent, line, code in _lines(description):
+        if not line:
+            after_blank, joinable = True, False
             continue
-        if not line or _CLOSING_TAG.match(line):
-            # A blank line ends a section, unless the section has yet to begin.
-            part, continues = "details" if has_text else part, False
+        if code:
+            part = section.part if section.part in ("output", "parameters") else "examples"
+            passages.append(_Passage(part, [line], verbatim=True))
+            section.has_text, joinable = True, False
             continue
-        heading, line = _split_heading(line)
-        if heading:
-            part, continues, has_text = heading, False, False
+        opened, title, line = _split_heading(line, indent, section)
+        if opened:
+            section, joinable = opened, False
+        elif section.ends_at(indent, line, after_blank):
+            section = _Section("details")
+        after_blank = False
+        if title:
+            passages.append(_Passage(section.part, [title], verbatim=True))
         if not line:
             continue
-        if continues and not _BULLET.match(line):
-            passages[-1] = (part, f"{passages[-1][1]} {line}")
+        if joinable and _continues(passages[-1].lines[-1], line):
+            passages[-1].lines.append(line)
         else:
-            passages.append((part, line))
-        continues = has_text = True
+            passages.append(_Passage(section.part, [line]))
+        section.has_text = joinable = True
     return passages
 
 
-def _lines(description: str) -> list[str]:
-    """Lines, with a break before each heading that follows a sentence on the same line."""
-    lines = []
-    for line in description.splitlines():
-        pieces = [""]
-        for sentence in sentences(line):
-            heading = _HEADING.match(sentence)
-            if pieces[-1] and heading and ":" in heading[0]:
-                pieces.append(sentence)
-            else:
-                pieces[-1] = f"{pieces[-1]} {sentence}".lstrip()
-        lines.extend(pieces)
-    return lines
+def _continues(previous: str, line: str) -> bool:
+    """Whether a line break only wraps a sentence."""
+    if _BULLET.match(line) or _ENTRY.match(line):
+        return False
+    return not line[0].isupper() or bool(_OPEN_ENDED.search(previous[-12:]))
 
 
-def _split_heading(line: str) -> tuple[str | None, str]:
-    if field := _DOCSTRING_FIELD.match(line):
-        return field.lastgroup, line[field.end() :].lstrip(": ")
-    # "- limit: the page size" is a parameter's note, not a heading.
-    heading = None if _BULLET.match(line) else _HEADING.match(line)
-    if heading and not (line[0].islower() and heading.end() < len(line) and _is_name(heading[0])):
-        return heading.lastgroup, line[heading.end() :]
-    return ("details", line.lstrip("# ")) if line.startswith("#") else (None, line)
+def _lines(description: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line's indent, its text and whether it is code. A label in mid-line starts a new one."""
+    block: list[str] = []
+    for raw in description.splitlines():
+        line = " ".join(raw.split())
+        if block or line.startswith("```"):
+            block.append(line)
+            if line.count("```") > (len(block) == 1):
+                yield 0, " ".join(filter(None, block)), True
+                block = []
+        elif not _RULE.fullmatch(line):
+            indent = len(raw) - len(raw.lstrip())
+            yield from ((indent, piece, False) for piece in _split_at_labels(line))
+    if block:
+        yield 0, " ".join(filter(None, block)), True
 
 
-def _is_name(heading: str) -> bool:
-    """Whether a lower-case `word:` is more likely a parameter than a heading."""
-    word = heading.strip(": ")
-    return word in {"limit", "description", "summary", "input", "output", "note", "notes"}
+def _split_at_labels(line: str) -> list[str]:
+    if ":" not in line:
+        return [line]
+    folded = fold(line)
+    starts, taken = [0], 0
+    for gap in _BEFORE_CAPITAL.finditer(line):
+        label = _label().match(folded, gap.end()) if gap.end() >= taken else None
+        if label and ":" in label[0] and not _BULLET.fullmatch(line, 0, gap.end()):
+            starts.append(gap.end())
+            taken = label.end()
+    return [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
+
+
+def _split_heading(line: str, indent: int, section: _Section) -> tuple[_Section | None, str, str]:
+    """The section that a line opens, the title to keep, and the rest of the line."""
+    folded = fold(line)
+    if field := _DOCSTRING_FIELD.match(folded):
+        return _Section(str(field.lastgroup), indent), "", line[field.end() :].lstrip(": ")
+    if tag := _TAG.match(line):
+        return _open_tag(tag, indent, line[tag.end() :].strip())
+    marked = line.startswith("#")
+    if (label := _label().match(folded)) and not _is_entry(line, label, indent, section):
+        opened = _Section(str(label.lastgroup), indent, marked, bool(_BULLET.match(line)))
+        return opened, "", line[label.end() :]
+    title = None if _BULLET.match(line) else _TITLE.match(line)
+    if not title or (section.has_text and section.part not in _PROSE and indent > section.indent):
+        return None, "", line
+    words = title[str(title.lastgroup)].strip("*: ")
+    topic = _topic(words)
+    if not topic and (title["inline"] or (title["alone"] and section.part in _PROSE)):
+        return None, "", line
+    if title["alone"] and section.part == "purpose" and not section.has_text:
+        return None, "", line
+    return _Section(topic or "details", indent, marked), f"{words}:", line[title.end() :].strip()
+
+
+def _open_tag(tag: re.Match[str], indent: int, rest: str) -> tuple[_Section, str, str]:
+    if tag[1]:
+        return _Section("details", indent), "", rest
+    name = tag[2].replace("_", " ")
+    label = _label().match(fold(name))
+    part = str(label.lastgroup) if label else _topic(name) or "details"
+    inner = rest.removesuffix(f"</{tag[2]}>")
+    return _Section(part, indent, enclosing=inner == rest), "" if label else f"{name}:", inner
+
+
+def _is_entry(line: str, label: re.Match[str], indent: int, section: _Section) -> bool:
+    """Whether `limit: the page size` is a note in a list, and not a heading."""
+    if label.end() == len(line):
+        return False
+    if _BULLET.match(line):
+        return section.part not in _PROSE and not (section.listed and indent <= section.indent)
+    nested = section.part in ("parameters", "output") and indent > section.indent
+    return line[0].islower() and (nested or label[0].strip(": ") in _PARAMETER_NAMES)
+
+
+def _topic(title: str) -> str | None:
+    folded = fold(title)
+    return next((part for part, words in TOPICS.items() if re.search(words, folded)), None)
+
+
+@cache
+def _label() -> re.Pattern[str]:
+    labels = "|".join(f"(?P<{part}>{words})" for part, words in LABELS.items())
+    return re.compile(rf"[^\w\s]{{0,6}} ?[*_]{{0,2}}(?:{labels})[*_]{{0,2}} ?(?::[*_]{{0,2}}|$) ?")
