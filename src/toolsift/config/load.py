@@ -1,18 +1,136 @@
 """Finds and reads a config file."""
 
+import logging
+import os
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
-
+from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
+from toolsift.config.document import Document, Fault, Keys, dig, fold, key_in, read_document
+from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
 from toolsift.config.model import Config
+from toolsift.config.secrets import MIN_LENGTH, secrets_in
+from toolsift.config.servers import ServerReader
+from toolsift.config.typos import is_typo
+from toolsift.config.variables import Scope, Unusable
 from toolsift.errors import ConfigError
-from toolsift.files import parse_yaml, read_text
+from toolsift.files import home
+from toolsift.jsonvalue import JsonObject
+
+_HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store")
+_HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")
+_WITH_VARIABLES = ("store", "search", "http", "overlays")
 
 
 def load_config(path: str | Path | None = None) -> Config:
-    path = Path(path or "toolsift.yaml")
+    """Read `toolsift.yaml` or a host's own file. Raises `ConfigError`."""
+    document = read_document(Path(os.path.expanduser(path)) if path else find_config())  # noqa: PTH111
     try:
-        config = Config.model_validate(parse_yaml(read_text(path), str(path)))
-    except ValidationError as error:
-        raise ConfigError(f"{path}: {error}") from None
-    return config.model_copy(update={"path": path.resolve()})
+        return _config_of(document)
+    except Fault as fault:
+        raise ConfigError(document.explain(fault)) from None
+
+
+def written_configs_folder() -> Path:
+    """Where `toolsift init` keeps a config for each host."""
+    return home().absolute() / "configs"
+
+
+def find_config() -> Path:
+    if named := os.environ.get("TOOLSIFT_CONFIG"):
+        return absolute(named, Path.cwd())
+    for name in ("toolsift.yaml", "toolsift.yml"):
+        if Path(name).exists():
+            return Path(name)
+    # A user's config is named after its host alone, so it sorts before those of projects.
+    written = sorted(written_configs_folder().glob("*.yaml"), key=lambda p: ("." in p.stem, p))
+    if not written:
+        raise ConfigError(
+            "No config was found. Give --config with toolsift.yaml or a host's own file, "
+            "or run `toolsift init`. `toolsift demo` needs none."
+        )
+    if others := ", ".join(path.name for path in written[1:]):
+        logging.getLogger("toolsift").warning(
+            "Using %s. Beside it, for --config: %s.", written[0], others
+        )
+    return written[0]
+
+
+def _config_of(document: Document) -> Config:
+    dialect = dialect_of(document)
+    secrets: set[str] = set()
+    sections = _own_sections(document, dialect)
+    _expand_sections(sections, document.path.absolute().parent, secrets)
+    config = validate(Config, sections, document)
+    servers = ServerReader(document, dialect, secrets).read()
+    return config.model_copy(
+        update={
+            "servers": servers,
+            "path": document.path.resolve(),
+            "secrets": frozenset(secret for secret in secrets if len(secret) >= MIN_LENGTH),
+        }
+    )
+
+
+def _own_sections(document: Document, dialect: Dialect) -> JsonObject:
+    """The top-level keys that are toolsift's, servers apart."""
+    holders = [section[:1] for section in server_sections(document, dialect)]
+    if () in holders:
+        return {}
+    is_general = dialect.general or document.path.name == "settings.json"
+    is_general |= dialect is CLAUDE_CODE and document.path.name != ".mcp.json"
+    known = [name for name in spelled(Config) if not (is_general and name in _HOSTS_ALSO_USE)]
+    sections: JsonObject = {}
+    for key, value in document.data.items():
+        if (key,) in holders or key in _HOST_KEYS or str(key).startswith(("x-", "_")):
+            continue
+        if fold(key) in map(fold, known):
+            sections[key] = value
+        elif not is_general and (owner := _owner_of(str(key), document)):
+            raise Fault((str(key),), f"`{key}` belongs inside `{owner}`. Indent it under that key.")
+        elif document.syntax == "yaml" or is_typo(key, _guarded(known, is_general)):
+            raise unknown_key((str(key),), known)
+    return sections
+
+
+def _guarded(known: list[str], is_general: bool) -> list[str]:
+    """Among a host's hundreds of settings, a short name is too easily a slip from one of ours."""
+    return [name for name in known if len(name) > 5] if is_general else [*known, "servers"]
+
+
+def _owner_of(key: str, document: Document) -> str | None:
+    """The section that has this key. In JSON only policy counts, as other keys may be a host's."""
+    for name, field in Config.model_fields.items():
+        model: Any = field.annotation
+        counts = hasattr(model, "model_fields") and (name == "policy" or document.syntax == "yaml")
+        if counts and fold(key) in settable(model):
+            return name
+    return None
+
+
+def _expand_sections(sections: JsonObject, folder: Path, secrets: set[str]) -> None:
+    scope = Scope(folder, folder, secrets=secrets)
+    places: list[tuple[JsonObject, str, Keys]] = [(sections, name, ()) for name in _WITH_VARIABLES]
+    if isinstance(overrides := dig(sections, "tools"), dict):
+        places += [(override, "arguments", ("tools", tool)) for tool, override in overrides.items()]
+    for holder, name, keys in places:
+        if key := key_in(holder, name):
+            holder[key] = _expanded(holder[key], scope, (*keys, key))
+            secrets |= secrets_in(holder[key])
+    search = dig(sections, "search")
+    for key, model in search.items() if isinstance(search, dict) else ():
+        if fold(key).endswith(("model", "reranker")) and isinstance(model, str) and model:
+            place = absolute(model, folder)
+            if model.startswith((".", "~")) or os.path.isdir(place):  # noqa: PTH112
+                search[key] = str(place)
+
+
+def _expanded(value: Any, scope: Scope, keys: Keys) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(inner, scope, (*keys, key)) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_expanded(inner, scope, (*keys, at)) for at, inner in enumerate(value)]
+    try:
+        return scope.expand(value) if isinstance(value, str) else value
+    except Unusable as error:
+        raise Fault(keys, f"`{dotted(keys)}`: {error}") from None

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from toolsift.config.sections.audit import AuditSettings
 from toolsift.config.sections.base import Section
-from toolsift.config.sections.composites import CompositeSettings
+from toolsift.config.sections.composites import Composites
 from toolsift.config.sections.disclosure import DisclosureSettings
 from toolsift.config.sections.http import HttpSettings
 from toolsift.config.sections.overrides import ToolOverride
@@ -27,7 +27,7 @@ class Config(Section):
     search: SearchSettings = Field(default_factory=SearchSettings)
     disclosure: DisclosureSettings = Field(default_factory=DisclosureSettings)
     tools: dict[str, ToolOverride] = Field(default={})
-    composites: dict[str, CompositeSettings] = Field(default={})
+    composites: Composites = Field(default={})
     overlays: tuple[Path, ...] = ()
     store: StoreSettings = Field(default_factory=StoreSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)

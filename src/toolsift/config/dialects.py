@@ -1,0 +1,134 @@
+"""How each host's file differs, and which host a file belongs to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolsift.config import variables
+from toolsift.config.document import Document, Fault, dig, fold, key_in
+from toolsift.jsonvalue import JsonObject, as_object
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    name: str
+    title: str
+    variables: Callable[[str], str] = variables.as_is
+    """Rewrites a text's variables as toolsift's."""
+    timeout_unit: float = 1
+    """The seconds in one unit of an entry's `timeout`."""
+    general: bool = False
+    """The file holds all the host's settings, whose `tools` or `search` are not toolsift's."""
+
+
+OWN = Dialect("toolsift", "toolsift")
+CLAUDE_DESKTOP = Dialect("claude-desktop", "Claude Desktop", variables.from_plain)
+CLAUDE_CODE = Dialect("claude-code", "Claude Code", timeout_unit=0.001)
+CURSOR = Dialect("cursor", "Cursor", variables.from_editor)
+VSCODE = Dialect("vscode", "VS Code", variables.from_editor)
+COPILOT = Dialect("copilot", "VS Code and Copilot CLI", timeout_unit=0.001)
+ZED = Dialect("zed", "Zed", variables.from_plain, general=True)
+WINDSURF = Dialect("windsurf", "Windsurf", variables.from_editor)
+CODEX = Dialect("codex", "Codex", variables.from_plain, general=True)
+GEMINI = Dialect("gemini", "Gemini CLI", variables.from_gemini, 0.001, general=True)
+OPENCODE = Dialect("opencode", "opencode", variables.from_opencode, 0.001, general=True)
+
+_BY_FILE = {
+    "claude_desktop_config.json": CLAUDE_DESKTOP,
+    ".claude.json": CLAUDE_CODE,
+    ".mcp.json": CLAUDE_CODE,
+    "mcp-config.json": COPILOT,
+    "mcp_config.json": WINDSURF,
+    "mcp_config.local.json": WINDSURF,
+    "opencode.json": OPENCODE,
+    "opencode.jsonc": OPENCODE,
+}
+_BY_FOLDER = {".cursor": CURSOR, ".vscode": VSCODE, ".zed": ZED, ".gemini": GEMINI}
+_PROJECT_FOLDERS = (*_BY_FOLDER, ".devin", ".codex", ".opencode")
+_GEMINI_KEYS = ("mcp", "general", "ui", "security", "selectedAuthType", "coreTools")
+_SERVER_KEYS = ("mcpServers", "servers", "context_servers")
+
+
+def dialect_of(document: Document) -> Dialect:
+    """By the file's place, else by its shape. toolsift's own takes most of every host's too."""
+    path, data = document.path.absolute(), document.data
+    if document.syntax != "json":
+        return CODEX if document.syntax == "toml" and path.stem != "toolsift" else OWN
+    if known := _BY_FILE.get(path.name.lower()):
+        return known
+    if path.name.lower() in ("mcp.json", "settings.json") and path.parent.name in _BY_FOLDER:
+        return _BY_FOLDER[path.parent.name]
+    if key_in(data, "context_servers"):
+        return ZED
+    if key_in(data, "mcpServers"):
+        return GEMINI if _looks_like_gemini(path, data) else OWN
+    if key_in(data, "mcp"):
+        kinds = [dig(entry, "type") for entry in as_object(dig(data, "mcp", "servers")).values()]
+        return VSCODE if kinds and not any(k in ("local", "remote") for k in kinds) else OPENCODE
+    return OWN
+
+
+def _looks_like_gemini(path: Path, data: JsonObject) -> bool:
+    return (
+        path.name == "settings.json"
+        or "gemini" in path.name.lower()
+        or any(key in data for key in _GEMINI_KEYS)
+        or any(dig(entry, "httpUrl") for entry in as_object(dig(data, "mcpServers")).values())
+    )
+
+
+def workspace_of(path: Path) -> Path | None:
+    """The project that a host's file belongs to. A user's own file has none."""
+    folder = path.absolute().parent
+    if folder.name in _PROJECT_FOLDERS:
+        return None if folder.parent.resolve() == Path.home().resolve() else folder.parent
+    is_in_root = path.name == ".mcp.json" or (path.stem == "opencode" and folder.name != "opencode")
+    return folder if is_in_root else None
+
+
+def server_sections(document: Document, dialect: Dialect) -> list[tuple[str, ...]]:
+    """The keys of each mapping of servers in the file. Of equal names, the last wins."""
+    data = document.data
+    names = {fold(name) for name in _SERVER_KEYS}
+    sections: list[tuple[str, ...]] = [(key,) for key in data if fold(key) in names]
+    if (mcp := key_in(data, "mcp")) and dialect in (OPENCODE, VSCODE):
+        sections += [(mcp,)] if dialect is OPENCODE else []
+        if (nested := key_in(data[mcp], "servers")) and not is_entry(data[mcp][nested]):
+            sections.append((mcp, nested))
+    project = project_key(data, Path.cwd())
+    if project and (local := key_in(data["projects"][project], "mcpServers")):
+        sections.append(("projects", project, local))
+    if not sections and data and document.syntax == "json" and all(map(is_entry, data.values())):
+        return [()]  # A Claude Code plugin's file has its servers at the top.
+    return sections
+
+
+def entries_in(document: Document, section: tuple[str, ...]) -> JsonObject:
+    value: Any = document.data
+    for key in section:
+        value = as_object(value).get(key)
+    if value and not isinstance(value, dict):
+        catalog = " A catalog goes with --catalog." if "version" in document.data else ""
+        raise Fault(
+            section, f"`{section[-1]}` should map each server's name to its entry.{catalog}"
+        )
+    entries = {str(name): entry for name, entry in as_object(value).items()}
+    if len(section) == 1 and fold(section[0]) == "mcp":  # opencode 2 keeps settings here too.
+        return {name: entry for name, entry in entries.items() if is_entry(entry)}
+    return entries
+
+
+def is_entry(value: Any) -> bool:
+    places = (dig(value, key) for key in ("command", "url", "serverUrl", "httpUrl", "type"))
+    return any(isinstance(place, str | list) for place in places)
+
+
+def project_key(claude_state: Any, folder: Path) -> str | None:
+    """The key of a folder's record in `.claude.json`. A repository's root stands for all of it."""
+    projects = as_object(as_object(claude_state).get("projects"))
+    if not projects:
+        return None
+    root = next((parent for parent in folder.parents if (parent / ".git").exists()), folder)
+    spellings = (str(folder), folder.as_posix(), str(root), root.as_posix())
+    return next((key for key in spellings if key in projects), None)

@@ -1,0 +1,175 @@
+"""A parsed config file that can say on which line a value stands."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from toolsift.errors import ConfigError, InputError
+from toolsift.files import MAX_NESTING, parse_json, parse_yaml, read_text
+from toolsift.jsonvalue import JsonObject, nested_deeper_than
+
+MAX_CONFIG_BYTES = 64 * 2**20
+"""Generous, because Claude Code keeps its history beside its servers."""
+
+Keys: TypeAlias = tuple[str | int, ...]
+Syntax: TypeAlias = Literal["json", "yaml", "toml"]
+
+_ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+")
+
+
+def fold(key: object) -> str:
+    """A key without its letter case and separators: `max_tokens` and `maxTokens` are one."""
+    return re.sub(r"[-_\s]", "", str(key)).lower()
+
+
+def key_in(mapping: Any, name: str) -> str | None:
+    """The key under which a mapping holds `name`, in whichever spelling."""
+    if not isinstance(mapping, dict):
+        return None
+    if name in mapping:
+        return name
+    wanted = fold(name)
+    return next((key for key in mapping if fold(key) == wanted), None)
+
+
+def dig(value: Any, *names: str) -> Any:
+    for name in names:
+        key = key_in(value, name)
+        if key is None:
+            return None
+        value = value[key]
+    return value
+
+
+class Fault(Exception):
+    """Something wrong at one place in a file."""
+
+    def __init__(self, keys: Keys, message: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+    syntax: Syntax
+    data: JsonObject
+
+    def explain(self, fault: Fault) -> str:
+        line = self.text.count("\n", 0, self._find(fault.keys)[0]) + 1
+        return f"{self.path}, line {line}: {fault}"
+
+    def text_of(self, value: str | float | bool, keys: Keys) -> str:
+        """A scalar as it was typed: the argument `3.10` must not become `3.1`."""
+        if isinstance(value, float | bool) and (typed := self._find(keys)[1]):
+            return typed
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def _find(self, keys: Keys) -> tuple[int, str]:
+        """The offset of the deepest key that is found, and the value's text if all are."""
+        finders = {"json": _find_in_json, "yaml": _find_in_yaml, "toml": _find_in_toml}
+        return finders[self.syntax](self.text, keys)
+
+
+def read_document(path: Path) -> Document:
+    try:
+        return parse_document(path, read_text(path, max_bytes=MAX_CONFIG_BYTES))
+    except InputError as error:
+        raise ConfigError(str(error)) from None
+
+
+def parse_document(path: Path, text: str) -> Document:
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    syntax = _syntax_of(path, text)
+    if syntax == "toml":
+        data = _parse_toml(text, path)
+    elif _ONLY_COMMENTS.fullmatch(text):
+        data = None
+    else:
+        data = (parse_json if syntax == "json" else parse_yaml)(text, str(path))
+    if not isinstance(data, dict | None):
+        raise ConfigError(
+            f"{path}, line 1: a config is a mapping of keys to values. "
+            "Start it with `mcpServers:`, and put each server under its name."
+        )
+    return Document(path, text, syntax, data or {})
+
+
+def _syntax_of(path: Path, text: str) -> Syntax:
+    if path.suffix.lower() == ".toml":
+        return "toml"
+    if re.match(r'\s*(\{\s*["}/]|//|/\*)', text):
+        return "json"
+    if path.suffix.lower() in (".json", ".jsonc", ".json5") and re.match(r"\s*(\{|$)", text):
+        return "json"
+    return "toml" if re.search(r"^\[mcp_servers[.\]]", text, re.MULTILINE) else "yaml"
+
+
+def _parse_toml(text: str, path: Path) -> JsonObject:
+    import tomllib
+
+    try:
+        data = tomllib.loads(text)
+        if not nested_deeper_than(data, MAX_NESTING):
+            return data
+    except tomllib.TOMLDecodeError as error:
+        cause, _, place = str(error).partition(" (at ")
+        found = re.match(r"line (\d+)", place)
+        line = found[1] if found else text.count("\n") + 1
+        raise ConfigError(
+            f"{path}, line {line}: this is not valid TOML ({cause}). "
+            "Look for a missing quote or bracket, or a repeated key."
+        ) from None
+    except RecursionError:
+        pass
+    raise ConfigError(f"{path} is nested more than {MAX_NESTING} levels deep. Flatten it.")
+
+
+def _pick(children: dict[Any, Any], key: str | int) -> Any:
+    return children.get(key) if isinstance(key, int) else dig(children, key)
+
+
+def _find_in_json(text: str, keys: Keys) -> tuple[int, str]:
+    from toolsift.config.jsonc import container_at, root_of
+
+    place = value = end = root_of(text)
+    for key in keys:
+        members = container_at(text, value).members if text[value : value + 1] in ("{", "[") else ()
+        member = _pick({member.key: member for member in members}, key)
+        if member is None:
+            return place, ""
+        place, value, end = member.start, member.value, member.end
+    return place, text[value:end]
+
+
+def _find_in_yaml(text: str, keys: Keys) -> tuple[int, str]:
+    import yaml
+
+    try:
+        node = yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError:
+        return _find_in_json(text, keys)
+    place = 0
+    for key in keys:
+        children: dict[Any, Any] = {}
+        if isinstance(node, yaml.MappingNode):
+            children = {str(pair[0].value): pair for pair in node.value}
+        elif isinstance(node, yaml.SequenceNode):
+            children = {position: (item, item) for position, item in enumerate(node.value)}
+        if (pair := _pick(children, key)) is None:
+            return place, ""
+        place, node = pair[0].start_mark.index, pair[1]
+    return place, node.value if isinstance(node, yaml.ScalarNode) else ""
+
+
+def _find_in_toml(text: str, keys: Keys) -> tuple[int, str]:
+    from toolsift.config.toml import statements
+
+    def shared_depth(path: tuple[str, ...]) -> int:
+        same = [fold(one) == fold(other) for one, other in zip(path, keys, strict=False)]
+        return [*same, False].index(False)
+
+    best = max(statements(text), key=lambda found: shared_depth(found.path), default=None)
+    return best.start if best else 0, ""
