@@ -1,0 +1,166 @@
+"""Keeps a connected server's listing and subscriptions current, in either era."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Collection
+
+from toolsift.errors import ServerError, SourceError
+from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.sources.mcp.connection import Connection
+from toolsift.sources.mcp.listing import METHODS
+from toolsift.sources.mcp.waiting import within
+
+LIST_NOTICES = {
+    "notifications/tools/list_changed": ("tools",),
+    "notifications/prompts/list_changed": ("prompts",),
+    "notifications/resources/list_changed": ("resources", "resourceTemplates"),
+}
+_ACKNOWLEDGE_SECONDS = 1
+_CATCH_UP_SECONDS = 2
+_SHORTEST_PAUSE = 0.05
+_LONGEST_PAUSE = 30
+_POLL_WITHOUT_TTL = 30
+_LONGEST_POLL = 300
+
+
+class Changes:
+    """Made before its connection, as a server may announce a change in its first breath."""
+
+    def __init__(self) -> None:
+        self._changed: set[str] = set()
+        self._announced = asyncio.Event()
+        self._caught_up = asyncio.Event()
+        self._caught_up.set()
+        self._throttled = False
+        self._acknowledged = asyncio.Event()
+        self._told_of_tools = False
+        self._listed = False
+        self._streams: dict[str | None, asyncio.Task[None]] = {}
+        self._waiting: dict[str, asyncio.Event] = {}
+
+    def notice(self, method: str, params: JsonObject) -> None:
+        if method in LIST_NOTICES:
+            self._mark(LIST_NOTICES[method])
+        elif method == "notifications/subscriptions/acknowledged":
+            self._acknowledge(as_object(params.get("notifications")))
+
+    def _mark(self, kinds: Collection[str]) -> None:
+        self._changed.update(kinds)
+        self._announced.set()
+        if "tools" in kinds and not self._throttled:
+            self._caught_up.clear()
+
+    def _acknowledge(self, honoured: JsonObject) -> None:
+        if isinstance(uris := honoured.get("resourceSubscriptions"), list) and uris:
+            for uri in map(str, uris):
+                if uri in self._waiting:
+                    self._waiting[uri].set()
+            return
+        self._told_of_tools |= honoured.get("toolsListChanged") is True
+        self._acknowledged.set()
+        if self._listed:  # Whatever changed while nobody listened went unannounced.
+            self._mark(METHODS)
+
+    @property
+    def behind(self) -> bool:
+        return not self._caught_up.is_set()
+
+    async def catch_up(self) -> None:
+        """Give an announced change a moment to be read, so that a call meets the new definition."""
+        if not await within(_CATCH_UP_SECONDS, self._caught_up.wait()):
+            self._caught_up.set()
+
+    async def start(self, connection: Connection, uris: Collection[str]) -> None:
+        """Ask for notices. This comes before the first listing, so that no change falls between."""
+        capabilities = connection.greeting.capabilities
+        wanted = {
+            f"{kind}ListChanged": True
+            for kind in ("tools", "prompts", "resources")
+            if as_object(capabilities.get(kind)).get("listChanged")
+        }
+        if connection.modern and wanted:
+            self._streams[None] = asyncio.create_task(self._listen_to_lists(connection, wanted))
+            await within(_ACKNOWLEDGE_SECONDS, self._acknowledged.wait())
+        again = (self.subscribe(connection, uri) for uri in uris)
+        await within(_CATCH_UP_SECONDS, asyncio.gather(*again, return_exceptions=True))
+        self._listed = True
+
+    async def _listen_to_lists(self, connection: Connection, wanted: JsonObject) -> None:
+        await _listen(connection, wanted)
+        self._told_of_tools = False
+        self._acknowledged.set()
+        self._announced.set()
+
+    async def subscribe(self, connection: Connection, uri: str) -> None:
+        if not connection.modern:
+            await connection.send("resources/subscribe", {"uri": uri})
+        elif uri not in self._streams:
+            stream = asyncio.create_task(_listen(connection, {"resourceSubscriptions": [uri]}))
+            self._streams[uri] = stream
+            acknowledged = self._waiting[uri] = asyncio.Event()
+            stream.add_done_callback(lambda _: acknowledged.set())
+            await within(_CATCH_UP_SECONDS, acknowledged.wait())
+            self._waiting.pop(uri, None)
+
+    async def unsubscribe(self, connection: Connection, uri: str) -> None:
+        if not connection.modern:
+            await connection.send("resources/unsubscribe", {"uri": uri})
+        elif stream := self._streams.pop(uri, None):
+            stream.cancel()
+
+    async def follow(
+        self,
+        connection: Connection,
+        relist: Callable[[Collection[str]], Awaitable[bool]],
+        ttl: Callable[[], float],
+    ) -> None:
+        """List again at each notice or expiry, for ever. `relist` says whether anything changed."""
+        in_vain = 0
+        loop = asyncio.get_running_loop()
+        while True:
+            waiting_since = loop.time()
+            poll = self._poll_after(ttl(), in_vain) if connection.modern else None
+            if not await within(poll, self._announced.wait()):
+                self._changed.update(METHODS)
+            elif loop.time() - waiting_since > 1:
+                in_vain = 0
+            self._announced.clear()
+            kinds, self._changed = self._changed, set()
+            try:
+                in_vain = 0 if await relist(kinds) else in_vain + 1
+            except (SourceError, TimeoutError):
+                in_vain += 1
+                self._changed |= kinds
+                self._announced.set()
+            # Some servers announce a change at every turn, even in answer to being listed.
+            self._throttled = in_vain > 2
+            if self._throttled or "tools" not in self._changed:
+                self._caught_up.set()
+            await asyncio.sleep(min(_SHORTEST_PAUSE * 2 ** min(in_vain, 10), _LONGEST_PAUSE))
+
+    def _poll_after(self, ttl: float, in_vain: int) -> float | None:
+        if self._told_of_tools:
+            return max(ttl, _LONGEST_POLL) if ttl else None
+        slowed = min(max(ttl or _POLL_WITHOUT_TTL, 1) * 1.5 ** min(in_vain, 20), _LONGEST_POLL)
+        return max(slowed, ttl) * random.uniform(1, 1.1)
+
+    def stop(self) -> None:
+        self._caught_up.set()
+        for stream in self._streams.values():
+            stream.cancel()
+
+
+async def _listen(connection: Connection, wanted: JsonObject) -> None:
+    """Hold a `subscriptions/listen` stream open, unless the server refuses it."""
+    loop = asyncio.get_running_loop()
+    pause = 0.25
+    while not connection.channel.closed:
+        opened = loop.time()
+        try:
+            await connection.send("subscriptions/listen", {"notifications": wanted})
+        except ServerError:
+            return
+        except SourceError:
+            pass
+        pause = 0.5 if loop.time() - opened > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+        await asyncio.sleep(pause)

@@ -1,0 +1,58 @@
+"""What a connection needs of a transport, and the ways in which one can fail.
+
+Messages here and in `wire` are clauses, which `McpSource` puts into sentences.
+"""
+
+from typing import Protocol
+
+from toolsift.errors import SignInRequired, SourceError
+from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp.call import Call
+
+MAX_MESSAGE_BYTES = 128 * 2**20
+
+
+class Unreachable(SourceError):
+    """The server could not be started or reached, so it has seen nothing."""
+
+
+class ScopeMissing(SignInRequired):
+    """The sign-in is good, but not for this request."""
+
+
+class HttpFailure(SourceError):
+    """An HTTP error status without a JSON-RPC error in its body."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Channel(Protocol):
+    transport: str
+    revision: str
+    """Set once it is agreed."""
+
+    @property
+    def closed(self) -> bool: ...
+
+    @property
+    def stderr(self) -> str: ...
+
+    async def open(self) -> None: ...
+
+    async def request(
+        self, method: str, params: JsonObject, call: Call | None = None
+    ) -> JsonObject:
+        """Raises a `SourceError`. If the wait is cancelled, so is the request."""
+
+    async def notify(self, method: str) -> None: ...
+
+    async def ending(self) -> str:
+        """Wait until it has closed, and say why."""
+
+    async def aclose(self) -> None: ...
+
+
+def is_cancellable(method: str) -> bool:
+    return method not in ("initialize", "server/discover")

@@ -1,0 +1,158 @@
+"""The stdio transport: a server that runs as a child process."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+
+from toolsift import wire
+from toolsift.config.sections.server import ServerSettings
+from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp.call import Call
+from toolsift.sources.mcp.channel import MAX_MESSAGE_BYTES, Unreachable, is_cancellable
+from toolsift.sources.mcp.family import Family
+from toolsift.sources.mcp.launch import environment, find_program
+from toolsift.sources.mcp.relay import Relay
+from toolsift.sources.mcp.waiting import within
+from toolsift.wire.pipes import Pipes
+
+_TAIL_BYTES = 16 * 2**10
+_EXIT_SECONDS = 2
+_LAST_WORDS_SECONDS = 0.5
+
+
+class Child:
+    transport = "stdio"
+
+    def __init__(self, settings: ServerSettings, relay: Relay) -> None:
+        self.revision = ""
+        self._settings = settings
+        self._dispatcher = wire.Dispatcher(
+            lambda _, method, params: relay.answer(method, params),
+            relay.notice,
+            on_junk=lambda line: self._keep(f"[stdout] {line}\n".encode(errors="replace")),
+            max_line_bytes=MAX_MESSAGE_BYTES,
+        )
+        self._running: tuple[Family, Pipes] | None = None
+        self._exit_code: int | None = None
+        self._exited = asyncio.Event()
+        self._stderr_ended = asyncio.Event()
+        self._tail = bytearray()
+
+    @property
+    def closed(self) -> bool:
+        return self._dispatcher.closed or self._exit_code is not None
+
+    @property
+    def stderr(self) -> str:
+        tail = bytes(self._tail)
+        if len(tail) >= _TAIL_BYTES:
+            # The cut may have split a secret, whose second half would not be masked.
+            tail = tail[_TAIL_BYTES // 2 :]
+            tail = b"".join(tail.split(None, 1)[1:]) or b"[a long line]"
+        return tail.decode(errors="replace")
+
+    async def open(self) -> None:
+        settings = self._settings
+        if sys.platform == "win32":
+            await asyncio.to_thread(import_module, "mcp.os.win32.utilities")
+        env = environment(settings.env)
+        program = find_program(settings.command or "", env, settings.cwd)
+        try:
+            family, stdin, stdout, stderr = _start([program, *settings.args], env, settings)
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", None) or error
+            raise Unreachable(f"{program} could not be run ({why}). Check its entry") from None
+        self._running = family, wire.connect(self._dispatcher, stdout, stdin)
+        _in_thread(lambda: self._drain(stderr), self._stderr_ended.set)
+        _in_thread(lambda: self._wait(family), self._on_exit)
+
+    def _drain(self, stderr: int) -> None:
+        with open(stderr, "rb", buffering=0) as pipe, suppress(OSError):
+            while data := pipe.read(2**16):
+                self._keep(data)
+
+    def _keep(self, data: bytes) -> None:
+        self._tail += data
+        del self._tail[:-_TAIL_BYTES]
+
+    def _wait(self, family: Family) -> None:
+        self._exit_code = family.process.wait()
+
+    def _on_exit(self) -> None:
+        self._exited.set()
+        # A worker that it leaves behind holds the pipe open, so the end of the file may never come.
+        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self._dispatcher.close)
+
+    async def request(
+        self, method: str, params: JsonObject, call: Call | None = None
+    ) -> JsonObject:
+        if self._exit_code is not None:
+            raise wire.ConnectionClosed(written=False)
+        return await self._dispatcher.request(method, params, cancellable=is_cancellable(method))
+
+    async def notify(self, method: str) -> None:
+        self._dispatcher.notify(method)
+
+    async def ending(self) -> str:
+        await self._dispatcher.wait_closed()
+        await within(_LAST_WORDS_SECONDS, self._exited.wait())
+        await within(_LAST_WORDS_SECONDS, self._stderr_ended.wait())
+        if (code := self._exit_code) is None:
+            return "it closed its output"
+        if code >= 0:
+            return f"it exited with code {code}"
+        return f"it was ended by signal {-code} ({signal.strsignal(-code)})"
+
+    async def aclose(self) -> None:
+        """Close its stdin, then SIGTERM, then SIGKILL, as the specification has it."""
+        if self._running is None:
+            return
+        (family, pipes), self._running = self._running, None
+        try:
+            self._dispatcher.close()
+            await within(_EXIT_SECONDS if self.revision else 0, self._exited.wait())
+        finally:
+            ended = asyncio.Event()
+            _in_thread(family.end, ended.set)
+            try:
+                await ended.wait()
+                await within(_EXIT_SECONDS, self._exited.wait())
+                await within(_LAST_WORDS_SECONDS, self._stderr_ended.wait())
+            finally:
+                pipes.close()
+
+
+def _start(
+    argv: list[str], env: dict[str, str], settings: ServerSettings
+) -> tuple[Family, int, int, int]:
+    """The process, and our ends of its stdin, stdout and stderr."""
+    fds: list[int] = []
+    ours: tuple[int, ...] = ()
+    try:
+        for _ in range(3):
+            fds += os.pipe()
+        family = Family(argv, env, settings.cwd, (fds[0], fds[3], fds[5]))
+        ours = fds[1], fds[2], fds[4]
+        return family, *ours
+    finally:
+        for fd in set(fds).difference(ours):
+            os.close(fd)
+
+
+def _in_thread(work: Callable[[], object], then: Callable[[], object]) -> None:
+    """For work that blocks for long, which would use up the loop's few workers."""
+    loop = asyncio.get_running_loop()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(then)
+
+    threading.Thread(target=run, name="mcp-child", daemon=True).start()

@@ -1,0 +1,164 @@
+"""Requests to one running server, the same whichever era it speaks."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from toolsift.caller import Host
+from toolsift.errors import CannotAsk, ServerError, SignInRequired, SourceError
+from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.sources.mcp.call import LOG_LEVELS, Call, severity
+from toolsift.sources.mcp.channel import Channel, Unreachable
+from toolsift.sources.mcp.handshake import META, MODERN_REVISION, Greeting, envelope
+from toolsift.sources.mcp.relay import MAX_OPEN_QUESTIONS, QUESTIONS, Relay
+from toolsift.wire import ConnectionClosed, RequestTimeout, UnreadableReply
+
+MAX_QUESTION_ROUNDS = 32
+_BUSY_PAUSE_SECONDS = 0.1
+_SET_LEVEL_SECONDS = 2
+
+
+class Unanswerable(SourceError):
+    """The server stopped a call to ask something, and got no answer."""
+
+
+def capabilities_of(host: Host | None) -> JsonObject:
+    """Those of a host's capabilities that pass through the gateway."""
+    if host is None:
+        return {}
+    declared = host.capabilities
+    return {name: declared[name] for name in QUESTIONS.values() if name in declared}
+
+
+def without_era(result: JsonObject) -> JsonObject:
+    """Remove, in place, the fields that belong to this hop alone."""
+    for field in ("resultType", "ttlMs", "cacheScope"):
+        result.pop(field, None)
+    if isinstance(meta := result.get("_meta"), dict):
+        meta.pop(f"{META}serverInfo", None)
+        meta.pop(f"{META}subscriptionId", None)
+        if not meta:
+            del result["_meta"]
+    return result
+
+
+class Connection:
+    def __init__(self, channel: Channel, relay: Relay, greeting: Greeting) -> None:
+        self.channel = channel
+        self.relay = relay
+        self.greeting = greeting
+        self.modern = greeting.revision == MODERN_REVISION
+        self._log_severity = len(LOG_LEVELS) if "logging" in greeting.capabilities else 0
+
+    async def send(self, method: str, params: JsonObject | None = None) -> JsonObject:
+        """A request of the gateway's own, with no deadline."""
+        if self.modern:
+            params = {**(params or {}), "_meta": envelope({})}
+        return await self.channel.request(method, params or {})
+
+    async def run(self, method: str, params: JsonObject, call: Call) -> JsonObject:
+        """A caller's request, through to its final result."""
+        host = call.caller.host
+        level = None if host is None else host.log_level
+        meta = dict(as_object(params.get("_meta")))
+        if self.modern:
+            meta |= envelope(capabilities_of(host))
+            if level is not None:
+                meta[f"{META}logLevel"] = level
+        elif level is not None and severity(level) < self._log_severity:
+            await self._set_log_level(level)
+        try:
+            result = await self._round(method, params, meta, call)
+            if self.modern and result.get("resultType") == "input_required":
+                result = await self._continue(method, params, meta, call, result)
+        finally:
+            call.end()
+        return without_era(result)
+
+    async def _set_log_level(self, level: str) -> None:
+        """An older server has one level for everyone, so it gets the lowest that anyone wants."""
+        self._log_severity = severity(level)
+        with suppress(SourceError, TimeoutError):
+            async with asyncio.timeout(_SET_LEVEL_SECONDS):
+                await self.send("logging/setLevel", {"level": level})
+
+    async def _round(
+        self, method: str, params: JsonObject, meta: JsonObject, call: Call
+    ) -> JsonObject:
+        token = self.relay.enter(call)
+        params = {**params, "_meta": {**meta, "progressToken": token}}
+        answered = False
+        try:
+            async with asyncio.timeout(call.timeout) as call.deadline:
+                result = await self.channel.request(method, params, call)
+            answered = True
+            return result
+        except TimeoutError:
+            raise RequestTimeout(f"it gave no reply or progress for {call.timeout:g} s") from None
+        except (ServerError, UnreadableReply):
+            answered = True
+            raise
+        finally:
+            call.deadline = None
+            self.relay.leave(token, answered=answered)
+            if answered:
+                await call.flush()
+            elif call.on_abandon is not None:
+                call.on_abandon()
+
+    async def _continue(
+        self, method: str, params: JsonObject, meta: JsonObject, call: Call, result: JsonObject
+    ) -> JsonObject:
+        """Answer a modern server's questions. A retry is the same call, continued."""
+        rounds = 0
+        give_up = time.monotonic() + call.timeout
+        while result.get("resultType") == "input_required":
+            reply: JsonObject = {}
+            if result.get("requestState") is not None:
+                reply["requestState"] = result["requestState"]
+            if questions := as_object(result.get("inputRequests")):
+                if (rounds := rounds + 1) > MAX_QUESTION_ROUNDS:
+                    raise Unanswerable(f"it asked for input more than {MAX_QUESTION_ROUNDS} times")
+                reply["inputResponses"] = await _ask_all(call.caller.host, questions)
+                give_up = time.monotonic() + call.timeout
+            elif not reply:
+                raise UnreadableReply("it asked for input without saying what input")
+            elif time.monotonic() > give_up:
+                raise RequestTimeout(f"it was still not ready after {call.timeout:g} s")
+            else:
+                await asyncio.sleep(_BUSY_PAUSE_SECONDS)
+            try:
+                result = await self._round(method, {**params, **reply}, meta, call)
+            except (ConnectionClosed, Unreachable, SignInRequired):
+                # Whatever became of this round, the first one ran.
+                raise ConnectionClosed(written=True) from None
+        return result
+
+
+async def _ask_all(host: Host | None, questions: JsonObject) -> JsonObject:
+    """Ask together, so that a modern host gets them in one round too."""
+    if len(questions) > MAX_OPEN_QUESTIONS:
+        raise Unanswerable(f"it asked more than {MAX_OPEN_QUESTIONS} questions at once")
+    asking = [asyncio.create_task(_ask(host, key, as_object(q))) for key, q in questions.items()]
+    try:
+        return dict(zip(questions, await asyncio.gather(*asking), strict=True))
+    finally:
+        for task in asking:
+            task.cancel()
+
+
+async def _ask(host: Host | None, key: str, question: JsonObject) -> JsonObject:
+    method = question.get("method")
+    if not isinstance(method, str) or method not in QUESTIONS:
+        raise Unanswerable(f"it asked for input of an unknown kind, {method!r:.60}")
+    try:
+        if host is None:
+            raise CannotAsk
+        return await host.ask(method, as_object(question.get("params")), key=key)
+    except CannotAsk:
+        if method == "roots/list":
+            return {"roots": []}
+        raise Unanswerable(
+            f"it needs {QUESTIONS[method]}, which this client does not offer. "
+            "Call it from a client that does"
+        ) from None

@@ -1,0 +1,129 @@
+"""Opens a connection: picks the transport and the era, and falls back where a guess was wrong."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from toolsift.caller import Host
+from toolsift.config.sections.server import ServerSettings
+from toolsift.errors import ServerError, SignInRequired, SourceError
+from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp import handshake
+from toolsift.sources.mcp.channel import Channel, HttpFailure
+from toolsift.sources.mcp.child import Child
+from toolsift.sources.mcp.connection import Connection, capabilities_of
+from toolsift.sources.mcp.handshake import Greeting, WrongRevision
+from toolsift.sources.mcp.relay import Relay
+from toolsift.sources.mcp.waiting import import_with_sdk
+from toolsift.wire import ConnectionClosed
+
+# An older server is told once, and its callers may not have come yet. What a caller turns out to
+# lack is refused when the server asks for it.
+_ANY_HOST: JsonObject = {
+    "elicitation": {"form": {}, "url": {}},
+    "sampling": {},
+    "roots": {"listChanged": True},
+}
+_NOT_STREAMABLE = (400, 404, 405)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    transport: str
+    era: str
+    """`legacy`, `modern`, or `auto` to find out."""
+
+
+@dataclass
+class Dial:
+    """One try at a connection. After a failure, its owner closes it."""
+
+    name: str
+    settings: ServerSettings
+    relay: Relay
+    sole_host: Callable[[], Host | None]
+    channel: Channel | None = field(default=None, init=False)
+    """The last one that was opened, whose stderr may explain a failure."""
+
+    async def connect(self, remembered: Route | None) -> Connection:
+        """Take the route that worked last time, if any, and else find one."""
+        settings = self.settings
+        if remembered is not None:
+            try:
+                return await self._try(remembered)
+            except (ServerError, HttpFailure, WrongRevision):
+                pass  # The server may have been replaced by one of another kind.
+            except _Died:
+                if remembered.era == "legacy" or settings.protocol != "auto":
+                    raise
+        if settings.url is None:
+            return await self._find_era("stdio")
+        try:
+            return await self._find_era(settings.transport or "http")
+        except (HttpFailure, ServerError) as error:
+            refused = isinstance(error, ServerError) or error.status in _NOT_STREAMABLE
+            if not refused or settings.transport or settings.protocol == "modern":
+                raise
+            try:
+                return await self._find_era("sse")
+            except SignInRequired:
+                raise
+            except SourceError:
+                raise error from None  # SSE was only a guess, so the first error says more.
+
+    async def _find_era(self, transport: str) -> Connection:
+        era = self.settings.protocol
+        if era != "auto":
+            return await self._try(Route(transport, era))
+        if transport != "sse":
+            with suppress(_Died):  # The probe is fatal to some older servers.
+                return await self._try(Route(transport, "auto"))
+        return await self._try(Route(transport, "legacy"))
+
+    async def _try(self, route: Route) -> Connection:
+        await self.aclose()
+        if route.transport == "stdio":
+            channel: Channel = Child(self.settings, self.relay)
+        else:
+            remote = await import_with_sdk("remote")
+            channel = remote.Remote(self.name, self.settings, self.relay, route.transport)
+        self.channel = channel
+        try:
+            await channel.open()
+            return Connection(channel, self.relay, await self._greet(channel, route.era))
+        except ConnectionClosed as error:
+            raise _Died(await explain(channel, error)) from None
+
+    async def _greet(self, channel: Channel, era: str) -> Greeting:
+        if era == "modern":
+            return handshake.adopt(channel, await handshake.send_probe(channel))
+        if era == "legacy":
+            return await handshake.initialize(channel, self._capabilities())
+        probe = await import_with_sdk("probe")
+        patience = self.settings.startup_timeout
+        greeting: Greeting = await probe.negotiate(channel, self._capabilities(), patience)
+        return greeting
+
+    def _capabilities(self) -> JsonObject:
+        host = self.sole_host()
+        return capabilities_of(host) if host is not None and host.capabilities else _ANY_HOST
+
+    async def aclose(self) -> None:
+        if self.channel is not None:
+            await self.channel.aclose()
+
+
+class _Died(SourceError):
+    pass
+
+
+async def explain(channel: Channel, error: SourceError) -> str:
+    """What went wrong, and for a closed connection, why it closed."""
+    if isinstance(error, ServerError):
+        return f"it answered with error {error.code}, {str(error)[:300]}"
+    if isinstance(error, ConnectionClosed):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 if channel.transport == "stdio" else 0):
+                return await channel.ending()
+    return str(error)

@@ -1,0 +1,157 @@
+"""Everything that a server lists, and how it is fetched."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+
+from toolsift.catalog import Server
+from toolsift.config.sections.server import ServerSettings
+from toolsift.errors import ServerError, SourceError
+from toolsift.jsonvalue import JsonObject, as_object, encode
+from toolsift.sources.mcp.connection import Connection
+from toolsift.sources.mcp.handshake import Greeting
+from toolsift.sources.mcp.waiting import import_with_sdk
+from toolsift.wire.messages import METHOD_NOT_FOUND
+
+METHODS = {
+    "tools": "tools/list",
+    "prompts": "prompts/list",
+    "resources": "resources/list",
+    "resourceTemplates": "resources/templates/list",
+}
+MAX_PAGES = 5000
+MAX_ENTRIES = 100_000
+MAX_LIST_BYTES = 128 * 2**20
+_EXTRAS_SECONDS = 5
+_KEYS = {"prompts": "name", "resources": "uri", "resourceTemplates": "uriTemplate"}
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    greeting: Greeting
+    transport: str
+    entries: dict[str, list[Any]] = field(default_factory=dict)
+    """By kind, as they came."""
+    notes: tuple[str, ...] = ()
+    """What was left out of the tools, and why."""
+    time: float = field(default=0, compare=False)
+    ttl: float = field(default=0, compare=False)
+    """Seconds for which a modern server calls its tools fresh."""
+
+    def as_server(self, name: str, settings: ServerSettings) -> Server:
+        stated = self.greeting.server_info.get("description")
+        server = Server(
+            name,
+            description=settings.description or (stated if isinstance(stated, str) else ""),
+            instructions=self.greeting.instructions,
+            revision=self.greeting.revision,
+            listed_at=datetime.fromtimestamp(self.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        ).with_definitions(self.entries.get("tools", ()))
+        tools = tuple(tool for tool in server.tools if _is_wanted(tool.local_name, settings))
+        return replace(server, tools=tools, skipped=server.skipped + self.notes)
+
+
+def _is_wanted(name: str, settings: ServerSettings) -> bool:
+    def matches(patterns: tuple[str, ...]) -> bool:
+        return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+    included = settings.include_tools is None or matches(settings.include_tools)
+    return included and not matches(settings.exclude_tools)
+
+
+async def fetch(
+    connection: Connection, kinds: Collection[str], before: Listing | None, patience: float
+) -> Listing:
+    """List these kinds afresh. Only a failure of the tools' list is an error."""
+    listing = replace(
+        before or Listing(connection.greeting, ""),
+        greeting=connection.greeting,
+        transport=connection.channel.transport,
+    )
+    entries = dict(listing.entries)
+    if "tools" in kinds:
+        pages = await _tools(connection)
+        entries["tools"] = pages.entries
+        listing = replace(listing, notes=tuple(pages.notes), time=time.time(), ttl=pages.ttl)
+    extras = [kind for kind in kinds if kind != "tools"]
+    seconds = min(_EXTRAS_SECONDS, patience / 4)
+    fetched = await asyncio.gather(*(_extra(connection, kind, seconds) for kind in extras))
+    entries |= {kind: new for kind, new in zip(extras, fetched, strict=True) if new is not None}
+    return replace(listing, entries=entries)
+
+
+@dataclass
+class _Pages:
+    entries: list[Any] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    ttl: float = 0
+
+    async def read(self, connection: Connection, kind: str) -> None:
+        cursors: set[bytes] = set()
+        first = page = await connection.send(METHODS[kind])
+        size = 0
+        for number in range(1, MAX_PAGES + 1):
+            self._take(page, kind)
+            if (cursor := page.get("nextCursor")) is None:
+                return
+            if encode(cursor) in cursors:
+                self.notes.append(f"page {number} of its list repeats a cursor; reading stopped")
+                return
+            cursors.add(encode(cursor))
+            size += len(encode(page))
+            if len(self.entries) >= MAX_ENTRIES or size > MAX_LIST_BYTES:
+                break
+            # An empty cursor is a valid one, but many servers mean "no more" by it: asked for that
+            # page, they refuse or start again.
+            try:
+                page = await connection.send(METHODS[kind], {"cursor": cursor})
+            except ServerError:
+                if cursor == "":
+                    return
+                raise
+            if cursor == "" and page.get(kind) == first.get(kind):
+                return
+        self.notes.append(f"its list was cut after {len(self.entries):,} entries")
+
+    def _take(self, page: JsonObject, kind: str) -> None:
+        entries = page.get(kind) or []
+        if not isinstance(entries, list):
+            raise SourceError(f"its reply to {METHODS[kind]} holds no list")
+        self.entries += entries
+        if isinstance(ttl := page.get("ttlMs"), int | float) and 0 < ttl < 2**53:
+            self.ttl = min(self.ttl or ttl / 1000, ttl / 1000)
+
+
+async def _tools(connection: Connection) -> _Pages:
+    pages = _Pages()
+    try:
+        await pages.read(connection, "tools")
+    except ServerError as error:
+        # Some servers have tools without declaring them, so every server is asked.
+        if "tools" in connection.greeting.capabilities and error.code != METHOD_NOT_FOUND:
+            raise
+    if connection.modern and connection.channel.transport == "http":
+        headers = await import_with_sdk("headers")
+        pages.entries, dropped = headers.sendable_tools(pages.entries)
+        pages.notes += dropped
+    return pages
+
+
+async def _extra(connection: Connection, kind: str, seconds: float) -> list[JsonObject] | None:
+    """Prompts, resources or templates: as many as come in time, or none for "as before"."""
+    if ("prompts" if kind == "prompts" else "resources") not in connection.greeting.capabilities:
+        return []
+    pages = _Pages()
+    try:
+        async with asyncio.timeout(seconds):
+            await pages.read(connection, kind)
+    except (SourceError, TimeoutError):
+        if not pages.entries:
+            return None
+    key = _KEYS[kind]
+    named = [entry for entry in pages.entries if isinstance(as_object(entry).get(key), str)]
+    return list({entry[key]: entry for entry in named}.values())

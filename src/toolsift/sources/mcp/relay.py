@@ -1,0 +1,198 @@
+"""Takes what a server sends of its own accord to the caller that it is meant for.
+
+Only Streamable HTTP says which call a question or a log message belongs to. Elsewhere it is
+inferred, and never across users.
+"""
+
+import asyncio
+import itertools
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+
+from toolsift.caller import Host
+from toolsift.errors import CannotAsk, ServerError
+from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp.call import Call
+from toolsift.wire.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
+
+QUESTIONS = {
+    "elicitation/create": "elicitation",
+    "sampling/createMessage": "sampling",
+    "roots/list": "roots",
+}
+"""The client capability that each needs."""
+
+MAX_OPEN_QUESTIONS = 256
+_MAX_PAGES_REMEMBERED = 1000
+# How long a server may go on talking about a call that it has answered, or that we gave up.
+_AFTER_REPLY_SECONDS = 60
+_AFTER_ABANDONING_SECONDS = 600
+
+
+class Relay:
+    def __init__(
+        self,
+        default_host: Callable[[], Host | None],
+        on_notice: Callable[[str, JsonObject], None],
+    ) -> None:
+        self._default_host = default_host
+        self._on_notice = on_notice
+        self._tokens = itertools.count(1)
+        self._calls: dict[int | str, Call] = {}
+        self._answered = _RecentUsers(_AFTER_REPLY_SECONDS)
+        self._abandoned = _RecentUsers(_AFTER_ABANDONING_SECONDS)
+        self._shared = False
+        self._open_questions = 0
+        self._page_owners: OrderedDict[str, str] = OrderedDict()
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self.heard = 0
+        """Counts signs of life."""
+
+    def enter(self, call: Call) -> int:
+        """Note a request as in flight, and return its progress token."""
+        token = next(self._tokens)
+        self._calls[token] = call
+        self.idle.clear()
+        if call.caller.user:
+            self._shared = True
+        return token
+
+    def leave(self, token: int, *, answered: bool) -> None:
+        call = self._calls.pop(token)
+        (self._answered if answered else self._abandoned).add(call.caller.user)
+        self.heard += answered
+        if not self._calls:
+            self.idle.set()
+
+    def notice(self, method: str, params: JsonObject, related: Call | None = None) -> None:
+        if method == "notifications/progress":
+            token = params.get("progressToken")
+            if is_id(token) and (call := self._calls.get(id_key(token))):
+                self.heard += 1
+                call.progress({k: v for k, v in params.items() if k != "progressToken"})
+        elif method == "notifications/message":
+            self._log(params, related)
+        elif method == "notifications/elicitation/complete":
+            self._page_done(method, params)
+        else:
+            self._on_notice(method, params)
+
+    def _log(self, params: JsonObject, related: Call | None) -> None:
+        if related is not None:
+            if related.deadline is not None:
+                related.log(params)
+        elif calls := list(self._calls.values()):
+            if self._one_users(calls) and not self._answered.other_than(calls[0].caller.user):
+                hosted = [call for call in calls if call.caller.host is not None]
+                keen = [call for call in hosted if call.caller.host and call.caller.host.log_level]
+                (keen or hosted or calls)[-1].log(params)
+        elif not self._shared:
+            self._on_notice("notifications/message", params)
+
+    def _page_done(self, method: str, params: JsonObject) -> None:
+        """A URL elicitation has been completed, which concerns only the user who was asked."""
+        owner = self._page_owners.pop(str(params.get("elicitationId")), None)
+        for call in self._calls.values():
+            if call.caller.user == owner:
+                call.tell(method, params)
+                return
+        if not self._shared:
+            self._on_notice(method, params)
+
+    def _one_users(self, calls: list[Call]) -> bool:
+        user = calls[0].caller.user
+        alone = all(call.caller.user == user for call in calls)
+        return alone and not self._abandoned.other_than(user)
+
+    async def answer(
+        self, method: str, params: JsonObject, related: Call | None = None
+    ) -> JsonObject:
+        """Answer a request from an older-era server. Raises `ServerError` to refuse it."""
+        if method == "ping":
+            return {}
+        if method not in QUESTIONS:
+            raise ServerError(METHOD_NOT_FOUND, "Method not found")
+        if self._open_questions >= MAX_OPEN_QUESTIONS:
+            raise ServerError(INVALID_REQUEST, "Too many requests are waiting for an answer.")
+        self._open_questions += 1
+        try:
+            return await self._ask(method, params, related)
+        except CannotAsk as error:
+            if method == "roots/list":
+                return {"roots": []}
+            raise ServerError(INVALID_REQUEST, str(error)) from None
+        finally:
+            self._open_questions -= 1
+
+    async def _ask(self, method: str, params: JsonObject, related: Call | None) -> JsonObject:
+        calls = [related] if related else list(self._calls.values())
+        if not calls:
+            if self._shared or (host := self._default_host()) is None:
+                raise CannotAsk("No client is there to ask outside a call.")
+            return await host.ask(method, params)
+        if related is None and not self._one_users(calls):
+            raise CannotAsk(
+                "Several users are calling this server, and its request does not say which call "
+                "it belongs to. Try the call again."
+            )
+        call = _likeliest(calls, QUESTIONS[method])
+        if call is None or (host := call.caller.host) is None:
+            raise CannotAsk(f"The client does not support {QUESTIONS[method]}.")
+        self._note_page(params, call)
+        # Each of them may be the one that waits, so all of their clocks stop.
+        _hold(calls, +1)
+        call.asked += 1
+        try:
+            await call.flush()
+            return await host.ask(method, params)
+        finally:
+            call.asked -= 1
+            _hold(calls, -1)
+
+    def _note_page(self, params: JsonObject, call: Call) -> None:
+        if isinstance(page := params.get("elicitationId"), str):
+            self._page_owners[page] = call.caller.user
+            if len(self._page_owners) > _MAX_PAGES_REMEMBERED:
+                self._page_owners.popitem(last=False)
+
+
+def _hold(calls: list[Call], step: int) -> None:
+    for call in calls:
+        call.questions += step
+        call.restart_clock()
+
+
+def _likeliest(calls: list[Call], capability: str) -> Call | None:
+    """Which of one user's calls a question is about.
+
+    Tools tend to ask as they start, so it is the tool called last; and its calls ask in order.
+    """
+    able = [
+        call
+        for call in calls
+        if call.deadline and call.caller.host and capability in call.caller.host.capabilities
+    ]
+    free = [call for call in able if not call.asked] or able
+    return next((call for call in free if call.tool is free[-1].tool), None)
+
+
+class _RecentUsers:
+    """Whether anyone but a given user was noted lately. The last two users are enough to tell."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._last: tuple[str, float] | None = None
+        self._before: tuple[str, float] | None = None
+
+    def add(self, user: str) -> None:
+        if self._last is not None and self._last[0] != user:
+            self._before = self._last
+        self._last = user, time.monotonic()
+
+    def other_than(self, user: str) -> bool:
+        since = time.monotonic() - self._seconds
+        return any(
+            seen and seen[0] != user and seen[1] > since for seen in (self._last, self._before)
+        )

@@ -1,0 +1,307 @@
+"""One MCP server as the toolbox sees it: a listing, a status, and calls that are sent once."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from toolsift.caller import Caller, Host
+from toolsift.catalog import Server, Tool
+from toolsift.config.sections.server import ServerSettings
+from toolsift.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
+from toolsift.jsonvalue import JsonObject
+from toolsift.masking import Masker
+from toolsift.sources.mcp import failures
+from toolsift.sources.mcp.cache import ListingCache
+from toolsift.sources.mcp.call import Call
+from toolsift.sources.mcp.changes import LIST_NOTICES
+from toolsift.sources.mcp.connection import without_era
+from toolsift.sources.mcp.dial import explain
+from toolsift.sources.mcp.listing import METHODS, Listing
+from toolsift.sources.mcp.supervisor import Fault, Link, Supervisor, Unavailable
+from toolsift.sources.source import Status
+from toolsift.store.interface import Store
+from toolsift.wire import RequestTimeout
+
+_PASSED_ON = (
+    "notifications/resources/updated",
+    "notifications/message",
+    "notifications/elicitation/complete",
+)
+
+logger = logging.getLogger(__name__)
+
+
+class McpSource:
+    def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
+        self.name = name
+        self.default_host: Host | None = None
+        """The gateway's only client, where it has just one: asked what comes outside any call."""
+        self.server = Server(name, description=settings.description)
+        self.trusted = settings.trusted
+        self._settings = settings
+        self._masker = masker
+        self._problem = _problem_of(settings)
+        self._cache = ListingCache(name, settings, store)
+        self._saving: asyncio.Task[None] | None = None
+        self._listing: Listing | None = None
+        self._logged = ""
+        self._settled = asyncio.Event()
+        self._on_change: Callable[[], None] = lambda: None
+        self._listeners: list[Callable[[str, JsonObject], object]] = []
+        self._supervisor = Supervisor(
+            name,
+            settings,
+            default_host=lambda: self.default_host,
+            on_listing=self._take_live_listing,
+            on_fault=self._note_fault,
+            on_notice=self._pass_on,
+        )
+
+    @property
+    def status(self) -> Status:
+        supervisor = self._supervisor
+        if self._problem:
+            state: Literal["offline", "failed"] = "offline" if self._settings.disabled else "failed"
+            return Status(state, self._masker.text(self._problem))
+        if (fault := supervisor.fault) is not None:
+            reason = self._masker.text(failures.sentence(fault.why))
+            stderr = failures.tail(self._masker.text(fault.stderr))
+            return Status("needs_sign_in" if fault.needs_sign_in else "failed", reason, stderr)
+        if supervisor.link is not None:
+            return Status("ready")
+        return Status("starting" if self._listing is None else "cached")
+
+    @property
+    def capabilities(self) -> JsonObject:
+        return self._listing.greeting.capabilities if self._listing else {}
+
+    @property
+    def server_info(self) -> JsonObject:
+        return self._listing.greeting.server_info if self._listing else {}
+
+    def listing(
+        self, kind: Literal["prompts", "resources", "resourceTemplates"]
+    ) -> list[JsonObject]:
+        return self._listing.entries.get(kind, []) if self._listing else []
+
+    def listen(self, callback: Callable[[str, JsonObject], object]) -> Callable[[], None]:
+        """Hear the notices that belong to no call; of a list's change, once it has been read."""
+        self._listeners = [*self._listeners, callback]
+
+        def unsubscribe() -> None:
+            self._listeners = [other for other in self._listeners if other is not callback]
+
+        return unsubscribe
+
+    async def start(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        if self._problem:
+            self._settled.set()
+        elif (cached := await asyncio.to_thread(self._cache.load)) is None:
+            self._supervisor.spawn(self._supervisor.connect())
+        else:
+            listing, stale = cached
+            self._supervisor.listing = listing
+            self._take(listing)
+            if stale:
+                self._supervisor.spawn(self._renew_cache())
+
+    async def _renew_cache(self) -> None:
+        link = await self._supervisor.connect(afresh=True)
+        if isinstance(link, Link) and not self._supervisor.used:
+            self._supervisor.retire(link)
+
+    async def settled(self) -> None:
+        await self._settled.wait()
+
+    async def refresh(self) -> None:
+        if self._problem:
+            return
+        supervisor = self._supervisor
+        supervisor.used = True
+        if (link := supervisor.link) is not None:
+            try:
+                await supervisor.relist(link, METHODS)
+            except (SourceError, TimeoutError):
+                supervisor.retire(link)
+            else:
+                return
+        await supervisor.connect(afresh=True)
+
+    async def prepare(self) -> None:
+        link = self._supervisor.link
+        if link is None or link.connection.channel.closed or not self._supervisor.used:
+            link = await self._link()
+        if link.changes.behind:
+            await link.changes.catch_up()
+
+    async def _link(self) -> Link:
+        if self._problem:
+            raise SourceError(self._masker.text(f"{self.name} is not available. {self._problem}"))
+        try:
+            return await self._supervisor.get()
+        except Unavailable as error:
+            fault = error.fault
+            text = f"{self.name} is not available: {failures.closed(fault.why)}"
+            if error.retry_in:
+                text += f" It can be tried again in {math.ceil(error.retry_in)} s."
+            kind = SignInRequired if fault.needs_sign_in else SourceError
+            raise kind(self._worded(text, fault.stderr)) from None
+
+    async def call(
+        self, tool: Tool, arguments: JsonObject, caller: Caller, *, repeatable: bool
+    ) -> JsonObject:
+        params = {"name": tool.local_name, "arguments": arguments}
+        return await self._send("tools/call", params, caller, tool, repeatable)
+
+    async def request(self, method: str, params: JsonObject, caller: Caller) -> JsonObject:
+        """Get a prompt, read or watch a resource, or complete an argument."""
+        if method in ("resources/subscribe", "resources/unsubscribe"):
+            await self._watch(str(params.get("uri")), on=method == "resources/subscribe")
+            return {}
+        return await self._send(method, params, caller, None, True)
+
+    async def _send(
+        self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool
+    ) -> JsonObject:
+        """Send it, and once more on a new connection if that cannot make it take effect twice."""
+        resent = False
+        while True:
+            link = await self._link()
+            if resent and tool is not None:
+                self._check_unchanged(tool)
+            try:
+                call = Call(caller, self._settings.timeout, tool)
+                return await link.connection.run(method, params, call)
+            except ServerError as error:
+                raise self._masked(error) from None
+            except SourceError as error:
+                verdict = failures.judge(error)
+                fault = await self._react(link, error, verdict)
+                if resent or not verdict.may_resend(repeatable):
+                    raise self._failure(fault, verdict.may_have_run and not repeatable) from None
+                resent = True
+
+    def _check_unchanged(self, tool: Tool) -> None:
+        """The call was checked and allowed against this definition, and no other."""
+        if not any(live.fingerprint == tool.fingerprint for live in self.server.tools):
+            raise SourceError(
+                f"{self.name} restarted, and {tool.local_name} has changed or gone. "
+                "Look the tool up again."
+            )
+
+    async def _react(self, link: Link, error: SourceError, verdict: failures.Verdict) -> Fault:
+        channel = link.connection.channel
+        why = await explain(channel, error)
+        stderr = channel.stderr if verdict.link_lost else ""
+        fault = Fault(why, stderr, isinstance(error, SignInRequired))
+        if verdict.link_lost:
+            self._supervisor.retire(link, fault)
+        elif isinstance(error, RequestTimeout):
+            self._supervisor.check_health(link)
+            return replace(fault, why=f"{why}. If it is only slow, raise its `timeout`")
+        return fault
+
+    def _failure(self, fault: Fault, outcome_unknown: bool) -> SourceError:
+        text = f"{self.name} did not complete the call: {failures.closed(fault.why)}"
+        if outcome_unknown:
+            text += (
+                " Outcome unknown: the call was sent and may have taken effect, so it was not sent "
+                "again. Check before you repeat it."
+            )
+            return OutcomeUnknown(self._worded(text, fault.stderr))
+        kind = SignInRequired if fault.needs_sign_in else SourceError
+        return kind(self._worded(text, fault.stderr))
+
+    def _worded(self, text: str, stderr: str) -> str:
+        last = failures.tail(self._masker.text(stderr), lines=3, characters=300)
+        return self._masker.text(text) + (f"\nThe end of its stderr:\n{last}" if last else "")
+
+    def _masked(self, error: ServerError) -> ServerError:
+        masker = self._masker
+        return ServerError(error.code, masker.text(str(error)), masker.value(error.data))
+
+    async def _watch(self, uri: str, *, on: bool) -> None:
+        supervisor = self._supervisor
+        if not on:
+            supervisor.subscriptions.discard(uri)
+        if (link := await self._link() if on else supervisor.link) is None:
+            return
+        change = link.changes.subscribe if on else link.changes.unsubscribe
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                await change(link.connection, uri)
+        except ServerError as error:
+            raise self._masked(error) from None
+        except (SourceError, TimeoutError) as error:
+            raise self._failure(Fault(str(error) or "it gave no reply"), False) from None
+        if on:
+            supervisor.subscriptions.add(uri)
+
+    async def roots_changed(self) -> None:
+        """Tell a running older-era server. A modern one asks whenever it needs them."""
+        if (link := self._supervisor.link) is not None and not link.connection.modern:
+            with suppress(SourceError):
+                await link.connection.channel.notify("notifications/roots/list_changed")
+
+    def _take(self, listing: Listing) -> None:
+        before, self._listing = self._listing, listing
+        server = listing.as_server(self.name, self._settings)
+        if before is not None and before.entries.get("tools") == listing.entries.get("tools"):
+            server = replace(server, tools=self.server.tools)  # They hold their parsed cards.
+        self.server = server
+        self._settled.set()
+
+    def _take_live_listing(self, listing: Listing) -> None:
+        before = self._listing
+        if before is listing or (before == listing and before.time == listing.time):
+            return
+        self._take(listing)
+        self._saving = asyncio.create_task(self._save(self._saving))
+        self._on_change()
+        old = before.entries if before else {}
+        for method, kinds in LIST_NOTICES.items():
+            if any(old.get(kind, []) != listing.entries.get(kind, []) for kind in kinds):
+                self._tell(method, {})
+
+    async def _save(self, earlier: "asyncio.Task[None] | None") -> None:
+        if earlier is not None:
+            await asyncio.wait([earlier])
+        if self._listing is not None and self._saving is asyncio.current_task():
+            await asyncio.to_thread(self._cache.save, self._listing)
+
+    def _note_fault(self) -> None:
+        reason = self.status.reason
+        if reason != self._logged:
+            self._logged = reason
+            logger.info("%s is not available. %s", self.name, reason)
+        self._settled.set()
+
+    def _pass_on(self, method: str, params: JsonObject) -> None:
+        if method in _PASSED_ON:
+            self._tell(method, without_era(params))
+
+    def _tell(self, method: str, params: JsonObject) -> None:
+        for listener in self._listeners:
+            try:
+                listener(method, params)
+            except Exception:
+                logger.exception("A listener to %s failed", self.name)
+
+    async def aclose(self) -> None:
+        await self._supervisor.aclose()
+        self._settled.set()
+        if self._saving is not None:
+            await asyncio.wait([self._saving])
+
+
+def _problem_of(settings: ServerSettings) -> str | None:
+    if settings.disabled:
+        return "It is disabled in the config."
+    if not (settings.problem or settings.command or settings.url):
+        return "Its entry has neither `command` nor `url`. Add one."
+    return settings.problem

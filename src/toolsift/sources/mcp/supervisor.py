@@ -1,0 +1,307 @@
+"""Keeps one server connected for as long as it is wanted, and says why when it is not."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Callable, Collection, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolsift.caller import Host
+from toolsift.config.sections.server import ServerSettings
+from toolsift.errors import ServerError, SignInRequired, SourceError
+from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp import listing as lists
+from toolsift.sources.mcp.changes import Changes
+from toolsift.sources.mcp.connection import Connection
+from toolsift.sources.mcp.dial import Dial, Route, explain
+from toolsift.sources.mcp.handshake import MODERN_REVISION
+from toolsift.sources.mcp.listing import Listing
+from toolsift.sources.mcp.relay import Relay
+from toolsift.sources.mcp.vault import last_sign_in
+from toolsift.sources.mcp.waiting import import_with_sdk, within
+
+FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 300
+_LONGEST_BACKOFF_ON_USE_SECONDS = 10
+_WORTH_WAITING_SECONDS = 1
+_SIGN_IN_POLL_SECONDS = 1
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    why: str
+    stderr: str = ""
+    needs_sign_in: bool = False
+
+
+class Unavailable(SourceError):
+    def __init__(self, fault: Fault, retry_in: float = 0) -> None:
+        super().__init__(fault.why)
+        self.fault = fault
+        self.retry_in = retry_in
+
+
+@dataclass(slots=True)
+class Link:
+    connection: Connection
+    changes: Changes
+    retired: asyncio.Event = field(default_factory=asyncio.Event)
+    checking: bool = False
+
+
+class Supervisor:
+    def __init__(
+        self,
+        name: str,
+        settings: ServerSettings,
+        *,
+        default_host: Callable[[], Host | None],
+        on_listing: Callable[[Listing], None],
+        on_fault: Callable[[], None],
+        on_notice: Callable[[str, JsonObject], None],
+    ) -> None:
+        self._name = name
+        self._settings = settings
+        self._default_host = default_host
+        self._on_listing = on_listing
+        self._on_fault = on_fault
+        self._on_notice = on_notice
+        self.listing: Listing | None = None
+        self.link: Link | None = None
+        self.fault: Fault | None = None
+        self.subscriptions: set[str] = set()
+        self.used = False
+        self._connecting: asyncio.Task[Link | Fault] | None = None
+        self._retrying: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._closings: set[asyncio.Task[Any]] = set()
+        self._listing_lock = asyncio.Lock()
+        self._failures = 0
+        self._failed_at = 0.0
+        self._skip_probe = False
+        self._closed = False
+
+    @property
+    def connecting(self) -> bool:
+        return self._connecting is not None
+
+    async def get(self) -> Link:
+        """The live link, for somebody who is waiting. Raises `Unavailable`."""
+        self.used = True
+        if (link := self.link) is not None and not link.connection.channel.closed:
+            return link
+        # Trying a URL costs next to nothing, so only a process is held back.
+        if self.fault and self._failures and not self.connecting and self._settings.url is None:
+            backoff = min(self._backoff(), _LONGEST_BACKOFF_ON_USE_SECONDS)
+            wait = self._failed_at + backoff - time.monotonic()
+            if wait > _WORTH_WAITING_SECONDS:
+                raise Unavailable(self.fault, wait)
+            await asyncio.sleep(wait)
+        outcome = await self.connect()
+        if isinstance(outcome, Fault):
+            raise Unavailable(outcome)
+        return outcome
+
+    async def connect(self, *, afresh: bool = False) -> Link | Fault:
+        """One try, shared by all who want it. `afresh` forgets the era that was remembered."""
+        if (link := self.link) is not None and not link.connection.channel.closed:
+            return link
+        if self._connecting is None and not self._closed:
+            self._connecting = self.spawn(self._connect(afresh))
+        if (attempt := self._connecting) is not None:
+            await asyncio.wait([attempt])
+            if not attempt.cancelled():
+                return attempt.result()
+        return Fault("the gateway is shutting down")
+
+    def _route(self, afresh: bool) -> Route | None:
+        if self._skip_probe:
+            return Route("stdio", "legacy")
+        if afresh or (known := self.listing) is None:
+            return None
+        modern = known.greeting.revision == MODERN_REVISION
+        return Route(known.transport, "modern" if modern else "legacy")
+
+    async def _connect(self, afresh: bool) -> Link | Fault:
+        changes = Changes()
+
+        def notice(method: str, params: JsonObject) -> None:
+            changes.notice(method, params)
+            self._on_notice(method, params)
+
+        dial = Dial(
+            self._name, self._settings, Relay(self._default_host, notice), self._default_host
+        )
+        link = None
+        try:
+            link = await self._open(dial, changes, self._route(afresh))
+        except Exception as error:
+            fault = await self._diagnose(dial, error)
+            self._failures += 1
+            self.report(fault)
+            return fault
+        finally:
+            self._connecting = None
+            if link is None:
+                changes.stop()
+                self._close_later(dial.aclose())
+        return link
+
+    async def _open(self, dial: Dial, changes: Changes, route: Route | None) -> Link:
+        settings = self._settings
+        # Neither the import nor the last process's exit counts against the server's time.
+        if settings.url is not None:
+            await import_with_sdk("remote")
+        elif self._closings:
+            await asyncio.wait(self._closings)
+        if route is None and settings.protocol == "auto":
+            await import_with_sdk("probe")
+        async with asyncio.timeout(settings.startup_timeout):
+            connection = await dial.connect(route)
+            await changes.start(connection, list(self.subscriptions))
+            listing = await lists.fetch(
+                connection, lists.METHODS, self.listing, settings.startup_timeout
+            )
+        self.link = link = Link(connection, changes)
+        self.fault, self._failures, self._skip_probe = None, 0, False
+        self._publish(listing)
+        self.spawn(self._watch(link))
+        return link
+
+    async def _diagnose(self, dial: Dial, error: Exception) -> Fault:
+        settings, channel = self._settings, dial.channel
+        if isinstance(error, TimeoutError):
+            why = (
+                f"it did not start and list its tools within {settings.startup_timeout:g} s. "
+                "If it is only slow, raise its `startup_timeout`"
+            )
+            # It may have choked on the probe in silence, so every other try goes without.
+            may_choke = settings.url is None and settings.protocol == "auto"
+            self._skip_probe = may_choke and not self._skip_probe
+        elif isinstance(error, SourceError) and channel is not None:
+            why = await explain(channel, error)
+        else:
+            logger.debug("Connecting to %s failed", self._name, exc_info=error)
+            why = f"connecting failed with {type(error).__name__}: {error}"
+        return Fault(why, channel.stderr if channel else "", isinstance(error, SignInRequired))
+
+    def _publish(self, listing: Listing) -> None:
+        self.listing = listing
+        self._on_listing(listing)
+
+    async def relist(self, link: Link, kinds: Collection[str]) -> bool:
+        """List again, and say whether anything changed."""
+        patience = self._settings.startup_timeout
+        async with self._listing_lock, asyncio.timeout(patience):
+            before = self.listing
+            listing = await lists.fetch(link.connection, kinds, before, patience)
+            if link is self.link:
+                self._publish(listing)
+            return listing != before
+
+    async def _watch(self, link: Link) -> None:
+        connection, channel = link.connection, link.connection.channel
+        following = link.changes.follow(
+            connection,
+            lambda kinds: self.relist(link, kinds),
+            lambda: self.listing.ttl if self.listing else 0,
+        )
+        ending = asyncio.create_task(channel.ending())
+        retired = asyncio.create_task(link.retired.wait())
+        tasks: list[asyncio.Task[Any]] = [ending, retired, asyncio.create_task(following)]
+        try:
+            await asyncio.wait([ending, retired], return_when=asyncio.FIRST_COMPLETED)
+            if ending.done():
+                self.retire(link, Fault(ending.result(), channel.stderr))
+            else:
+                await connection.relay.idle.wait()
+        finally:
+            for task in tasks:
+                task.cancel()
+            link.changes.stop()
+            self._close_later(channel.aclose())
+
+    def retire(self, link: Link, fault: Fault | None = None) -> None:
+        """Send it no more calls, and close it when those in flight have ended."""
+        link.retired.set()
+        if link is self.link:
+            self.link = None
+            if fault is not None:
+                self.report(fault)
+            self.keep_trying()
+
+    def check_health(self, link: Link) -> None:
+        """After a timeout: replace the server if it now answers nothing at all."""
+        if not link.checking:
+            link.checking = True
+            self.spawn(self._check_health(link))
+
+    async def _check_health(self, link: Link) -> None:
+        connection = link.connection
+        heard = connection.relay.heard
+        try:
+            ping = connection.send("server/discover" if connection.modern else "ping")
+            alive = await within(max(self._settings.timeout, 1), ping)
+        except SourceError as error:
+            alive = isinstance(error, ServerError)
+        link.checking = False
+        if not alive and connection.relay.heard == heard:
+            self.retire(link, Fault("it stopped answering", connection.channel.stderr))
+
+    def report(self, fault: Fault) -> None:
+        self.fault, self._failed_at = fault, time.monotonic()
+        self._on_fault()
+        self.keep_trying()
+
+    def _backoff(self) -> float:
+        doubled = FIRST_BACKOFF_SECONDS * 2.0 ** min(max(self._failures - 1, 0), 20)
+        return min(doubled, _LONGEST_BACKOFF_SECONDS)
+
+    def _is_needed(self) -> bool:
+        """No call will come to start a server whose tools nobody can find, or to renew a watch."""
+        wanted = self.listing is None or bool(self.subscriptions)
+        return wanted and self.link is None and not self._closed
+
+    def keep_trying(self) -> None:
+        if self._is_needed() and (self._retrying is None or self._retrying.done()):
+            self._retrying = self.spawn(self._retry())
+
+    async def _retry(self) -> None:
+        while self._is_needed():
+            signed_in = last_sign_in()
+            await asyncio.sleep(2 * self._backoff())
+            while self.fault and self.fault.needs_sign_in and last_sign_in() == signed_in:
+                await asyncio.sleep(_SIGN_IN_POLL_SECONDS)
+            if self._is_needed():
+                await self.connect()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
+        return _start(work, self._tasks)
+
+    def _close_later(self, closing: Coroutine[Any, Any, None]) -> None:
+        _start(closing, self._closings)
+
+    async def aclose(self) -> None:
+        self._closed = True
+        link, self.link = self.link, None
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+        if link is not None:  # Its watcher may have been cancelled before its first step.
+            link.changes.stop()
+            self._close_later(link.connection.channel.aclose())
+        if self._closings:
+            await asyncio.wait(self._closings)
+
+
+def _start(work: Coroutine[Any, Any, Any], tasks: "set[asyncio.Task[Any]]") -> "asyncio.Task[Any]":
+    # It serves every caller, so it must not inherit the context of the one who came first.
+    task = asyncio.create_task(work, context=contextvars.Context())
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
+    return task
