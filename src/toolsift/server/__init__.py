@@ -1,0 +1,1 @@
+"""The toolbox as an MCP server, in both protocol eras, on stdio and Streamable HTTP."""

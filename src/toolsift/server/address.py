@@ -1,0 +1,44 @@
+"""The address that `--http` names."""
+
+import ipaddress
+import socket
+from dataclasses import dataclass
+
+from toolsift.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str
+    """As in a URL: an IPv6 address is in brackets."""
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        host, _, port = text.strip().rpartition(":")
+        bare_ipv6 = ":" in host and not host.startswith("[")
+        if bare_ipv6 or not port.isdecimal() or len(port) > 5 or int(port) > 65535:
+            raise InputError(f"--http takes HOST:PORT, such as 127.0.0.1:8000, not {text!r}")
+        return cls(host.lower() or "127.0.0.1", int(port))
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return self.host == "localhost" or ipaddress.ip_address(self._bare_host).is_loopback
+        except ValueError:
+            return False
+
+    def listen(self) -> socket.socket:
+        family = socket.AF_INET6 if self.host.startswith("[") else socket.AF_INET
+        try:
+            return socket.create_server((self._bare_host, self.port), family=family, backlog=2048)
+        except OSError as error:
+            cause = (error.strerror or str(error)).partition(" (")[0]
+            where = f"{self.host}:{self.port}"
+            raise InputError(
+                f"Cannot listen on {where}: {cause}. Choose another address."
+            ) from None
+
+    @property
+    def _bare_host(self) -> str:
+        return self.host.removeprefix("[").removesuffix("]")

@@ -1,0 +1,247 @@
+"""Answers MCP requests from a toolbox, whatever carries them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+from toolsift.caller import Caller
+from toolsift.errors import ServerError, ToolsiftError
+from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.server import protocol
+from toolsift.server.definitions import CALL_READ, CALL_WRITE
+from toolsift.server.host import HostLink, Request
+from toolsift.server.notices import LISTS, MAX_SUBSCRIPTIONS, Listener, Notices
+from toolsift.server.passthrough import Kind, PassThrough
+from toolsift.server.protocol import Client, text_param
+from toolsift.server.rounds import Rounds
+from toolsift.server.sealing import Sealer
+from toolsift.server.tools import Tools
+from toolsift.toolbox import Toolbox
+from toolsift.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
+
+FIRST_LISTING_SECONDS = 3.5
+"""How long after the start a list waits for servers with no cached listing. Hosts allow 5 s."""
+WARM_AFTER_SECONDS = 0.25
+
+_LISTED_AS: dict[str, Kind] = {
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+_MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
+
+
+class _Face:
+    """All that hangs on one toolbox, and a count of the calls that run on it."""
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.toolbox = toolbox
+        self.tools = Tools(toolbox)
+        self.passthrough = PassThrough(toolbox)
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self._running = 0
+        self._patience_ends = asyncio.get_running_loop().time() + FIRST_LISTING_SECONDS
+
+    async def first_listings(self, servers: Iterable[str]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._patience_ends):
+                await self.toolbox.ready(index=False)
+
+    async def run(self, request: Request, caller: Caller) -> JsonObject:
+        self._running += 1
+        self.idle.clear()
+        try:
+            if request.method == "tools/call":
+                return await self._call(request, caller)
+            await self.first_listings(self.passthrough.sources)
+            if request.method == "prompts/get":
+                return await self.passthrough.get_prompt(request.params, request.client, caller)
+            if request.method == "resources/read":
+                return await self.passthrough.read(request.params, request.client, caller)
+            return await self.passthrough.complete(request.params, caller)
+        finally:
+            self._running -= 1
+            if not self._running:
+                self.idle.set()
+
+    async def _call(self, request: Request, caller: Caller) -> JsonObject:
+        name, client = text_param(request.params, "name"), request.client
+        target, result = await self.tools.call(name, request.params.get("arguments"), caller)
+        if result.cause is not None and _is_for_the_client(result.cause, name, client):
+            raise result.cause
+        linked = self.passthrough.with_links(result.raw, target, caller)
+        return protocol.tool_result(linked, client.version)
+
+
+def _is_for_the_client(error: ServerError, name: str, client: Client) -> bool:
+    """Whether a server's error is one that the client must act on, rather than the model."""
+    if client.modern:
+        return error.code == protocol.MISSING_CAPABILITY and name not in (CALL_READ, CALL_WRITE)
+    takes_links = client.supports("elicitation/create", {"mode": "url"})
+    return error.code == protocol.URL_ELICITATION_REQUIRED and takes_links
+
+
+class Gateway:
+    """With `replicated`, a client's next request may reach another process on the same store."""
+
+    def __init__(self, toolbox: Toolbox, *, replicated: bool = False) -> None:
+        self.sealer = Sealer(lambda: self.toolbox.store)
+        self.notices = Notices()
+        self._rounds = Rounds(self.sealer, replicated=replicated)
+        self._ending = asyncio.Event()
+        self._warming: asyncio.TimerHandle | None = None
+        self._use(toolbox)
+
+    @property
+    def toolbox(self) -> Toolbox:
+        return self._face.toolbox
+
+    @property
+    def tools(self) -> Tools:
+        return self._face.tools
+
+    @property
+    def passthrough(self) -> PassThrough:
+        return self._face.passthrough
+
+    async def replace(self, toolbox: Toolbox) -> None:
+        """Answer from this open toolbox at once, and return when the former one can be closed."""
+        former = self._face
+        self._use(toolbox)
+        if self._warming is not None:
+            self._warm()
+        await former.idle.wait()
+
+    def end_streams(self) -> None:
+        """End what would never end by itself, so that the transport can drain."""
+        self._ending.set()
+
+    async def until_ending(self) -> None:
+        await self._ending.wait()
+
+    def close(self) -> None:
+        self.end_streams()
+        self._rounds.close()
+        self.notices.close()
+        if self._warming is not None:
+            self._warming.cancel()
+
+    def welcome(self, client: Client) -> JsonObject:
+        """The result of `initialize`."""
+        introduction = {"protocolVersion": client.version, "serverInfo": protocol.SERVER_INFO}
+        return introduction | self._offer()
+
+    async def answer(self, request: Request, session: Listener | None = None) -> JsonObject:
+        """An older-era request comes with its session. Raises `ServerError`."""
+        try:
+            if session is not None:
+                return await self._answer_in_session(request, session)
+            return protocol.modern_result(request.method, await self._answer_modern(request))
+        except ServerError:
+            raise
+        except ToolsiftError as error:
+            raise ServerError(INTERNAL_ERROR, str(error)) from error
+
+    def _use(self, toolbox: Toolbox) -> None:
+        self._face = _Face(toolbox)
+        self.notices.follow(toolbox, self.tools, self.passthrough)
+
+    def _offer(self) -> JsonObject:
+        return {"capabilities": protocol.CAPABILITIES, "instructions": self.tools.instructions}
+
+    def _warm(self) -> None:
+        if not self.tools.direct:
+            self.toolbox.warm()
+
+    def _run(self, request: Request, caller: Caller) -> Awaitable[JsonObject]:
+        return self._face.run(request, caller)
+
+    async def _answer_modern(self, request: Request) -> JsonObject:
+        method = request.method
+        if method in _MAY_ASK:
+            return await self._rounds.run(request, partial(self._run, request))
+        if method == "server/discover":
+            return {"supportedVersions": list(protocol.MODERN_VERSIONS), **self._offer()}
+        if method == "subscriptions/listen":
+            return await self._listen(request)
+        if method == "completion/complete":
+            return await self._run(request, request.identity)
+        return await self._list(request)
+
+    async def _answer_in_session(self, request: Request, session: Listener) -> JsonObject:
+        method, params = request.method, request.params
+        if method in _MAY_ASK or method == "completion/complete":
+            return await self._run(request, HostLink(request).caller())
+        if method == "logging/setLevel":
+            request.client.log_level = protocol.log_level(params.get("level"))
+        elif method == "resources/subscribe":
+            await self._face.first_listings(self.passthrough.sources)
+            await self.notices.watch(session, text_param(params, "uri"))
+        elif method == "resources/unsubscribe":
+            self.notices.unwatch(session, text_param(params, "uri"))
+        elif method != "ping":
+            result = await self._list(request)
+            self.notices.listed(session, method.partition("/")[0])
+            return result
+        return {}
+
+    async def _list(self, request: Request) -> JsonObject:
+        face, method = self._face, request.method
+        if method != "tools/list" and method not in _LISTED_AS:
+            raise ServerError(METHOD_NOT_FOUND, "Method not found", method)
+        if request.params.get("cursor"):
+            raise ServerError(INVALID_PARAMS, "Invalid cursor: this list has only one page")
+        if kind := _LISTED_AS.get(method):
+            await face.first_listings(face.passthrough.sources)
+            return {kind: face.passthrough.listing(kind, request.identity)}
+        await face.first_listings(face.tools.servers_needed())
+        if self._warming is None:
+            self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
+        return {"tools": face.tools.listing(request.identity)}
+
+    async def _listen(self, request: Request) -> JsonObject:
+        wanted = as_object(request.params.get("notifications"))
+        uris = wanted.get("resourceSubscriptions") or []
+        if not isinstance(uris, list) or len(uris) > MAX_SUBSCRIPTIONS:
+            why = f"resourceSubscriptions is a list of at most {MAX_SUBSCRIPTIONS} URIs"
+            raise ServerError(INVALID_PARAMS, why)
+        stream = _Stream(request)
+        lists = tuple(name for name in LISTS if wanted.get(f"{name}ListChanged") is True)
+        listener = Listener(request.client, request.identity, stream.send, lists)
+        self.notices.add(listener)
+        try:
+            honoured: JsonObject = {f"{name}ListChanged": True for name in lists}
+            if uris:
+                await self._face.first_listings(self.passthrough.sources)
+                for uri in uris:
+                    with suppress(ToolsiftError):
+                        await self.notices.watch(listener, str(uri))
+                honoured["resourceSubscriptions"] = list(listener.watched)
+            stream.open(honoured)
+            await self._ending.wait()
+        finally:
+            self.notices.remove(listener)
+        return {"_meta": stream.mark}
+
+
+class _Stream:
+    """Marks each notice with its subscription, and holds it until the acknowledgement is out."""
+
+    def __init__(self, request: Request) -> None:
+        self.mark = {protocol.SUBSCRIPTION_KEY: request.id}
+        self._notify: Callable[[str, JsonObject], None] = request.channel.notify
+        self._held: list[tuple[str, JsonObject | None]] | None = []
+
+    def open(self, honoured: JsonObject) -> None:
+        held, self._held = self._held or [], None
+        self.send("notifications/subscriptions/acknowledged", {"notifications": honoured})
+        for notice in held:
+            self.send(*notice)
+
+    def send(self, method: str, params: JsonObject | None) -> None:
+        if self._held is None:
+            self._notify(method, {**(params or {}), "_meta": self.mark})
+        elif (method, params) not in self._held:
+            self._held.append((method, params))

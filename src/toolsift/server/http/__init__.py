@@ -1,0 +1,1 @@
+"""The gateway on Streamable HTTP. Importing anything here imports the SDK."""

@@ -1,0 +1,141 @@
+"""One HTTP response: plain JSON, or an event stream as soon as there is more than the reply."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from starlette.types import Receive, Send
+
+from toolsift.errors import ServerError
+from toolsift.jsonvalue import JsonObject, encode
+from toolsift.wire import messages
+
+Headers: TypeAlias = Iterable[tuple[bytes, bytes]]
+Reply: TypeAlias = JsonObject | list[JsonObject] | None
+
+PING_SECONDS = 15.0
+"""A proxy may close a response that stays silent."""
+_MAX_BACKLOG_BYTES = 4 * 2**20
+_STREAM_HEADERS = (
+    (b"content-type", b"text/event-stream"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),
+)
+
+
+class HttpRefusal(Exception):
+    """Ends a request with this status and a JSON-RPC error."""
+
+    def __init__(
+        self,
+        status: int,
+        error: str | ServerError,
+        request_id: object = None,
+        headers: Headers = (),
+    ) -> None:
+        if isinstance(error, str):
+            error = ServerError(messages.INVALID_REQUEST, error)
+        super().__init__(str(error))
+        self.status = status
+        self.reply = messages.failure(request_id if messages.is_id(request_id) else None, error)
+        self.headers = headers
+
+
+async def respond(send: Send, status: int, reply: Reply = None, headers: Headers = ()) -> None:
+    body = b"" if reply is None else encode(reply)
+    fields = [(b"content-length", b"%d" % len(body)), *headers]
+    if body:
+        fields.append((b"content-type", b"application/json"))
+    await send({"type": "http.response.start", "status": status, "headers": fields})
+    await send({"type": "http.response.body", "body": body})
+
+
+class Exchange:
+    def __init__(self, receive: Receive, send: Send, *, may_stream: bool) -> None:
+        self._receive = receive
+        self._send = send
+        self._loop = asyncio.get_running_loop()
+        self._events: list[bytes] = []
+        self._backlog = 0
+        self._streaming = False
+        self._stirred = asyncio.Event()
+        self.open = may_stream
+        """Whether a message other than the reply can still reach the client."""
+        self.gone = asyncio.Event()
+        """Set when the client has hung up."""
+
+    def emit(self, message: JsonObject) -> None:
+        if self.open:
+            event = _event(message)
+            self._events.append(event)
+            self._backlog += len(event)
+            self._stirred.set()
+
+    def notify(self, method: str, params: Mapping[str, Any] | None = None) -> None:
+        if self._backlog < _MAX_BACKLOG_BYTES:
+            self.emit(messages.notification(method, params))
+
+    async def request(self, method: str, params: Mapping[str, Any] | None = None) -> JsonObject:
+        """Without a session, an answer would have no way back."""
+        raise messages.ConnectionClosed(written=False)
+
+    def ping(self) -> None:
+        """Start the stream, or keep it alive."""
+        if self.open:
+            self._events.append(b": ping\r\n\r\n")
+            self._stirred.set()
+
+    async def serve(
+        self,
+        work: Coroutine[Any, Any, Reply],
+        *,
+        statuses: Mapping[int, int],
+        hanging_up_cancels: bool,
+    ) -> None:
+        """Run the work and send its reply. `statuses` gives the HTTP status of an error code."""
+        task = self._loop.create_task(work)
+        task.add_done_callback(lambda _: self._stirred.set())
+        watcher = self._loop.create_task(self._watch(task if hanging_up_cancels else None))
+        try:
+            while not task.done():
+                timer = self._loop.call_later(PING_SECONDS, self.ping)
+                await self._stirred.wait()
+                timer.cancel()
+                self._stirred.clear()
+                if not task.done() and self._events:
+                    await self._flush(more=True)
+            await self._finish(None if task.cancelled() else task.result(), statuses)
+        finally:
+            self.open = False
+            watcher.cancel()
+            task.cancel()
+
+    async def _watch(self, to_cancel: "asyncio.Task[Reply] | None") -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self.open = False
+        self.gone.set()
+        if to_cancel is not None:
+            to_cancel.cancel()
+
+    async def _finish(self, reply: Reply, statuses: Mapping[int, int]) -> None:
+        if self._streaming or self._events or (reply is None and self.open):
+            if reply is not None:
+                self._events.append(_event(reply))
+            await self._flush(more=False)
+        elif isinstance(reply, dict) and "error" in reply:
+            await respond(self._send, statuses.get(reply["error"]["code"], 200), reply)
+        else:
+            await respond(self._send, 202 if reply is None else 200, reply)
+
+    async def _flush(self, *, more: bool) -> None:
+        if not self._streaming:
+            self._streaming = True
+            start = {"type": "http.response.start", "status": 200, "headers": [*_STREAM_HEADERS]}
+            await self._send(start)
+        body, self._events, self._backlog = b"".join(self._events), [], 0
+        await self._send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+def _event(message: Reply) -> bytes:
+    return b"event: message\r\ndata: %b\r\n\r\n" % encode(message)

@@ -1,0 +1,176 @@
+"""Prompts, resources and completion: every server's as one list, each request to its own server."""
+
+from collections import OrderedDict
+from typing import Any, Literal
+
+from toolsift.caller import Caller
+from toolsift.catalog.names import SEPARATOR, full_name
+from toolsift.errors import ServerError
+from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.server import protocol, uris
+from toolsift.server.protocol import RESOURCE_NOT_FOUND, Client, text_param
+from toolsift.sources.mcp import McpSource
+from toolsift.toolbox import Toolbox
+from toolsift.wire.messages import INVALID_PARAMS, METHOD_NOT_FOUND
+
+Kind = Literal["prompts", "resources", "resourceTemplates"]
+
+_KEY: dict[Kind, str] = {"prompts": "name", "resources": "uri", "resourceTemplates": "uriTemplate"}
+_MAX_REMEMBERED_LINKS = 4096
+
+
+class PassThrough:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self.sources = {
+            name: source
+            for name, source in toolbox.sources.items()
+            if isinstance(source, McpSource)
+        }
+        self._linked_by: OrderedDict[tuple[str, str], str] = OrderedDict()
+
+    def allows(self, server: str, caller: Caller) -> bool:
+        return server in self.sources and not self._toolbox.policy.denies_server(server, caller)
+
+    def listing(self, kind: Kind, caller: Caller) -> list[JsonObject]:
+        listings = self._listings(kind, caller)
+        if kind != "prompts":
+            return uris.merged(listings, _KEY[kind])
+        return [
+            {**prompt, "name": full_name(server, prompt["name"])}
+            for server, prompts in listings.items()
+            for prompt in prompts
+        ]
+
+    async def get_prompt(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
+        server, name = self._prompt(text_param(params, "name"), caller)
+        asked = {**_only(params, "arguments"), "name": name}
+        result = await self.sources[server].request("prompts/get", asked, caller)
+        if not isinstance(listed := result.get("messages"), list):
+            return result
+
+        def shown(message: JsonObject) -> JsonObject:
+            block = self._link(message.get("content"), server, caller)
+            return {**message, "content": protocol.content_block(block, client.version)}
+
+        return {**result, "messages": [shown(as_object(message)) for message in listed]}
+
+    async def read(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
+        uri = text_param(params, "uri")
+        if (blob := await self._toolbox.blob(uri, caller=caller)) is not None:
+            return blob
+        why = "Resource not found"
+        for server, own in self.routes(uri, caller):
+            try:
+                result = await self.sources[server].request("resources/read", {"uri": own}, caller)
+            except ServerError as error:
+                if error.code not in (RESOURCE_NOT_FOUND, INVALID_PARAMS, METHOD_NOT_FOUND):
+                    raise
+                why = str(error)
+            else:
+                return result if own == uri else _qualified_contents(result, server)
+        raise not_found(uri, client, why)
+
+    async def complete(self, params: JsonObject, caller: Caller) -> JsonObject:
+        reference = as_object(params.get("ref"))
+        if reference.get("type") == "ref/prompt":
+            server, name = self._prompt(text_param(reference, "name"), caller)
+            reference = {**reference, "name": name}
+        else:
+            if not (routes := self.routes(text_param(reference, "uri"), caller)):
+                raise ServerError(INVALID_PARAMS, "No server has this resource template")
+            server, uri = routes[0]
+            reference = {**reference, "uri": uri}
+        asked = {**_only(params, "argument", "context"), "ref": reference}
+        try:
+            return await self.sources[server].request("completion/complete", asked, caller)
+        except ServerError as error:
+            if error.code != METHOD_NOT_FOUND:
+                raise
+            # The gateway has declared completion for all of its servers.
+            return {"completion": {"values": []}}
+
+    def routes(self, uri: str, caller: Caller) -> list[tuple[str, str]]:
+        """The servers that may have this URI, likeliest first, each with its own form of it."""
+        if (split := uris.split_qualified(uri)) is not None:
+            return [split] if self.allows(split[0], caller) else []
+        resources = self._listings("resources", caller)
+        templates = self._listings("resourceTemplates", caller)
+        server = uris.owner(uri, resources, templates) or self._linked_by.get((caller.user, uri))
+        if server in resources:
+            return [(server, uri)]
+        # A URI can be private, so it is not offered to every server in turn.
+        serving = [name for name in resources if "resources" in self.sources[name].capabilities]
+        servers = serving if len(serving) == 1 else uris.sharing_scheme(uri, resources, templates)
+        return [(server, uri) for server in servers]
+
+    def with_links(self, result: JsonObject, tool_name: str, caller: Caller) -> JsonObject:
+        """A tool's result, with each resource link made to lead back to that tool's server."""
+        blocks = result.get("content")
+        if not isinstance(blocks, list) or not any(map(_is_link, blocks)):
+            return result
+        tool = self._toolbox.catalog.get(tool_name)
+        if tool is None or tool.server not in self.sources:
+            return result
+        return {**result, "content": [self._link(block, tool.server, caller) for block in blocks]}
+
+    def _link(self, block: Any, server: str, caller: Caller) -> Any:
+        if not _is_link(block) or block["uri"].startswith("toolsift:"):
+            return block
+        uri = block["uri"]
+        listings = self._listings("resources", caller), self._listings("resourceTemplates", caller)
+        owner = uris.owner(uri, *listings) or self._linked_by.setdefault((caller.user, uri), server)
+        if len(self._linked_by) > _MAX_REMEMBERED_LINKS:
+            self._linked_by.popitem(last=False)
+        # A client fetches a web link by itself.
+        if owner == server or uri.startswith(("https://", "http://")):
+            return block
+        return {**block, "uri": uris.qualified(server, uri)}
+
+    def _prompt(self, name: str, caller: Caller) -> tuple[str, str]:
+        """The server and its own name for a prompt. A bare name works while only one has it."""
+        listings = self._listings("prompts", caller)
+        known = [(server, entry["name"]) for server in listings for entry in listings[server]]
+        bare = [pair for pair in known if pair[1] == name]
+        if found := [pair for pair in known if full_name(*pair) == name]:
+            return found[0]
+        if len(bare) == 1:
+            return bare[0]
+        server, _, own = name.partition(SEPARATOR)
+        if server in listings and not listings[server] and own:
+            return server, own  # It has not been listed, and its own error will say why.
+        choices = f": use {' or '.join(full_name(*pair) for pair in bare)}" if bare else ""
+        raise ServerError(INVALID_PARAMS, f"Unknown prompt {name[:200]}{choices}")
+
+    def _listings(self, kind: Kind, caller: Caller) -> dict[str, list[JsonObject]]:
+        """An entry without its name or URI is left out: a client would refuse the whole list."""
+        key = _KEY[kind]
+        return {
+            name: [
+                entry
+                for entry in source.listing(kind)
+                if isinstance(as_object(entry).get(key), str)
+            ]
+            for name, source in self.sources.items()
+            if self.allows(name, caller)
+        }
+
+
+def not_found(uri: str, client: Client, why: str = "Resource not found") -> ServerError:
+    return ServerError(INVALID_PARAMS if client.modern else RESOURCE_NOT_FOUND, why, {"uri": uri})
+
+
+def _is_link(block: Any) -> bool:
+    is_link = isinstance(block, dict) and block.get("type") == "resource_link"
+    return is_link and isinstance(block.get("uri"), str)
+
+
+def _only(params: JsonObject, *keys: str) -> JsonObject:
+    return {key: params[key] for key in keys if params.get(key) is not None}
+
+
+def _qualified_contents(result: JsonObject, server: str) -> JsonObject:
+    contents = result.get("contents")
+    parts = map(as_object, contents if isinstance(contents, list) else [])
+    renamed = [{**part, "uri": uris.qualified(server, str(part.get("uri")))} for part in parts]
+    return {**result, "contents": renamed}

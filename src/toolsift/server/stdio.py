@@ -1,0 +1,96 @@
+"""The gateway on one pair of pipes, in whichever era the host speaks."""
+
+import asyncio
+import os
+import stat
+from contextlib import suppress
+
+from toolsift import wire
+from toolsift.caller import LOCAL
+from toolsift.errors import ServerError, ToolsiftError
+from toolsift.jsonvalue import JsonObject
+from toolsift.server import protocol
+from toolsift.server.gateway import Gateway
+from toolsift.server.host import HostLink, Request
+from toolsift.server.notices import Listener
+from toolsift.server.protocol import Client
+from toolsift.sources.mcp import McpSource
+from toolsift.wire.messages import INVALID_PARAMS, INVALID_REQUEST
+
+MAX_REQUEST_BYTES = 32 * 2**20
+# When its input ends, a host is leaving; but a file of requests has only just been read.
+_GRACE_SECONDS = 3.0
+_GRACE_SECONDS_FOR_FILE = 120.0
+
+
+async def serve_stdio(gateway: Gateway, read_fd: int, write_fd: int) -> None:
+    """Serve until the input ends. The descriptors are closed afterwards."""
+    from_file = stat.S_ISREG(os.fstat(read_fd).st_mode)
+    connection = _Connection(gateway)
+    dispatcher = connection.dispatcher
+    pipes = wire.connect(dispatcher, read_fd, write_fd)
+    try:
+        await dispatcher.wait_closed()
+        gateway.end_streams()
+        await dispatcher.finish(_GRACE_SECONDS_FOR_FILE if from_file else _GRACE_SECONDS)
+        dispatcher.close()
+        await pipes.drain(_GRACE_SECONDS)
+    finally:
+        dispatcher.close()
+        pipes.close()
+        connection.close()
+
+
+class _Connection:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self.dispatcher = wire.Dispatcher(
+            self._answer, self._notice, answer_junk=True, max_line_bytes=MAX_REQUEST_BYTES
+        )
+        self._session: Listener | None = None
+        self._chores: set[asyncio.Task[None]] = set()
+        # Servers start before the handshake, so they get a host that has declared nothing yet.
+        nobody = Client(protocol.HANDSHAKE_VERSIONS[-1], {})
+        self._host = HostLink(Request(0, "", {}, nobody, self.dispatcher, LOCAL))
+        for source in gateway.passthrough.sources.values():
+            source.default_host = self._host
+
+    def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+
+    async def _answer(self, incoming: wire.Incoming, method: str, params: JsonObject) -> JsonObject:
+        if method == "initialize":
+            return self._initialize(params)
+        session = None if protocol.has_envelope(params) else self._session
+        if session is not None:
+            client = session.client
+        elif protocol.has_envelope(params) or method == "server/discover":
+            client = protocol.client_of_envelope(params)
+        elif method == "ping":
+            return {}
+        else:
+            why = f"Send initialize first, or name the revision in _meta as {protocol.VERSION_KEY}"
+            raise ServerError(INVALID_PARAMS, why)
+        request = Request(incoming.request_id, method, params, client, self.dispatcher, LOCAL)
+        return await self._gateway.answer(request, session)
+
+    def _initialize(self, params: JsonObject) -> JsonObject:
+        if self._session is not None:
+            raise ServerError(INVALID_REQUEST, "This connection is already initialized")
+        client = self._host.request.client = protocol.client_of_handshake(params)
+        self._session = Listener(client, LOCAL, self.dispatcher.notify)
+        self._gateway.notices.add(self._session)
+        return self._gateway.welcome(client)
+
+    def _notice(self, method: str, params: JsonObject) -> None:
+        if method in ("notifications/initialized", "notifications/roots/list_changed"):
+            for source in self._gateway.passthrough.sources.values():
+                chore = asyncio.create_task(self._announce_roots(source))
+                self._chores.add(chore)
+                chore.add_done_callback(self._chores.discard)
+
+    async def _announce_roots(self, source: McpSource) -> None:
+        if "roots" in self._host.capabilities:
+            with suppress(ToolsiftError):
+                await source.roots_changed()
