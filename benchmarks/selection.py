@@ -1,0 +1,116 @@
+"""Selection accuracy and prompt tokens of the three strategies, at three catalog sizes.
+
+    python benchmarks/selection.py DATA --model smollm2 --base-url http://127.0.0.1:8080/v1
+
+DATA holds the sets `metatool` and `mcpzero`. Replies are kept in --replies, so an interrupted
+run resumes and an identical prompt is answered once.
+"""
+
+import argparse
+import asyncio
+import random
+import sys
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+
+from toolsift.agent.loop import Agent
+from toolsift.agent.models import chat_model
+from toolsift.agent.recorded import RecordedModel
+from toolsift.catalog import Catalog, read_catalog
+from toolsift.config import Config
+from toolsift.evaluate.queries import read_queries
+from toolsift.evaluate.runs import compare, summarize
+from toolsift.evaluate.selection import isolated, select
+from toolsift.toolbox import Toolbox
+
+SEED = 0
+QUERIES = 60
+SIZES = (1000, 199, 64)
+STRATEGIES = ("all", "retrieve", "staged")
+SETTINGS = {"constrained": True, "k": 3, "context_tokens": 8192, "max_seconds": 7200}
+REPLY_TOKENS = 64
+
+
+def sample_queries(data):
+    queries = read_queries(data / "metatool/queries.jsonl", "test")
+    single = [query for query in queries if [len(need) for need in query.relevant] == [1]]
+    return random.Random(SEED).sample(single, QUERIES)
+
+
+def nested_catalogs(data, queries):
+    """Each holds every labelled tool, then the rest of the set, then other servers' tools."""
+    own = read_catalog(data / "metatool/catalog.json")
+    others = read_catalog(data / "mcpzero/catalog.json")
+    labelled = {name for query in queries for name in query.relevant[0]}
+    draw = random.Random(SEED)
+    pool = sorted(draw.sample(own.tools, len(own)), key=lambda tool: tool.name not in labelled)
+    pool += draw.sample(others.tools, len(others))
+    servers = Catalog([*own.servers.values(), *others.servers.values()])
+    catalogs = {}
+    for size in SIZES:
+        chosen = {tool.name for tool in pool[:size]}
+        catalogs[size] = servers.only(tool for tool in servers if tool.name in chosen)
+    return catalogs
+
+
+def work_order(cells, queries):
+    """A server caches the last prompt's prefix, so prompts that share one are sent together."""
+    whole = [cell for cell in cells if cell[1] == "all"]
+    searched = sorted((cell for cell in cells if cell[1] != "all"), key=lambda cell: cell[1])
+    yield from ((cell, query) for cell in whole for query in queries)
+    yield from ((cell, query) for query in queries for cell in searched)
+
+
+async def run(options):
+    queries = sample_queries(options.data)
+    catalogs = nested_catalogs(options.data, queries)
+    served = chat_model(options.model, base_url=options.base_url, timeout=7200, temperature=0)
+    async with AsyncExitStack() as stack:
+        model = await stack.enter_async_context(aclosing(RecordedModel(served, options.replies)))
+        agents = {}
+        for size in options.sizes:
+            toolbox = Toolbox(isolated(Config()), catalog=catalogs[size])
+            await stack.enter_async_context(toolbox)
+            await toolbox.ready(index=options.strategies != ["all"])
+            for strategy in options.strategies:
+                agents[size, strategy] = Agent(
+                    toolbox, model, strategy=strategy, reply_tokens=REPLY_TOKENS, **SETTINGS
+                )
+        outcomes = {cell: [] for cell in agents}
+        for cell, query in work_order(list(agents), queries):
+            outcomes[cell].append(outcome := await select(agents[cell], query))
+            print(*cell, len(outcomes[cell]), outcome.as_json(), file=sys.stderr, flush=True)
+    return outcomes
+
+
+def report(outcomes):
+    print("| tools | strategy | shown | right | accuracy (95% interval) | prompt tokens ", end="")
+    print("| not shown | shown, not chosen | McNemar's p against `all` |")
+    print("|--:|---|--:|--:|---|--:|--:|--:|--:|")
+    for (size, strategy), cell in sorted(outcomes.items()):
+        summary = summarize(cell)
+        right, failures = summary["success"], summary["failures"]
+        baseline = outcomes.get((size, "all")) if strategy != "all" else None
+        print(
+            f"| {size:,} | `{strategy}` | {max(outcome.facts['shown'] for outcome in cell)} "
+            f"| {right['passed']}/{right['of']} "
+            f"| {right['value']:.1%} ({right['low']:.0%} to {right['high']:.0%}) "
+            f"| {summary['prompt_tokens']:,.0f} | {failures['discovery']} "
+            f"| {failures['selection']} "
+            f"| {format(compare(baseline, cell)['p_value'], '.2g') if baseline else ''} |"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--base-url")
+    parser.add_argument("--replies", type=Path, default=Path(".cache/selection-replies"))
+    parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES)
+    report(asyncio.run(run(parser.parse_args())))
+
+
+if __name__ == "__main__":
+    main()

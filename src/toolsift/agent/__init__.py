@@ -1,0 +1,1 @@
+"""The agent loop, its strategies, and one adapter for each provider."""

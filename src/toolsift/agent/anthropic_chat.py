@@ -1,0 +1,164 @@
+"""Anthropic's Messages API."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolsift.agent.chat import Ending, Message, OnText, Prompt, Reply, ToolCall, Usage
+from toolsift.agent.endpoint import Endpoint
+from toolsift.agent.schemas import anthropic_tool
+from toolsift.jsonvalue import JsonObject, compact, digest
+from toolsift.providers import RULES
+
+_ENDINGS: dict[str, Ending] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_THINKING = ("thinking", "redacted_thinking")
+_DELTA_FIELDS = {
+    "text_delta": "text",
+    "input_json_delta": "partial_json",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+}
+
+
+class AnthropicChat:
+    """Never forces `tool_choice`, which newer models refuse."""
+
+    rules = RULES["anthropic"]
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.name = endpoint.model
+        self._endpoint = endpoint
+        self._client = endpoint.connect("AsyncAnthropic")
+
+    async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Reply:
+        turns, prefix = _turns(prompt)
+        body = self._body(prompt, turns)
+        draft = _Draft()
+        # Raw events: the SDK's own accumulator mends cut JSON, which would hide the cut.
+        with self._endpoint.explained():
+            async with await self._client.messages.create(**body) as stream:
+                async for event in stream:
+                    if (text := draft.add(event)) and on_text:
+                        on_text(text)
+        if draft.ending is None:
+            raise self._endpoint.unfinished()
+        return Reply(draft.message(prefix), draft.ending, draft.usage())
+
+    def _body(self, prompt: Prompt, turns: list[JsonObject]) -> JsonObject:
+        # One marker ends what every request shares; the other moves with the conversation.
+        turns[-1]["content"][-1] |= _CACHED
+        body: JsonObject = {
+            "model": self.name,
+            "max_tokens": prompt.max_tokens,
+            "messages": turns,
+            "stream": True,
+            "extra_body": self._endpoint.options,
+        }
+        if prompt.system:
+            body["system"] = [{"type": "text", "text": prompt.system, **_CACHED}]
+        if prompt.tools:
+            body["tools"] = [anthropic_tool(definition) for definition in prompt.tools]
+        if prompt.schema is not None:
+            import anthropic
+
+            try:
+                schema = anthropic.transform_schema(prompt.schema)
+            except (ValueError, AssertionError):
+                return body  # It has no strict form. The prompt states it, and the caller checks.
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        return body
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+
+def _turns(prompt: Prompt) -> tuple[list[JsonObject], str]:
+    """The messages, and a digest of all that a reply to them would follow.
+
+    A thinking block is bound to its prefix, so it is left out once that has changed.
+    """
+    turns: list[JsonObject] = []
+    prefix = digest([prompt.system, prompt.tools])
+    for message in prompt.messages:
+        blocks = _blocks(message)
+        if message.native.get("prefix") == prefix:
+            blocks = [dict(block) for block in message.native["blocks"]]
+        prefix = digest([prefix, blocks])
+        role = "assistant" if message.role == "assistant" else "user"
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    return turns, prefix
+
+
+def _blocks(message: Message) -> list[JsonObject]:
+    if message.role == "tool":
+        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
+        return [{**result, "is_error": message.is_error}]
+    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    return [*text, *map(_tool_use, message.calls)]
+
+
+def _tool_use(call: ToolCall) -> JsonObject:
+    input = call.replayable_arguments
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": input}
+
+
+def _call(block: JsonObject) -> ToolCall:
+    arguments = block.get("partial_json") or compact(block.get("input") or {})
+    return ToolCall(block["id"], block["name"], arguments)
+
+
+@dataclass
+class _Draft:
+    """A reply while it streams."""
+
+    blocks: dict[int, JsonObject] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    ending: Ending | None = None
+
+    def add(self, event: Any) -> str:
+        if event.type == "message_start":
+            self._count(event.message.usage)
+        elif event.type == "message_delta":
+            self._count(event.usage)
+            self.ending = _ENDINGS.get(event.delta.stop_reason, "complete")
+        elif event.type == "content_block_start":
+            self.blocks[event.index] = event.content_block.to_dict(exclude_none=True)
+        elif event.type == "content_block_delta" and event.delta.type in _DELTA_FIELDS:
+            key, block = _DELTA_FIELDS[event.delta.type], self.blocks.get(event.index, {})
+            piece: str = getattr(event.delta, key) or ""
+            block[key] = block.get(key, "") + piece
+            return piece if key == "text" else ""
+        return ""
+
+    def _count(self, usage: Any) -> None:
+        stated = usage.to_dict() if usage else {}
+        self.counts |= {key: count for key, count in stated.items() if isinstance(count, int)}
+
+    def usage(self) -> Usage:
+        fresh, written, read, output = (
+            self.counts.get(f"{kind}_tokens", 0)
+            for kind in ("input", "cache_creation_input", "cache_read_input", "output")
+        )
+        return Usage(fresh + written + read, output, read)
+
+    def message(self, prefix: str) -> Message:
+        text, calls, replayed = "", [], []
+        for block in self.blocks.values():
+            if block["type"] == "tool_use":
+                calls.append(_call(block))
+                replayed.append(_tool_use(calls[-1]))
+            elif block["type"] == "text":
+                text += block.get("text", "")
+                replayed += _blocks(Message("assistant", block.get("text", "")))
+            elif block["type"] in _THINKING and (block.get("signature") or block.get("data")):
+                replayed.append(block)
+        thought = any(block["type"] in _THINKING for block in replayed)
+        native = {"prefix": prefix, "blocks": replayed} if thought else {}
+        return Message("assistant", text, tuple(calls), native=native)

@@ -1,0 +1,82 @@
+"""What a model has been told so far. It only grows, until the context fills."""
+
+from dataclasses import dataclass, field, replace
+
+from toolsift.agent.chat import Message, Prompt
+from toolsift.catalog import Tool
+from toolsift.jsonvalue import compact
+from toolsift.tokens import estimate_tokens
+
+_MESSAGE_OVERHEAD = 5
+_NOT_WORTH_COLLAPSING = 200
+
+
+@dataclass
+class Conversation:
+    """Pass the same one to each run of a chat."""
+
+    messages: list[Message] = field(default_factory=list)
+    requests: list[str] = field(default_factory=list)
+    shown: dict[str, Tool] = field(default_factory=dict)
+    opened: set[str] = field(default_factory=set)
+    """The tools whose parameters the model has seen."""
+    system_tools: str = ""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Collapsed results that were too small for the toolbox to store, by handle."""
+    has_handles: bool = False
+    _results: dict[int, str | None] = field(default_factory=dict)
+
+    def tell(self, text: str) -> None:
+        """Add to the user's turn. Many chat templates refuse two such turns in a row."""
+        last = len(self.messages) - 1
+        if last >= 0 and self.messages[last].role == "user" and last not in self._results:
+            self.messages[last] = Message("user", f"{self.messages[last].text}\n\n{text}")
+        else:
+            self.messages.append(Message("user", text))
+
+    def add_result(self, message: Message, handle: str | None) -> None:
+        if len(message.text) > _NOT_WORTH_COLLAPSING:
+            self._results[len(self.messages)] = handle
+        self.has_handles |= handle is not None
+        self.messages.append(message)
+
+    def collapse(self, tokens: int) -> int:
+        """Free about this many tokens, oldest result first. Returns how many results gave way."""
+        replies = (at for at, message in enumerate(self.messages) if message.role == "assistant")
+        unread_from = max(replies, default=0)
+        count = 0
+        for position in [position for position in self._results if position < unread_from]:
+            if tokens <= 0:
+                break
+            message = self.messages[position]
+            handle = self._results.pop(position)
+            if handle is None:
+                handle = f"earlier-{len(self.set_aside) + 1}"
+                self.set_aside[handle] = message.text
+            note = f'toolsift set this result aside. read_result {{"result":"{handle}"}} shows it.'
+            self.messages[position] = replace(message, text=note)
+            tokens -= estimate_tokens(message.text) - estimate_tokens(note)
+            count += 1
+        self.has_handles |= count > 0
+        return count
+
+    def close_open_calls(self) -> None:
+        """Providers refuse a history in which a call has no result."""
+        answered = set()
+        for message in reversed(self.messages):
+            if message.role != "tool":
+                text = "The run ended before this call returned. It may or may not have run."
+                self.messages += [
+                    Message("tool", text, call_id=call.id, is_error=True)
+                    for call in message.calls
+                    if call.id not in answered
+                ]
+                return
+            answered.add(message.call_id)
+
+
+def prompt_tokens(prompt: Prompt) -> int:
+    texts = [prompt.system, *map(compact, prompt.tools)]
+    for message in prompt.messages:
+        texts += [message.text, *(call.name + call.arguments for call in message.calls)]
+    return sum(map(estimate_tokens, texts)) + _MESSAGE_OVERHEAD * len(texts)

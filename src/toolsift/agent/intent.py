@@ -1,0 +1,41 @@
+"""Turns a request, with what came before it, into search queries."""
+
+from collections.abc import Sequence
+
+from toolsift.agent.chat import Message, Prompt, closed_object, parse_object
+from toolsift.agent.verbs import texts_of
+
+MAX_QUERIES = 4
+
+_MAX_QUERY_CHARACTERS = 1000
+_EARLIER_REQUESTS = 2
+_SCHEMA = closed_object(queries={"type": "array", "items": {"type": "string"}})
+_SYSTEM = (
+    "You write searches over a catalog of tools. For each thing that the latest request needs "
+    'done, write a few English words of action and object, such as "list open invoices". Leave '
+    "out names, dates and numbers. Earlier requests say what a follow-up is about. "
+    'Reply {"queries": [...]}, with an empty list if no tool could help.'
+)
+
+
+def intent_prompt(requests: Sequence[str], max_tokens: int) -> Prompt:
+    *earlier, latest = map(shortened, requests[-1 - _EARLIER_REQUESTS :])
+    lines = [*(f"Earlier request: {request}" for request in earlier), f"Latest request: {latest}"]
+    return Prompt(_SYSTEM, (Message("user", "\n".join(lines)),), (), _SCHEMA, max_tokens)
+
+
+def read_intent(reply: str) -> list[str]:
+    queries = texts_of(parse_object(reply) or {}, "queries")
+    return list(dict.fromkeys(map(shortened, queries)))[:MAX_QUERIES]
+
+
+def plain_queries(requests: Sequence[str]) -> list[str]:
+    """The request itself and, as it may be a follow-up, the same after those before it."""
+    queries = [requests[-1], " ".join(requests[-1 - _EARLIER_REQUESTS :])]
+    return list(dict.fromkeys(map(shortened, queries)))
+
+
+def shortened(text: str) -> str:
+    """Around a pasted document, the request stands at the start or at the end."""
+    half = _MAX_QUERY_CHARACTERS // 2
+    return text if len(text) <= _MAX_QUERY_CHARACTERS else f"{text[: half - 1]} {text[-half:]}"

@@ -1,0 +1,130 @@
+"""The loop: from a request, through the toolbox, to an answer."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import Any
+
+from toolsift.agent import intent
+from toolsift.agent.actions import Actor
+from toolsift.agent.chat import ChatModel
+from toolsift.agent.conversation import Conversation
+from toolsift.agent.events import Answer, Event, OnEvent, Stop
+from toolsift.agent.meter import Meter
+from toolsift.agent.settings import AgentSettings
+from toolsift.agent.shelf import Shelf
+from toolsift.agent.turns import constrained_turn, native_turn
+from toolsift.caller import LOCAL, Caller, Confirmation
+from toolsift.errors import InputError
+from toolsift.toolbox import Toolbox
+
+
+class Agent:
+    """Holds no state of any run, so one agent serves many at once.
+
+    `settings` are the fields of `AgentSettings`.
+    """
+
+    def __init__(self, toolbox: Toolbox, model: ChatModel, **settings: Any) -> None:
+        self.toolbox = toolbox
+        self.model = model
+        self.settings = AgentSettings(**settings)
+
+    async def run(
+        self,
+        request: str,
+        *,
+        conversation: Conversation | None = None,
+        caller: Caller = LOCAL,
+        on_event: OnEvent | None = None,
+    ) -> Answer:
+        """A limit ends the run with its reason. A model that cannot be used is a `ModelError`."""
+        if not request.strip():
+            raise InputError("The request is empty. Say what you want done.")
+        emit = on_event or (lambda event: None)
+        conversation = conversation or Conversation()
+        clock = asyncio.timeout(self.settings.max_seconds)
+        caller = _with_stopped_clock(caller, clock)
+        shelf = Shelf(self.toolbox, self.settings, self.model.rules, conversation, caller, emit)
+        meter = Meter(self.model, shelf)
+        try:
+            async with clock:
+                text = await _converse(request, meter)
+            answer = Answer(text, "answered", "", meter.steps, meter.usage)
+        except Stop as stop:
+            answer = Answer(stop.text, stop.reason, stop.detail, meter.steps, meter.usage)
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            detail = f"No answer came in {self.settings.max_seconds:g} s. Raise the limit."
+            answer = Answer("", "max_seconds", detail, meter.steps, meter.usage)
+        finally:
+            conversation.close_open_calls()
+        emit(answer)
+        return answer
+
+    async def stream(
+        self, request: str, *, conversation: Conversation | None = None, caller: Caller = LOCAL
+    ) -> AsyncIterator[Event]:
+        """The events of a run as they happen, ending with its `Answer`."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        run = asyncio.create_task(
+            self.run(request, conversation=conversation, caller=caller, on_event=events.put_nowait)
+        )
+        run.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+            await run
+        finally:
+            run.cancel()
+            await asyncio.gather(run, return_exceptions=True)
+
+
+async def _converse(request: str, meter: Meter) -> str:
+    shelf = meter.shelf
+    settings, conversation = shelf.settings, shelf.conversation
+    conversation.requests.append(request)
+    if settings.strategy == "all":
+        tools = await shelf.show_all()
+    else:
+        tools = await shelf.search(await _queries(meter))
+    if settings.placement == "system" and conversation.shown:
+        conversation.system_tools = "\n".join(filter(None, [conversation.system_tools, tools]))
+        tools = ""
+    conversation.tell(f"{tools}\n\nRequest: {request}" if tools else request)
+    turn = constrained_turn if settings.constrained else native_turn
+    actor = Actor(shelf)
+    while (answer := await turn(meter, actor)) is None:
+        pass
+    return answer
+
+
+async def _queries(meter: Meter) -> list[str]:
+    settings, requests = meter.shelf.settings, meter.shelf.conversation.requests
+    if settings.writes_intent:
+        reply = await meter.ask(intent.intent_prompt(requests, settings.reply_room))
+        if queries := intent.read_intent(reply.message.text):
+            return queries
+    return intent.plain_queries(requests)
+
+
+def _with_stopped_clock(caller: Caller, clock: asyncio.Timeout) -> Caller:
+    """The time that a person takes to decide is not the run's."""
+    if (confirm := caller.confirm) is None:
+        return caller
+    one_at_a_time = asyncio.Lock()
+
+    async def ask(confirmation: Confirmation) -> bool:
+        async with one_at_a_time:
+            now = asyncio.get_running_loop().time
+            if clock.expired():
+                return False
+            left = (clock.when() or now()) - now()
+            clock.reschedule(None)
+            try:
+                return await confirm(confirmation)
+            finally:
+                clock.reschedule(now() + left)
+
+    return replace(caller, confirm=ask)

@@ -1,0 +1,69 @@
+"""Every request to the model passes here, to be counted and fitted to the context."""
+
+from dataclasses import asdict, dataclass, field, replace
+
+from toolsift.agent.chat import ChatModel, Prompt, Reply, Usage
+from toolsift.agent.conversation import prompt_tokens
+from toolsift.agent.events import Collapsed, Replied, Stop, Text
+from toolsift.agent.shelf import Shelf
+from toolsift.agent.wording import system_prompt
+from toolsift.jsonvalue import JsonObject
+
+
+@dataclass
+class Meter:
+    model: ChatModel
+    shelf: Shelf
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    _scale: float = 1.0
+    """The model's own count over our estimate, where its tokenizer is the costlier."""
+
+    async def converse(self, schema: JsonObject | None = None) -> Reply:
+        """The model's next turn. Its text reaches the user unless a schema constrains it."""
+        reply = await self.ask(self._fitted(schema), spoken=schema is None)
+        self.shelf.conversation.messages.append(reply.message)
+        if reply.ending == "refusal":
+            raise Stop("refused", "The model declined the request.", reply.message.text)
+        return reply
+
+    async def ask(self, prompt: Prompt, *, spoken: bool = False) -> Reply:
+        settings, emit = self.shelf.settings, self.shelf.emit
+        estimate = prompt_tokens(prompt)
+        if self.steps >= settings.max_steps:
+            raise Stop("max_steps", f"No answer came in {self.steps} steps. Raise the limit.")
+        if self.usage.total + estimate > settings.max_tokens:
+            raise Stop(
+                "max_tokens",
+                f"The next step would pass the limit of {settings.max_tokens:,} tokens. Raise it.",
+            )
+        reply = await self.model.complete(prompt, (lambda t: emit(Text(t))) if spoken else None)
+        usage = reply.usage
+        if not usage.total:  # Some servers report none, and the limit must still hold.
+            usage = Usage(estimate, prompt_tokens(Prompt("", (reply.message,))))
+        if not prompt.schema or settings.constrained:
+            self._scale = min(2.0, max(1.0, usage.prompt_tokens / estimate))
+        self.steps += 1
+        self.usage += usage
+        emit(Replied(reply.message.text, tuple(map(asdict, reply.message.calls)), usage))
+        return reply
+
+    def _fitted(self, schema: JsonObject | None) -> Prompt:
+        settings, conversation = self.shelf.settings, self.shelf.conversation
+        system = "\n\n".join(filter(None, [system_prompt(settings), conversation.system_tools]))
+        messages = tuple(conversation.messages)
+        prompt = Prompt(system, messages, self.shelf.definitions(), schema, settings.reply_room)
+        room = int(settings.prompt_room / self._scale)
+        if (size := prompt_tokens(prompt)) <= room:
+            return prompt
+        # Free a good deal at once, since each collapse costs the provider's cache.
+        if count := conversation.collapse(size - room * 2 // 3):
+            self.shelf.emit(Collapsed(count))
+        prompt = replace(prompt, messages=tuple(conversation.messages))
+        if prompt_tokens(prompt) > room:
+            raise Stop(
+                "context_full",
+                f"The conversation does not fit a context of {settings.context_tokens:,} tokens. "
+                "Start a new one, lower results.max_tokens, or state a larger context.",
+            )
+        return prompt
