@@ -1,0 +1,83 @@
+"""`toolsift search`: the tools that a model would be shown for a request."""
+
+import asyncio
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.cli import common
+from toolsift.cli.live import warn_of_failures
+from toolsift.errors import SourceError
+from toolsift.jsonvalue import JsonObject
+
+if TYPE_CHECKING:
+    from toolsift.retrieval.hits import Hit, Hits
+    from toolsift.toolbox import Toolbox
+
+
+def command(
+    query: Annotated[list[str], typer.Argument(help="What you need, in a few words.")],
+    also: Annotated[list[str] | None, typer.Option(help="A further need. May be repeated.")] = None,
+    server: Annotated[str | None, typer.Option(help="Only this server's tools.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="The most hits.")] = 5,
+    reply: Annotated[
+        bool, typer.Option("--reply", help="Print the text that a model gets.")
+    ] = False,
+    config: common.ConfigOption = None,
+    catalog: common.CatalogOption = None,
+    command: common.CommandOption = None,
+    url: common.UrlOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Find the tools that fit a request."""
+    from toolsift.core.queries import checked_queries
+
+    queries = [" ".join(query), *(also or ())]
+    checked_queries(queries[0], queries[1:], limit)  # Before any server is started.
+    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    found = asyncio.run(_search(toolbox, queries, server, limit))
+    if json:
+        common.print_json(found)
+    elif reply:
+        common.say(found["reply"])
+    else:
+        _print_hits(found, queries)
+
+
+async def _search(
+    toolbox: "Toolbox", queries: list[str], server: str | None, limit: int
+) -> JsonObject:
+    async with toolbox:
+        with common.progress("Listing and indexing the tools"):
+            await toolbox.ready()
+        if warn_of_failures(toolbox) and not toolbox.catalog:
+            raise SourceError("No server could be listed. `toolsift doctor` shows more.")
+        hits: Hits = await toolbox.search(queries[0], also=queries[1:], server=server, limit=limit)
+        return {
+            "hits": [_hit_json(hit, toolbox) for hit in hits],
+            "fits": hits.fits,
+            "unmet": list(hits.unmet),
+            "reply": toolbox.present(hits),
+        }
+
+
+def _hit_json(hit: "Hit", toolbox: "Toolbox") -> JsonObject:
+    from toolsift.disclosure.stages import summary
+
+    return {
+        "name": hit.name,
+        "confidence": round(hit.confidence, 4),
+        "query": hit.need,
+        "risk": toolbox.risk(hit.tool),
+        "purpose": summary(hit.tool, toolbox.config.disclosure),
+    }
+
+
+def _print_hits(found: JsonObject, queries: list[str]) -> None:
+    for position in found["unmet"] or ([] if found["fits"] else [0]):
+        common.say(
+            f"No tool fits {queries[position]!r}.{' These are nearest.' * bool(found['hits'])}"
+        )
+    rows = [(h["name"], f"{h['confidence']:.0%}", h["risk"], h["purpose"]) for h in found["hits"]]
+    if rows:
+        common.print_table(("Tool", "Confidence", "Risk", "Purpose"), rows, right=(1,))

@@ -1,0 +1,63 @@
+"""`toolsift snapshot`: saves the servers' tools, for work that needs no live server."""
+
+import asyncio
+import json as standard_json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog
+from toolsift.catalog.snapshot import snapshot_of
+from toolsift.cli import common
+from toolsift.cli.live import refresh_all, warn_of_failures
+from toolsift.errors import InputError, SourceError
+from toolsift.files import write_file
+
+if TYPE_CHECKING:
+    from toolsift.toolbox import Toolbox
+
+
+def command(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write; else stdout.")
+    ] = None,
+    config: common.ConfigOption = None,
+    catalog: common.CatalogOption = None,
+    command: common.CommandOption = None,
+    url: common.UrlOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Save every server's tools as a catalog file."""
+    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    if output and output.resolve() == toolbox.config.path:
+        raise InputError(f"{output} is the config itself. Give -o another file.")
+    listed, failed = asyncio.run(_list(toolbox))
+    snapshot = toolbox.masker.known_in(snapshot_of(listed))
+    if output is None or str(output) == "-":
+        common.print_json(snapshot)
+    else:
+        text = standard_json.dumps(snapshot, indent=2, ensure_ascii=False) + "\n"
+        write_file(output, text.encode(errors="backslashreplace"))
+        counts = {"servers": len(listed.servers), "tools": len(listed)}
+        if json:
+            common.print_json({"file": str(output), **counts, "failed": failed})
+        else:
+            common.say(
+                f"Saved {counts['tools']} tool(s) of {counts['servers']} server(s) in {output}"
+            )
+    skipped = [f"{s.name}: {reason}" for s in listed.servers.values() for reason in s.skipped]
+    for reason in skipped:
+        common.warn(reason)
+    raise typer.Exit(1 if failed else 3 if skipped else 0)
+
+
+async def _list(toolbox: "Toolbox") -> tuple[Catalog, list[str]]:
+    """A server that failed is left out, so that an old listing cannot pass for a new one."""
+    async with toolbox:
+        await refresh_all(toolbox)
+        failed = warn_of_failures(toolbox)
+        servers = [source.server for name, source in toolbox.sources.items() if name not in failed]
+    if failed and not servers:
+        raise SourceError("No server could be listed, so nothing was saved. Run `toolsift doctor`.")
+    return Catalog(servers), failed

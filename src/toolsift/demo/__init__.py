@@ -1,0 +1,1 @@
+"""A tour of toolsift on small, real MCP servers that ship with it."""

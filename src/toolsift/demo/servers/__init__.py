@@ -1,0 +1,1 @@
+"""The demo's servers. Their data is made up, and lives in memory."""

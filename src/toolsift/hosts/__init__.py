@@ -1,0 +1,1 @@
+"""Moves a host's servers behind the gateway, and back."""

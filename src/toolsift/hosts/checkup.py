@@ -1,0 +1,102 @@
+"""What `doctor` reports of an open toolbox."""
+
+import glob
+from typing import TYPE_CHECKING
+
+from toolsift.config.document import fold
+from toolsift.disclosure import listing_tokens
+from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
+from toolsift.hosts.sites import HOSTS
+from toolsift.jsonvalue import JsonObject
+from toolsift.policy import suggest_risk
+from toolsift.policy.patterns import matches_tool
+
+if TYPE_CHECKING:
+    from toolsift.toolbox import Toolbox
+
+_SEARCHING_HOSTS = ("claude-code", "codex", "copilot")
+
+
+def checkup(toolbox: "Toolbox") -> JsonObject:
+    config, tools = toolbox.config, toolbox.tools()
+    names = dict.fromkeys([*config.servers, *toolbox.sources])
+    tokens = listing_tokens(tools)
+    report: JsonObject = {
+        "config": config.path and str(config.path),
+        "mode": config.mode,
+        "tools": len(tools),
+        "tokens": tokens,
+        "servers": [_server(name, toolbox) for name in names],
+        "advice": [*_mode_advice(toolbox, tokens), *_idle_patterns(toolbox)],
+        "suggested_risk": _suggested_risk(toolbox),
+    }
+    masked: JsonObject = toolbox.masker.known_in(report)
+    return masked
+
+
+def _server(name: str, toolbox: "Toolbox") -> JsonObject:
+    source = toolbox.sources.get(name)
+    entry: JsonObject = {"name": name, "state": "disabled", "revision": None, "tools": 0}
+    entry |= {"tokens": 0, "reason": "", "stderr": "", "skipped": [], "held": []}
+    if source is None:
+        return entry | {"reason": toolbox.config.servers[name].problem or ""}
+    server, status = source.server, source.status
+    return entry | {
+        "state": status.state,
+        "revision": server.revision or None,
+        "tools": len(server.tools),
+        "tokens": listing_tokens(server.tools),
+        "reason": status.reason,
+        "stderr": status.stderr if status.state == "failed" else "",
+        "skipped": list(server.skipped),
+        "held": [held.tool.name for held in toolbox.held.values() if held.tool.server == name],
+    }
+
+
+def _mode_advice(toolbox: "Toolbox", tokens: int) -> list[str]:
+    config, count = toolbox.config, len(toolbox.tools())
+    if not toolbox.sources:
+        return ["No server is switched on. Add one under `mcpServers`, or run `toolsift init`."]
+    if not count:
+        return []
+    cost = f"Listing all {count} tools costs about {tokens:,} tokens a turn."
+    host = config.path.name.partition(".")[0] if config.path else ""
+    if count <= FEW_TOOLS:
+        verdict = "`mode: direct` fits" if config.mode == "direct" else "set `mode: direct`"
+        return [f"{cost} Searching does not pay for {FEW_TOOLS} tools or fewer: {verdict}."]
+    if host in _SEARCHING_HOSTS and config.mode == "search":
+        return [f"{cost} {mode_advice(HOSTS[host])}"]
+    verdict = "`mode: search` fits" if config.mode == "search" else "Set `mode: search`"
+    return [f"{cost} {verdict}, unless the host has a tool search of its own."]
+
+
+def _idle_patterns(toolbox: "Toolbox") -> list[str]:
+    """A pattern that matches nothing is most often a typo, and a rule with one guards nothing."""
+    config = toolbox.config
+    places = [("pin", pattern) for pattern in config.pin]
+    places += [("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()]
+    places += [("policy.risk", pattern) for pattern in config.policy.risk]
+    unlisted = tuple(
+        fold(name) for name in config.servers if not any(t.server == name for t in toolbox.catalog)
+    )
+    return [
+        f"{pattern!r} in `{place}` matches no tool. Check its spelling."
+        for place, pattern in places
+        if not fold(pattern).startswith(unlisted)
+        and not any(matches_tool(tool, [pattern]) for tool in toolbox.catalog)
+    ]
+
+
+def _suggested_risk(toolbox: "Toolbox") -> dict[str, str]:
+    def is_unsettled(hints: JsonObject, server: str) -> bool:
+        has_hints = "readOnlyHint" in hints or "destructiveHint" in hints
+        return not has_hints or not toolbox.sources[server].trusted
+
+    configured = list(toolbox.config.policy.risk)
+    return {
+        glob.escape(tool.name): risk
+        for tool in toolbox.tools()
+        if tool.server in toolbox.sources and is_unsettled(tool.annotations, tool.server)
+        if not matches_tool(tool, configured) and toolbox.risk(tool) == "destructive"
+        if (risk := suggest_risk(tool)) in ("read", "write")
+    }

@@ -1,0 +1,96 @@
+"""A host's file, edited so that every other byte stays."""
+
+import codecs
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolsift.config.document import MAX_CONFIG_BYTES, Document, parse_document
+from toolsift.errors import InputError
+from toolsift.files import encoding_of
+from toolsift.hosts import json_edit, toml_edit
+from toolsift.jsonvalue import JsonObject, as_object
+
+
+@dataclass(frozen=True, slots=True)
+class Addition:
+    keys: tuple[str, ...]
+    value: Any
+    source: str = ""
+
+
+class HostFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.content = read_bytes(path)
+        self._encoding = _lossless_encoding(self.content)
+        try:
+            self._text = self.content.decode(self._encoding)
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not text. Save it as UTF-8.") from None
+        self.document: Document = parse_document(path, self._text)
+        if self.document.syntax == "yaml" and self.document.data:
+            raise InputError(f"{path} is neither JSON nor TOML. Repair it in its host first.")
+        self._editor = toml_edit if self.document.syntax == "toml" else json_edit
+
+    def value_at(self, keys: Sequence[str]) -> Any:
+        value: Any = self.document.data
+        for key in keys:
+            value = as_object(value).get(key)
+        return value
+
+    def copy_of(self, keys: tuple[str, ...]) -> Addition:
+        return Addition(keys, self.value_at(keys), self._editor.source_of(self._text, keys))
+
+    def edited(self, additions: Sequence[Addition], removals: Sequence[tuple[str, ...]]) -> bytes:
+        """The new content. It is parsed and compared with what was meant before it is returned."""
+        text, meant = self._text, copy.deepcopy(self.document.data)
+        try:
+            # Adding first lets a new entry copy the layout of those that go.
+            for new in additions:
+                text = self._editor.remove(text, new.keys)
+                text = self._editor.add(text, new.keys, new.value, new.source)
+                _holder(meant, new.keys)[new.keys[-1]] = new.value
+            for keys in removals:
+                text = self._editor.remove(text, keys)
+                _holder(meant, keys).pop(keys[-1], None)
+            if _filled(parse_document(self.path, text).data) == _filled(meant):
+                return text.encode(self._encoding)
+        except (InputError, ValueError, TypeError):
+            pass
+        raise InputError(
+            f"{self.path} is laid out in a way that toolsift cannot edit safely, so it is "
+            "unchanged. Give each server a table or an object of its own."
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes. Shorten it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _lossless_encoding(content: bytes) -> str:
+    """One that leaves a byte order mark in the text, so that it is written back."""
+    encoding = encoding_of(content)
+    if encoding == "utf-16":
+        return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    return encoding.removesuffix("-sig")
+
+
+def _holder(data: JsonObject, keys: Sequence[str]) -> JsonObject:
+    for key in keys[:-1]:
+        if not isinstance(data.get(key), dict):
+            data[key] = {}
+        data = data[key]
+    return data
+
+
+def _filled(data: JsonObject) -> JsonObject:
+    """In TOML a table goes with its last member."""
+    return {key: value for key, value in data.items() if value != {}}

@@ -1,0 +1,72 @@
+"""What `init` has done, kept so that it can be undone. Format version 1; it holds no secrets."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from toolsift.errors import InputError
+from toolsift.files import home, parse_json, read_text, write_file
+from toolsift.jsonvalue import as_object
+
+FORMAT_VERSION = 1
+
+
+class Change(BaseModel):
+    path: Path
+    backup: Path | None
+    """The content before, unless the file is new."""
+    digest: str
+    """Of the content after."""
+
+
+class Step(BaseModel):
+    """One run's work on one list of servers."""
+
+    host: str
+    scope: str
+    file: Change
+    config: Change
+    moved: list[tuple[str, ...]]
+    gateway: tuple[str, ...]
+    added_gateway: bool
+
+
+def fingerprint(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_steps() -> list[Step]:
+    path = _record_file()
+    if not path.exists():
+        return []
+    record = as_object(parse_json(read_text(path), str(path)))
+    version = record.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} is of version {version}, and this release reads version {FORMAT_VERSION}. "
+            "Upgrade toolsift."
+        )
+    try:
+        return [Step.model_validate(step) for step in record["steps"]]
+    except (KeyError, TypeError, ValidationError):
+        raise InputError(
+            f"{path} is damaged. Copy the hosts' files back from {backups_folder()}, and delete it."
+        ) from None
+
+
+def write_steps(steps: list[Step]) -> None:
+    if not steps:
+        _record_file().unlink(missing_ok=True)
+        return
+    record = {"version": FORMAT_VERSION, "steps": [step.model_dump(mode="json") for step in steps]}
+    write_file(_record_file(), json.dumps(record, indent=2) + "\n", private=True)
+
+
+def backups_folder() -> Path:
+    return home().absolute() / "backups"
+
+
+def _record_file() -> Path:
+    return home() / "init.json"

@@ -1,0 +1,111 @@
+"""Where each host keeps its servers."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from toolsift.config import dialects
+from toolsift.config.dialects import Dialect
+from toolsift.config.document import fold
+from toolsift.config.switches import claude_state_file
+from toolsift.errors import InputError
+
+HOSTS = {
+    dialect.name: dialect
+    for dialect in (
+        *(dialects.CLAUDE_DESKTOP, dialects.CLAUDE_CODE, dialects.CURSOR, dialects.VSCODE),
+        *(dialects.COPILOT, dialects.ZED, dialects.WINDSURF, dialects.CODEX, dialects.GEMINI),
+        dialects.OPENCODE,
+    )
+}
+
+_OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
+_PROJECT_FILES = {
+    "claude-code": (".mcp.json",),
+    "cursor": (".cursor/mcp.json",),
+    "vscode": (".vscode/mcp.json",),
+    "zed": (".zed/settings.json",),
+    "windsurf": (".devin/mcp_config.json", ".devin/mcp_config.local.json"),
+    "codex": (".codex/config.toml",),
+    "gemini": (".gemini/settings.json",),
+    "opencode": (*_OPENCODE_FILES, *(f".opencode/{name}" for name in _OPENCODE_FILES)),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """One list of servers that a host reads."""
+
+    dialect: Dialect
+    path: Path
+    scope: Literal["user", "project", "local"] = "user"
+    """`local` is a project's record in Claude Code's user file."""
+    project: Path | None = None
+
+
+def find_sites(project: Path) -> list[Site]:
+    """The files that exist, each once however many links lead to it. The user's come first."""
+    found: dict[tuple[Path, bool], Site] = {}
+    for site in _candidates(project):
+        if os.path.isfile(site.path):  # noqa: PTH113
+            found.setdefault((site.path.resolve(), site.scope == "local"), site)
+    return list(found.values())
+
+
+def _candidates(project: Path) -> Iterator[Site]:
+    for name, paths in user_files(sys.platform).items():
+        yield from (Site(HOSTS[name], path.absolute()) for path in paths)
+    yield Site(dialects.CLAUDE_CODE, claude_state_file().absolute(), "local", project)
+    for name, files in _PROJECT_FILES.items():
+        yield from (Site(HOSTS[name], project / file, "project", project) for file in files)
+
+
+def user_files(platform: str) -> dict[str, list[Path]]:
+    home = Path.home()
+    config = _folder("XDG_CONFIG_HOME", home / ".config")
+    roaming = [_folder("APPDATA", home / "AppData/Roaming")] if platform == "win32" else []
+    apps = [home / "Library/Application Support"] if platform == "darwin" else roaming or [config]
+    packages = _folder("LOCALAPPDATA", home / "AppData/Local") / "Packages"
+    packaged = [packages / "Claude_pzs8sxrjxfjjc/LocalCache/Roaming"] if roaming else []
+    opencode = [folder / "opencode" for folder in (config, *roaming)]
+    opencode += _named("OPENCODE_CONFIG_DIR")
+    return {
+        "claude-desktop": [one / "Claude/claude_desktop_config.json" for one in packaged + apps],
+        "claude-code": [claude_state_file()],
+        "cursor": [home / ".cursor/mcp.json"],
+        "vscode": [apps[0] / name / "User/mcp.json" for name in ("Code", "Code - Insiders")],
+        "copilot": [_folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"],
+        "zed": [config / "zed/settings.json", *(one / "Zed/settings.json" for one in roaming)],
+        "windsurf": [
+            *(one / "devin/mcp_config.json" for one in roaming or [config]),
+            home / ".codeium/windsurf/mcp_config.json",
+        ],
+        "codex": [_folder("CODEX_HOME", home / ".codex") / "config.toml"],
+        "gemini": [home / ".gemini/settings.json"],
+        "opencode": [
+            *(folder / name for folder in opencode for name in _OPENCODE_FILES),
+            *_named("OPENCODE_CONFIG"),
+        ],
+    }
+
+
+def _named(variable: str) -> list[Path]:
+    return [Path(path).expanduser()] if (path := os.environ.get(variable)) else []
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return (_named(variable) or [default])[0]
+
+
+def host_named(name: str) -> list[Dialect]:
+    """The hosts that a name or a title stands for."""
+    wanted = fold(name)
+    if wanted == "vscode":
+        return [dialects.VSCODE, dialects.COPILOT]
+    for dialect in HOSTS.values():
+        if wanted in (fold(dialect.name), fold(dialect.title)):
+            return [dialect]
+    raise InputError(f"There is no host named {name!r}. Use one of: {', '.join(HOSTS)}.")
