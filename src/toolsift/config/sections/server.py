@@ -1,7 +1,7 @@
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from toolsift.config.sections.base import Section
 
@@ -10,7 +10,17 @@ class OAuthSettings(Section):
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
     scopes: tuple[str, ...] = ()
-    callback_port: int | None = None
+    callback_port: int | None = Field(default=None, ge=0, le=65535)
+    issuer: str | None = None
+    """The authorization server to use, in place of the one that the server names."""
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+
+    @model_validator(mode="after")
+    def _has_what_its_grant_needs(self) -> Self:
+        complete = self.client_id and self.client_secret and self.issuer
+        if self.grant == "client_credentials" and not complete:
+            raise ValueError("this grant needs client_id, client_secret and issuer")
+        return self
 
 
 class ServerSettings(Section):

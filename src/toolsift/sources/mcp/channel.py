@@ -8,12 +8,21 @@ from typing import Protocol
 from toolsift.errors import SignInRequired, SourceError
 from toolsift.jsonvalue import JsonObject
 from toolsift.sources.mcp.call import Call
+from toolsift.wire import ConnectionClosed
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 
 
 class Unreachable(SourceError):
     """The server could not be started or reached, so it has seen nothing."""
+
+
+class Dropped(ConnectionClosed):
+    """A remote connection or session has ended, for a known reason."""
+
+    def __init__(self, why: str, *, written: bool) -> None:
+        super().__init__(written=written)
+        self.args = (why,)
 
 
 class ScopeMissing(SignInRequired):
@@ -52,6 +61,10 @@ class Channel(Protocol):
         """Wait until it has closed, and say why."""
 
     async def aclose(self) -> None: ...
+
+
+def too_long() -> str:
+    return f"the message is over {MAX_MESSAGE_BYTES / 2**20:g} MiB"
 
 
 def is_cancellable(method: str) -> bool:

@@ -12,8 +12,9 @@ from importlib import import_module
 from toolsift import wire
 from toolsift.config.sections.server import ServerSettings
 from toolsift.jsonvalue import JsonObject
+from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.call import Call
-from toolsift.sources.mcp.channel import MAX_MESSAGE_BYTES, Unreachable, is_cancellable
+from toolsift.sources.mcp.channel import Unreachable, is_cancellable
 from toolsift.sources.mcp.family import Family
 from toolsift.sources.mcp.launch import environment, find_program
 from toolsift.sources.mcp.relay import Relay
@@ -35,7 +36,7 @@ class Child:
             lambda _, method, params: relay.answer(method, params),
             relay.notice,
             on_junk=lambda line: self._keep(f"[stdout] {line}\n".encode(errors="replace")),
-            max_line_bytes=MAX_MESSAGE_BYTES,
+            max_line_bytes=channel.MAX_MESSAGE_BYTES,
         )
         self._running: tuple[Family, Pipes] | None = None
         self._exit_code: int | None = None

@@ -10,7 +10,7 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import ServerError, SignInRequired, SourceError
 from toolsift.jsonvalue import JsonObject
 from toolsift.sources.mcp import handshake
-from toolsift.sources.mcp.channel import Channel, HttpFailure
+from toolsift.sources.mcp.channel import Channel, Dropped, HttpFailure
 from toolsift.sources.mcp.child import Child
 from toolsift.sources.mcp.connection import Connection, capabilities_of
 from toolsift.sources.mcp.handshake import Greeting, WrongRevision
@@ -26,6 +26,7 @@ _ANY_HOST: JsonObject = {
     "roots": {"listChanged": True},
 }
 _NOT_STREAMABLE = (400, 404, 405)
+_EXIT_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Dial:
     settings: ServerSettings
     relay: Relay
     sole_host: Callable[[], Host | None]
+    on_token: Callable[[str], None]
     channel: Channel | None = field(default=None, init=False)
     """The last one that was opened, whose stderr may explain a failure."""
 
@@ -87,7 +89,9 @@ class Dial:
             channel: Channel = Child(self.settings, self.relay)
         else:
             remote = await import_with_sdk("remote")
-            channel = remote.Remote(self.name, self.settings, self.relay, route.transport)
+            channel = remote.Remote(
+                self.name, self.settings, self.relay, route.transport, self.on_token
+            )
         self.channel = channel
         try:
             await channel.open()
@@ -122,8 +126,8 @@ async def explain(channel: Channel, error: SourceError) -> str:
     """What went wrong, and for a closed connection, why it closed."""
     if isinstance(error, ServerError):
         return f"it answered with error {error.code}, {str(error)[:300]}"
-    if isinstance(error, ConnectionClosed):
+    if isinstance(error, ConnectionClosed) and not isinstance(error, Dropped):
         with suppress(TimeoutError):
-            async with asyncio.timeout(2 if channel.transport == "stdio" else 0):
+            async with asyncio.timeout(_EXIT_SECONDS):
                 return await channel.ending()
     return str(error)

@@ -31,6 +31,7 @@ _PASSED_ON = (
     "notifications/message",
     "notifications/elicitation/complete",
 )
+_HEADER_MISMATCH = -32020
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class McpSource:
             on_listing=self._take_live_listing,
             on_fault=self._note_fault,
             on_notice=self._pass_on,
+            on_token=lambda token: masker.add(token),
         )
 
     @property
@@ -178,6 +180,8 @@ class McpSource:
                 call = Call(caller, self._settings.timeout, tool)
                 return await link.connection.run(method, params, call)
             except ServerError as error:
+                if error.code == _HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
+                    link.changes.notice("notifications/tools/list_changed", {})
                 raise self._masked(error) from None
             except SourceError as error:
                 verdict = failures.judge(error)

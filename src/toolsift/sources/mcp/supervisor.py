@@ -19,7 +19,7 @@ from toolsift.sources.mcp.dial import Dial, Route, explain
 from toolsift.sources.mcp.handshake import MODERN_REVISION
 from toolsift.sources.mcp.listing import Listing
 from toolsift.sources.mcp.relay import Relay
-from toolsift.sources.mcp.vault import last_sign_in
+from toolsift.sources.mcp.vault import Vault
 from toolsift.sources.mcp.waiting import import_with_sdk, within
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -62,6 +62,7 @@ class Supervisor:
         default_host: Callable[[], Host | None],
         on_listing: Callable[[Listing], None],
         on_fault: Callable[[], None],
+        on_token: Callable[[str], None],
         on_notice: Callable[[str, JsonObject], None],
     ) -> None:
         self._name = name
@@ -69,6 +70,7 @@ class Supervisor:
         self._default_host = default_host
         self._on_listing = on_listing
         self._on_fault = on_fault
+        self._on_token = on_token
         self._on_notice = on_notice
         self.listing: Listing | None = None
         self.link: Link | None = None
@@ -83,6 +85,7 @@ class Supervisor:
         self._failures = 0
         self._failed_at = 0.0
         self._skip_probe = False
+        self._sign_in = 0
         self._closed = False
 
     @property
@@ -133,9 +136,10 @@ class Supervisor:
             changes.notice(method, params)
             self._on_notice(method, params)
 
-        dial = Dial(
-            self._name, self._settings, Relay(self._default_host, notice), self._default_host
-        )
+        relay = Relay(self._default_host, notice)
+        dial = Dial(self._name, self._settings, relay, self._default_host, self._on_token)
+        if self._settings.url is not None:
+            self._sign_in = Vault(self._settings.url).last_sign_in()
         link = None
         try:
             link = await self._open(dial, changes, self._route(afresh))
@@ -272,9 +276,9 @@ class Supervisor:
 
     async def _retry(self) -> None:
         while self._is_needed():
-            signed_in = last_sign_in()
+            vault = Vault(self._settings.url or "")
             await asyncio.sleep(2 * self._backoff())
-            while self.fault and self.fault.needs_sign_in and last_sign_in() == signed_in:
+            while self.fault and self.fault.needs_sign_in and vault.last_sign_in() == self._sign_in:
                 await asyncio.sleep(_SIGN_IN_POLL_SECONDS)
             if self._is_needed():
                 await self.connect()
