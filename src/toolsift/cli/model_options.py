@@ -1,10 +1,16 @@
 """The options of every command that uses a chat model."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from toolsift.agent.settings import AgentSettings, Placement, Strategy
 from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel
@@ -19,38 +25,6 @@ BaseUrlOption = Annotated[
     str | None,
     typer.Option("--base-url", help="The model's server, such as http://localhost:11434/v1."),
 ]
-TemperatureOption = Annotated[
-    float | None, typer.Option("--temperature", min=0, help="Left to the model unless given.")
-]
-StrategyOption = Annotated[
-    Literal["all", "retrieve", "staged"],
-    typer.Option(
-        "--strategy",
-        case_sensitive=False,
-        help="Show every tool, the top k in full, or the top k in stages.",
-    ),
-]
-PlacementOption = Annotated[
-    Literal["tools", "system", "message"],
-    typer.Option("--placement", case_sensitive=False, help="Where tool text goes."),
-]
-ConstrainedOption = Annotated[
-    bool, typer.Option("--constrained", help="Call through JSON schemas: for small local models.")
-]
-TopKOption = Annotated[int, typer.Option("-k", help="Tools shown by each search.")]
-IntentOption = Annotated[
-    bool | None,
-    typer.Option(
-        "--intent/--no-intent",
-        help="Have the model write the search queries. On unless --constrained.",
-        show_default=False,
-    ),
-]
-MaxStepsOption = Annotated[int, typer.Option("--max-steps", help="Model requests in one run.")]
-MaxTokensOption = Annotated[int, typer.Option("--max-tokens", help="Tokens in one run.")]
-MaxSecondsOption = Annotated[float, typer.Option("--max-seconds", help="Time for one run.")]
-ContextOption = Annotated[int, typer.Option("--context-tokens", help="The model's context.")]
-ReplyOption = Annotated[int, typer.Option("--reply-tokens", help="Tokens in one reply.")]
 
 
 def open_model(
@@ -67,3 +41,64 @@ def open_model(
     if temperature is None:
         return chat_model(model, base_url=base_url)
     return chat_model(model, base_url=base_url, temperature=temperature)
+
+
+def _option(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, case_sensitive=False, **more)
+
+
+_DEFAULT = AgentSettings()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopOptions:
+    """The flags of a command that runs the agent loop."""
+
+    model: ModelOption = None
+    base_url: BaseUrlOption = None
+    temperature: Annotated[float | None, _option("Left to the model unless given.", min=0)] = None
+    strategy: Annotated[
+        Strategy, _option("Show every tool, the top k in full, or the top k in stages.")
+    ] = _DEFAULT.strategy
+    placement: Annotated[Placement, _option("Where tool text goes.")] = _DEFAULT.placement
+    constrained: Annotated[
+        bool, _option("Call through JSON schemas: for small local models.", "--constrained")
+    ] = False
+    k: Annotated[int, _option("Tools shown by each search.", "-k")] = _DEFAULT.k
+    intent: Annotated[
+        bool | None, _option("Have the model write the search queries. On unless --constrained.")
+    ] = None
+    instructions: Annotated[str, _option("Added to the system prompt.")] = ""
+    max_steps: Annotated[int, _option("Model requests in one run.")] = _DEFAULT.max_steps
+    max_tokens: Annotated[int, _option("Tokens in one run.")] = _DEFAULT.max_tokens
+    max_seconds: Annotated[float, _option("Time for one run.")] = _DEFAULT.max_seconds
+    context_tokens: Annotated[int, _option("The model's context.")] = _DEFAULT.context_tokens
+    reply_tokens: Annotated[int, _option("Tokens in one reply.")] = _DEFAULT.reply_tokens
+
+    @property
+    def settings(self) -> JsonObject:
+        """The keywords for `Agent`, checked."""
+        return asdict(AgentSettings(**{name: getattr(self, name) for name in asdict(_DEFAULT)}))
+
+    @property
+    def setup(self) -> JsonObject:
+        """What a trace or a run records. The URL is left out, as it may hold a key."""
+        return {"model": self.model, "temperature": self.temperature, **self.settings}
+
+    def open_model(self) -> "ChatModel":
+        return open_model(self.model, self.base_url, self.temperature)
+
+
+def with_loop_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command every flag of `LoopOptions`, gathered in its parameter `loop`."""
+    shared = inspect.signature(LoopOptions).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "loop"]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        command(loop=LoopOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*own, *shared.values()]
+    gathered.__dict__["__signature__"] = inspect.Signature(parameters)
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

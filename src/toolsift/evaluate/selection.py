@@ -73,10 +73,10 @@ async def evaluate_selection(
 
 
 def isolated(config: Config) -> Config:
-    """A config under which nothing is launched, learned or audited."""
+    """A config under which nothing is learned or audited, so that runs repeat."""
     search = config.search.model_copy(update={"learn": False})
     audit = config.audit.model_copy(update={"enabled": False})
-    return config.model_copy(update={"servers": {}, "search": search, "audit": audit})
+    return config.model_copy(update={"search": search, "audit": audit})
 
 
 async def select(agent: Agent, query: Query) -> Outcome:

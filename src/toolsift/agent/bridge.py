@@ -1,0 +1,148 @@
+"""The toolbox in a provider's own format, for a program that has its own loop."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, get_args
+
+from toolsift.agent import verbs
+from toolsift.agent.chat import ToolCall
+from toolsift.agent.intent import shortened
+from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
+from toolsift.caller import LOCAL, Caller
+from toolsift.catalog import Tool
+from toolsift.disclosure import listed_definition
+from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject, as_object, compact
+from toolsift.providers import RULES
+from toolsift.result import Result
+from toolsift.results.schema import READ_RESULT_TOOL
+from toolsift.toolbox import Toolbox
+
+Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic"]
+
+_FORMATS = {
+    "openai-chat": chat_tool,
+    "openai-responses": responses_tool,
+    "anthropic": anthropic_tool,
+}
+_CALL_TYPES = ("function", "function_call", "tool_search_call", "tool_use")
+
+
+class Bridge:
+    def __init__(self, toolbox: Toolbox, api: Api, *, k: int = 5, caller: Caller = LOCAL) -> None:
+        if api not in _FORMATS:
+            raise InputError(f"api must be one of {', '.join(get_args(Api))}.")
+        self._toolbox, self._api, self._k, self._caller = toolbox, api, k, caller
+        self._format = _FORMATS[api]
+        self._rules = RULES[api.partition("-")[0]]
+        self._declared: set[str] = set()
+
+    async def tools(self, request: str, *, also: Sequence[str] = ()) -> list[JsonObject]:
+        """The best few tools for a request, and `read_result`: the value for `tools=`."""
+        hits = await self._toolbox.search(
+            shortened(request), also=also, limit=self._k, caller=self._caller
+        )
+        definitions = [*(listed_definition(hit.tool) for hit in hits), READ_RESULT_TOOL]
+        return [self._format(definition) for definition in definitions[: self._rules.max_tools]]
+
+    async def tool_search(self) -> list[JsonObject]:
+        """The value for `tools=` that puts toolsift behind the provider's native tool search."""
+        if self._api == "openai-chat":
+            raise InputError("Chat Completions has no tool search. Use openai-responses.")
+        await self._toolbox.ready(index=False)
+        catalog = self._toolbox.tools(self._caller)
+        search, read = map(self._format, (verbs.search_tool(catalog), READ_RESULT_TOOL))
+        if self._api == "openai-responses":
+            stated = {key: search[key] for key in ("description", "parameters")}
+            return [{"type": "tool_search", "execution": "client", **stated}, read]
+        if len(catalog) > self._rules.max_tools:
+            raise InputError(
+                f"Anthropic defers at most {self._rules.max_tools:,} tools. Use tools(request)."
+            )
+        self._declared.update(tool.name for tool in catalog)
+        return [search, read, *await asyncio.to_thread(self._deferred, catalog.tools)]
+
+    async def results(self, reply: Any) -> list[JsonObject]:
+        """Run the calls in a model's reply, side by side. Append what returns to the history.
+
+        `reply` is the SDK's whole response, or the same as a dict. No calls give an empty list.
+        """
+        items, cut = _read_reply(reply)
+        calls = [
+            item
+            for item in items
+            if item.get("type", "function") in _CALL_TYPES and item.get("execution") != "server"
+        ]
+        answers = await asyncio.gather(*(self._answer(c, cut and c is items[-1]) for c in calls))
+        if self._api == "anthropic" and answers:
+            return [{"role": "user", "content": answers}]
+        return answers
+
+    async def _answer(self, item: JsonObject, cut: bool) -> JsonObject:
+        catalog = self._toolbox.tools(self._caller)
+        action = verbs.read_call(_as_call(item), catalog, self._rules, cut=cut)
+        if item.get("type") == "tool_search_call":
+            found = self._deferred(await self._found(action))
+            output = {"type": "tool_search_output", "execution": "client", "status": "completed"}
+            return {**output, "call_id": action.id, "tools": found}
+        if action.name == verbs.SEARCH and self._api == "anthropic":
+            # A reference must name a declared tool, and text beside one fails the request.
+            references = [
+                {"type": "tool_reference", "tool_name": tool.alias}
+                for tool in await self._found(action)
+                if tool.name in self._declared
+            ]
+            content = references or "No tool was found. Try other words."
+            return {"type": "tool_result", "tool_use_id": action.id, "content": content}
+        result = await self._run(action)
+        text = verbs.result_text(result)
+        if self._api == "anthropic":
+            block = {"type": "tool_result", "tool_use_id": action.id, "content": text}
+            return {**block, "is_error": result.is_error}
+        if self._api == "openai-responses":
+            return {"type": "function_call_output", "call_id": action.id, "output": text}
+        return {"role": "tool", "tool_call_id": action.id, "content": text}
+
+    async def _run(self, action: verbs.Action) -> Result:
+        if action.problem:
+            return Result.of_error(action.problem, "invalid_arguments")
+        if action.name != verbs.READ:
+            return await self._toolbox.call(action.name, action.arguments, caller=self._caller)
+        try:
+            return await verbs.read(self._toolbox, action.arguments, self._caller)
+        except InputError as error:
+            return Result.of_error(str(error), "invalid_arguments")
+
+    async def _found(self, action: verbs.Action) -> list[Tool]:
+        try:
+            first, *also = verbs.queries_of(action.arguments)
+            hits = await self._toolbox.search(first, also=also, limit=self._k, caller=self._caller)
+        except InputError:
+            return []
+        return [hit.tool for hit in hits]
+
+    def _deferred(self, tools: Sequence[Tool]) -> list[JsonObject]:
+        return [{**self._format(listed_definition(tool)), "defer_loading": True} for tool in tools]
+
+
+def _read_reply(reply: Any) -> tuple[list[JsonObject], bool]:
+    """The items that may be calls, and whether the output limit cut the last one."""
+    whole = reply.model_dump(warnings=False) if hasattr(reply, "model_dump") else reply
+    if not isinstance(whole, dict) or not whole.keys() & {"choices", "output", "role"}:
+        raise InputError("results() takes the model's whole response, as the SDK returns it.")
+    choice = as_object((whole.get("choices") or [{}])[0])
+    message = as_object(choice.get("message")) or whole
+    items = message.get("tool_calls") or whole.get("output") or message.get("content")
+    endings = {choice.get("finish_reason"), whole.get("stop_reason"), whole.get("status")}
+    cut = bool(endings & {"length", "max_tokens", "model_context_window_exceeded", "incomplete"})
+    return [as_object(item) for item in items] if isinstance(items, list) else [], cut
+
+
+def _as_call(item: JsonObject) -> ToolCall:
+    function = as_object(item.get("function")) or item
+    arguments = function.get("arguments", function.get("input")) or ""
+    return ToolCall(
+        item.get("call_id") or item.get("id") or "",
+        function.get("name") or verbs.SEARCH,
+        arguments if isinstance(arguments, str) else compact(arguments),
+    )

@@ -1,0 +1,90 @@
+"""What `eval selection` and `eval tasks` share: their flags, and how a run is shown."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog
+from toolsift.cli.common import print_json, print_table, say, warn
+from toolsift.cli.model_options import LoopOptions
+from toolsift.evaluate.runs import Journal, Outcome, compare, summarize
+from toolsift.jsonvalue import JsonObject, digest
+
+if TYPE_CHECKING:
+    from toolsift.config import Config
+
+OutputOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="Keep each outcome here. The same command then resumes."),
+]
+CompareOption = Annotated[
+    Path | None, typer.Option("--compare", help="An earlier --output, to test this run against.")
+]
+FailUnderOption = Annotated[
+    float, typer.Option("--fail-under", min=0, max=1, help="Exit 1 below this success rate.")
+]
+
+_LABELS = {"tool": "right tool", "arguments": "right arguments", "abstention": "right abstention"}
+_FAILURES_SHOWN = 20
+
+
+def open_journal(
+    path: Path | None, kind: str, loop: LoopOptions, config: "Config", catalog: Catalog
+) -> Journal | None:
+    if path is None:
+        return None
+    shaping = config.model_dump(
+        mode="json", include={"policy", "disclosure", "tools", "overlays", "results", "search"}
+    )
+    setup = {"kind": kind, "catalog": catalog.fingerprint, **loop.setup}
+    return Journal(path, {**setup, "config": digest([list(config.servers), shaping])[:16]})
+
+
+def finish(
+    outcomes: Sequence[Outcome], earlier: Sequence[Outcome] | None, floor: float, as_json: bool
+) -> None:
+    run = summarize(outcomes)
+    if earlier is not None:
+        run["comparison"] = compare(earlier, outcomes)
+    if as_json:
+        print_json({**run, "cases": [outcome.as_json() for outcome in outcomes]})
+    else:
+        _show(run, [outcome for outcome in outcomes if not outcome.ok])
+    if (rate := run["success"]["value"]) < floor:
+        warn(f"Success is {rate:.3f}, under {floor:g}.")
+        raise typer.Exit(1)
+
+
+def _show(run: JsonObject, failed: Sequence[Outcome]) -> None:
+    rates = {"success": run["success"], **{_LABELS[k]: r for k, r in run["kinds"].items()}}
+    rows = [
+        [
+            name,
+            f"{r['passed']}/{r['of']}",
+            f"{r['value']:.1%}",
+            f"{r['low']:.1%} to {r['high']:.1%}",
+        ]
+        for name, r in rates.items()
+    ]
+    print_table(["measure", "passed", "rate", "95% interval"], rows, right=[1, 2])
+    say(
+        f"\nA case takes {run['steps']:.1f} steps, {run['prompt_tokens']:,.0f} prompt tokens and "
+        f"{run['output_tokens']:,.0f} output tokens on average."
+    )
+    if test := run.get("comparison"):
+        say(
+            f"Against the earlier run, on {test['cases']} cases: "
+            f"{test['difference']['value'] * 100:+.1f} points, {len(test['fixed'])} fixed, "
+            f"{len(test['regressions'])} broken (McNemar's p = {test['p_value']:.3f})."
+        )
+        if test["regressions"]:
+            say(f"Regressions: {', '.join(test['regressions'])}")
+    if failed:
+        levels = (f"{count} at {level}" for level, count in run["failures"].items() if count)
+        say(f"\nFailures: {', '.join(levels)}.")
+        rows = [[o.id, str(o.failed_at), o.detail] for o in failed[:_FAILURES_SHOWN]]
+        print_table(["case", "level", "what happened"], rows)
+    if len(failed) > _FAILURES_SHOWN:
+        say(f"--json lists the other {len(failed) - _FAILURES_SHOWN}.")
