@@ -44,8 +44,8 @@ _BY_FILE = {
     "opencode.json": OPENCODE,
     "opencode.jsonc": OPENCODE,
 }
-_BY_FOLDER = {".cursor": CURSOR, ".vscode": VSCODE, ".zed": ZED, ".gemini": GEMINI}
-_PROJECT_FOLDERS = (*_BY_FOLDER, ".devin", ".codex", ".opencode")
+_BY_FOLDER = {".cursor": CURSOR, ".vscode": VSCODE, "User": VSCODE, ".zed": ZED, ".gemini": GEMINI}
+_PROJECT_FOLDERS = (".cursor", ".vscode", ".zed", ".gemini", ".devin", ".codex", ".opencode")
 _GEMINI_KEYS = ("mcp", "general", "ui", "security", "selectedAuthType", "coreTools")
 _SERVER_KEYS = ("mcpServers", "servers", "context_servers")
 

@@ -100,7 +100,8 @@ def _opencode(data: JsonObject, name: str) -> JsonObject:
     denied = {
         key: False for key, rule in as_object(data.get("permission")).items() if rule == "deny"
     }
-    is_on, exceptions = True, []
+    is_on = True
+    exceptions: list[str] = []
     for pattern, wanted in (as_object(data.get("tools")) | denied).items():
         if pattern.endswith("*") and fnmatchcase(f"{name}_", pattern):
             is_on, exceptions = wanted is not False, []

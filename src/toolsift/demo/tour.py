@@ -45,6 +45,7 @@ def demo_config() -> Config:
             "command": sys.executable,
             "args": ["-P", "-m", f"toolsift.demo.servers.{name}"],
             "env": {"PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+            "protocol": "legacy",  # Known beforehand, which saves a probe.
             "startup_timeout": 120,
         }
         for name in SERVERS

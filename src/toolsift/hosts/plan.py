@@ -53,7 +53,7 @@ def plan_all(sites: Iterable[Site], steps: Sequence[Step]) -> list[Plan]:
     """A plan for each site that has servers, or that cannot be read."""
     names = {(step.host, step.gateway[-1]): step.scope for step in steps}
     configs = {step.config.path: (step.file.path, step.scope) for step in steps}
-    plans = []
+    plans: list[Plan] = []
     for site in sites:
         host = site.dialect.name
         is_free = names.get((host, "toolsift"), site.scope) == site.scope

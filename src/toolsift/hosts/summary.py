@@ -66,6 +66,11 @@ def notes(plans: Sequence[Plan], found: Sequence[Plan]) -> list[str]:
         said.append(
             "No host with MCP servers was found. `toolsift demo` shows toolsift without one."
         )
+    if any("command" in server for plan in plans for server in plan.moves.values()):
+        said.append(
+            "Behind the gateway a local server inherits only basic variables, such as PATH. "
+            "If one reads a key from your shell, add `NAME: ${NAME}` to its `env`."
+        )
     if is_short_lived() and any(plan.moves for plan in plans):
         said.append(
             "This toolsift runs from a cache that may be cleared, and hosts would then lose it. "

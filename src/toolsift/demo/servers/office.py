@@ -106,7 +106,7 @@ def reply_to_email(message_id: MessageId, body: Text) -> Row:
 
 @server.writes
 def archive_email(message_id: MessageId) -> Row:
-    """Move an email out of the inbox. It can still be found."""
+    """Move an email out of the inbox."""
     return mail.change(message_id, folder="archive")
 
 

@@ -53,7 +53,7 @@ def list_orders(
 def get_order(order_id: OrderId) -> Row:
     """Get one order with its lines, amount and delivery address.
 
-    Use when: you have an order's id. To find an id, use list_orders.
+    Use when: you have an order's id.
     """
     return orders.get(order_id)
 
