@@ -1,0 +1,152 @@
+"""A list of records: naming one, selecting some, and cutting each to its telling fields."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from toolsift.config.sections.results import ToolResultSettings
+from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject
+from toolsift.results.fields import brief, choose_fields, choose_id, columns_of, is_id
+from toolsift.results.filters import as_number, fold, parse_filter, scalar_text
+from toolsift.results.lazy import LISTS
+from toolsift.results.matches import Finder
+from toolsift.results.pace import paced
+from toolsift.results.paths import MISSING, child, clip, field_value, members_of, some_names
+from toolsift.results.size import weight
+
+_SAMPLE_START, _SAMPLE_SPREAD = 30, 10
+
+
+class Listing:
+    def __init__(self, value: Any, settings: ToolResultSettings) -> None:
+        """A map is listed as records that hold their key."""
+        self.is_map = isinstance(value, dict)
+        self.items: Sequence[Any] = (
+            [_keyed(*pair) for pair in paced(value.items())] if self.is_map else value
+        )
+        self.settings = settings
+        self.by_position = False
+        """Set for a list inside an item, where `id` is taken by the item."""
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        size = len(self.items)
+        spread = range(_SAMPLE_START, size, size // _SAMPLE_SPREAD + 1)
+        return [self.items[n] for n in paced([*range(min(size, _SAMPLE_START)), *spread])]
+
+    @cached_property
+    def _columns(self) -> dict[str, list[Any]]:
+        return columns_of(self.sample)
+
+    @cached_property
+    def id_field(self) -> str | None:
+        if self.by_position:
+            return None
+        if self.settings.id and self._is_sampled(self.settings.id):
+            return self.settings.id
+        return "key" if self.is_map else choose_id(self._columns, len(self.sample))
+
+    @cached_property
+    def fields(self) -> Sequence[str]:
+        if self.settings.fields and any(map(self._is_sampled, self.settings.fields)):
+            return self.settings.fields
+        return choose_fields(self._columns, len(self.sample), self.id_field)
+
+    def _is_sampled(self, name: str) -> bool:
+        return any(field_value(item, name) is not MISSING for item in self.sample)
+
+    def fields_left_out(self, shown: Sequence[str], page: list[Any]) -> list[str]:
+        records = (item for item in [*page, *self.sample] if isinstance(item, dict))
+        names = dict.fromkeys(name for record in records for name in paced(record))
+        return [name for name in names if name not in shown and name != self.id_field]
+
+    def require(self, name: str) -> None:
+        if self.items and all(field_value(item, name) is MISSING for item in paced(self.items)):
+            known = some_names(self._columns) or "value"
+            raise InputError(f"No item has a field `{clip(name, 60)}`. They have: {known}.")
+
+    def label(self, position: int, item: Any, *, by_position: bool = False) -> JsonObject:
+        """What to pass as `id` to get this item."""
+        if self.id_field and not by_position and is_id(value := field_value(item, self.id_field)):
+            return {self.id_field: value}
+        return {"#" if isinstance(item, dict) and "id" in item else "id": f"#{position}"}
+
+    def row(self, position: int, item: Any, fields: Sequence[str], limit: int) -> Any:
+        if not isinstance(item, dict):
+            short = brief(item, max(limit, 20))
+            return item if short is item else {**self.label(position, item), "value": short}
+        values = ((name, field_value(item, name)) for name in fields)
+        shown = {name: brief(value, limit) for name, value in values if value is not MISSING}
+        label = self.label(position, item)
+        return {**label, **shown, **label}
+
+    def positions_of(self, wanted: str) -> list[int]:
+        found = []
+        if self.id_field and not (wanted.startswith("#") and child(self.items, wanted) != MISSING):
+            for position, item in enumerate(paced(self.items)):
+                if is_id(value := field_value(item, self.id_field)) and str(value) == wanted:
+                    found.append(position)
+        elif child(self.items, wanted) is not MISSING:
+            found.append(int(wanted.removeprefix("#")) % len(self.items))
+        return found
+
+    def select(self, filter_text: str | None, finder: Finder | None) -> Iterator[tuple[int, Any]]:
+        alternatives = parse_filter(filter_text) if filter_text else [[]]
+        for name in dict.fromkeys(one.field for group in alternatives for one in group):
+            self.require(name)
+        small = weight(self.items) < 20_000 * len(self.items)
+        for position, item in enumerate(paced(self.items)):
+            if filter_text and not any(all(c.holds(item) for c in one) for one in alternatives):
+                continue
+            if finder is None or finder.is_in(item, small=small):
+                yield position, item
+
+
+def _keyed(key: str, value: Any) -> JsonObject:
+    if isinstance(value, dict) and "key" not in value and len(value) <= 1000:
+        return {"key": key, **value}
+    return {"key": key, "value": value}
+
+
+def parse_sort(text: str) -> tuple[str, bool]:
+    """The field, and whether it descends."""
+    name = text.strip()
+    for suffix in (" desc", ":desc", " asc", ":asc"):
+        if name.lower().endswith(suffix):
+            return name[: -len(suffix)].strip(), suffix.endswith("desc")
+    return name.removeprefix("-").removeprefix("+"), name.startswith("-")
+
+
+def first_sorted(selected: Iterator[tuple[int, Any]], sort: str, count: int) -> list[int]:
+    """The first positions in that order. Items without the field come last either way."""
+    name, descending = parse_sort(sort)
+
+    def key(position: int, item: Any) -> tuple[Any, ...]:
+        value = field_value(item, name)
+        number = len(value) if isinstance(value, LISTS) else as_number(value)
+        absent = value is MISSING or value is None or value == ""
+        order = (1, fold(scalar_text(value)[:200])) if number is None else (0, number)
+        return (absent != descending, order, -position if descending else position)
+
+    # A heap, because sorting a million keys would be one long call under the GIL.
+    pick = heapq.nlargest if descending else heapq.nsmallest
+    return [abs(found[2]) for found in pick(count, (key(*pair) for pair in selected))]
+
+
+def tally(selected: Iterator[tuple[int, Any]], name: str) -> Counter[tuple[bool, Any]]:
+    """How many items have each value. The flag keeps true apart from 1."""
+    counts: Counter[tuple[bool, Any]] = Counter()
+    for _, item in selected:
+        values = members_of(field_value(item, name)) or (None,)
+        for value in dict.fromkeys((type(v) is bool, _countable(v)) for v in values):
+            counts[value] += 1
+    return counts
+
+
+def _countable(value: Any) -> Any:
+    if isinstance(value, (dict, *LISTS)):
+        return "<object; count by one of its fields>" if isinstance(value, dict) else "<list>"
+    return value

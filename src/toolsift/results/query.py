@@ -1,0 +1,113 @@
+"""What `read_result` is asked, and cursors, which carry the whole question with them."""
+
+import base64
+import zlib
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject, compact, decode, encode
+from toolsift.results.paths import clip
+
+_MAX_ARGUMENT = 500
+_MAX_CURSOR = 8000
+_NUMBERS = ("line", "column")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    id: str | None = None
+    path: str | None = None
+    find: str | None = None
+    filter: str | None = None
+    sort: str | None = None
+    count: str | None = None
+    fields: str | None = None
+    line: int | None = None
+    column: int | None = None
+    offset: int | None = None
+    """Where a cursor goes on from: an item, a match or a character."""
+
+    @property
+    def asked(self) -> JsonObject:
+        return {name: value for name in _NAMES if (value := getattr(self, name)) is not None}
+
+    @property
+    def needs_list(self) -> bool:
+        return any((self.filter, self.sort, self.count, self.fields))
+
+
+_NAMES = tuple(field.name for field in fields(Query) if field.name != "offset")
+
+
+def parse_query(arguments: JsonObject) -> tuple[str, Query]:
+    """The result's handle and the question. Raises `InputError`."""
+    # Models that must fill in every parameter send null or "" for those that they do not want.
+    given = {name: value for name, value in arguments.items() if value not in (None, "", [], {})}
+    handle, cursor = given.pop("result", None), given.pop("cursor", None)
+    if not isinstance(handle, str):
+        raise InputError("`result` is required: the value of `result` in the shortened reply.")
+    if unknown := [clip(name, 30) for name in given if name not in _NAMES]:
+        raise InputError(
+            f"read_result has no `{unknown[0]}`. It takes result, cursor, {', '.join(_NAMES)}. "
+            "The size of a page is fixed."
+        )
+    query = Query(**{name: _checked(name, value) for name, value in given.items()})
+    if cursor is None:
+        return handle.strip(), query
+    resumed = _read_cursor(handle.strip(), cursor)
+    # A new question sent with the last reply's cursor starts from its own beginning.
+    return handle.strip(), resumed if query.asked.items() <= resumed.asked.items() else query
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _NUMBERS:
+        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if not (text.removeprefix("-").isdecimal() and len(text) < 19):
+            raise InputError(f"`{name}` must be a whole number.")
+        return int(text) or None
+    if name == "fields" and isinstance(value, list) and all(isinstance(v, str) for v in value):
+        value = ",".join(value)
+    elif name == "filter" and isinstance(value, dict):
+        value = " and ".join(_equality(*pair) for pair in value.items())
+    elif name in ("id", "find") and type(value) in (int, float):
+        value = str(value)
+    if not isinstance(value, str):
+        raise InputError(f"`{name}` must be a string.")
+    if len(value) > _MAX_ARGUMENT:
+        raise InputError(f"`{name}` may have at most {_MAX_ARGUMENT} characters.")
+    return value
+
+
+def _equality(field: str, value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise InputError("`filter` must be a string such as: status=paid and amount>100")
+    text = value if isinstance(value, str) else compact(value)
+    return f"{field}=`{text}`"
+
+
+def make_cursor(handle: str, query: Query, offset: int) -> str:
+    question = base64.urlsafe_b64encode(encode(query.asked)).rstrip(b"=") if query.asked else b""
+    body = f"{offset}.{question.decode()}".rstrip(".")
+    return f"{_check(handle, body)}.{body}"
+
+
+def _check(handle: str, body: str) -> str:
+    """Tells a mistyped cursor, or another result's. It guards nothing: the handle does."""
+    return f"c{zlib.crc32(f'{handle}{body}'.encode(errors='replace')) % 10**6}"
+
+
+def _read_cursor(handle: str, cursor: Any) -> Query:
+    check, _, body = str(cursor).strip()[:_MAX_CURSOR].partition(".")
+    offset, _, question = body.partition(".")
+    try:
+        if check == _check(handle, body) and offset.isdecimal():
+            asked = decode(base64.urlsafe_b64decode(question + "==")) if question else {}
+            query = Query(**{name: _checked(name, value) for name, value in asked.items()})
+            return replace(query, offset=int(offset))
+    except (ValueError, TypeError, AttributeError):
+        pass
+    raise InputError(
+        "That is not a cursor of this result. Copy `cursor` from the last reply, or leave it out "
+        "to start again. A cursor under `upstream` is for the original tool."
+    )

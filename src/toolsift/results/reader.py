@@ -1,0 +1,183 @@
+"""A document and a question in, one reply within the budget out."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from toolsift.config.sections.results import ToolResultSettings
+from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject
+from toolsift.results.document import Document, Focus
+from toolsift.results.lazy import LISTS
+from toolsift.results.listing import Listing
+from toolsift.results.lists import count_page, large_item_page, list_page
+from toolsift.results.matches import Finder
+from toolsift.results.page import Aside, Page, upstream_asides
+from toolsift.results.paths import RAW, Steps, clip, parse_path, path_text
+from toolsift.results.size import size_text, weight
+from toolsift.results.text import matches_page, text_page
+
+_AUTOMATIC = ToolResultSettings.model_construct()
+
+
+class Reader:
+    def __init__(self, document: Document, settings: ToolResultSettings, page: Page) -> None:
+        self._document = document
+        self._settings = settings
+        self._page = page
+        self._query = page.query
+
+    def answer(self) -> JsonObject:
+        """Raises `InputError` for a question that has no answer."""
+        steps = parse_path(self._query.path) if self._query.path else ()
+        if self._query.id is not None:
+            return self._item(self._query.id, steps)
+        if steps:
+            node, steps = self._at(steps)
+            return self._part(node, steps, {"path": self._query.path})
+        focus = self._main()
+        if self._wants_text and not isinstance(focus.value, str):
+            return self._text(self._document.text or self._document.root, [])
+        return self._view(focus, self._settings)
+
+    @property
+    def _wants_text(self) -> bool:
+        return bool(self._query.line or self._query.column)
+
+    def _main(self) -> Focus:
+        focus = self._configured() or self._document.focus(self._document.root)
+        return replace(focus, beside=focus.beside + self._document.beside)
+
+    def _configured(self) -> Focus | None:
+        """The list that config names. If it is not there, as in an error, the data decides."""
+        if self._settings.items is None:
+            return None
+        document = self._document
+        top = document.data_in(document.root)
+        wrappers = [(key,) for key in top] if isinstance(top, dict) and len(top) == 1 else []
+        for wrapper in ((), *wrappers):
+            with suppress(InputError):
+                steps = (*wrapper, *parse_path(self._settings.items))
+                if isinstance(document.follow(top, steps), (dict, *LISTS)):
+                    return document.focus(document.root, wanted=steps)
+        return None
+
+    def _at(self, steps: Steps) -> tuple[Any, Steps]:
+        """A path starts at the top of the data, or else at the list that the envelope showed."""
+        document = self._document
+        if steps[0] == RAW:
+            return document.follow(document.raw, steps[1:]), steps
+        try:
+            return document.follow(document.root, steps), steps
+        except InputError:
+            focus = self._main()
+            rest = steps[1:] if steps[0] in ("items", "text") else steps
+            with suppress(InputError):
+                return document.follow(focus.value, rest), (*focus.steps, *rest)
+            raise
+
+    def _item(self, wanted: str, steps: Steps) -> JsonObject:
+        """With an id, a path names the list to look in, or else a part of the item."""
+        listing, positions = None, []
+        if steps:
+            with suppress(InputError):
+                listing = self._listing_at(steps)
+                positions = listing.positions_of(wanted)
+        if listing is not None and positions:
+            steps = ()
+        else:
+            listing = self._listing(self._main(), self._settings)
+            positions = listing.positions_of(wanted)
+        if not positions:
+            field = listing.id_field or "position"
+            raise InputError(
+                f"No item has the {field} {clip(wanted, 80)}. Look for it with find or filter, "
+                f"or give a position from #0 to #{len(listing.items) - 1}."
+            )
+        item = listing.items[positions[0]]
+        named: JsonObject = {"id": wanted}
+        if len(positions) > 1:
+            named["same_id"] = [f"#{position}" for position in positions[1:4]]
+            named["same_id"] += [f"… {len(positions) - 4:,} more"] * (len(positions) > 4)
+        if steps:
+            named["path"] = self._query.path
+        return self._part(self._document.follow(item, steps), steps, named)
+
+    def _listing_at(self, steps: Steps) -> Listing:
+        node, steps = self._at(steps)
+        focus = self._document.focus(node, steps, self._opening(node))
+        return self._listing(focus, self._settings_at(focus))
+
+    def _opening(self, node: Any) -> Steps | None:
+        return () if isinstance(node, LISTS) else None
+
+    def _settings_at(self, focus: Focus) -> ToolResultSettings:
+        is_main = self._query.id is None and focus.steps == self._main().steps
+        return self._settings if is_main else _AUTOMATIC
+
+    def _listing(self, focus: Focus, settings: ToolResultSettings) -> Listing:
+        if not isinstance(focus.value, (dict, *LISTS)):
+            raise InputError("That is text, not a list of items. Use find, line or cursor.")
+        return Listing(focus.value, settings)
+
+    def _part(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
+        page, query = self._page, self._query
+        plain = not (query.find or query.needs_list or self._wants_text) and query.offset is None
+        whole = {**named, "value" if "path" in named else "item": node}
+        if plain and steps != (RAW,) and page.fits(whole):
+            return page.reply(whole)
+        if query.fields and "path" not in named and isinstance(node, dict):
+            return list_page(page, Listing([node], _AUTOMATIC), [])
+        as_text = self._wants_text or steps == (RAW,) or not isinstance(node, (dict, *LISTS))
+        if as_text and not query.needs_list:
+            return self._text(node, [Aside(key, value) for key, value in named.items()])
+        if plain and "path" not in named and isinstance(node, dict):
+            return large_item_page(page, named, node, size_text(weight(node)))
+        if query.find and query.id and not query.needs_list and isinstance(node, dict):
+            return self._matches_in(node, steps, named)
+        focus = self._document.focus(node, steps, self._opening(node))
+        return self._view(focus, self._settings_at(focus))
+
+    def _matches_in(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
+        finder, offset = Finder(self._query.find or ""), self._query.offset or 0
+        total = sum(1 for _ in finder.matches(node))
+        found = finder.shown(islice(finder.matches(node, steps), offset, offset + 20), 20)
+
+        def body(rows: list[Any], count: int) -> JsonObject:
+            cursor = self._page.cursor(offset + count, total)
+            return {
+                **named,
+                "total": total,
+                "showing": count,
+                "items": rows[:count],
+                "cursor": cursor,
+            }
+
+        forms = (found, [{"path": clip(row["path"], 100)} for row in found])
+        return self._page.fill([partial(body, form) for form in forms], enough=1, most=len(found))
+
+    def _text(self, node: Any, asides: list[Aside]) -> JsonObject:
+        text = node if isinstance(node, str) else self._document.as_json(node)
+        return (matches_page if self._query.find else text_page)(self._page, text, asides)
+
+    def _view(self, focus: Focus, settings: ToolResultSettings) -> JsonObject:
+        query = self._query
+        is_list = isinstance(focus.value, (dict, *LISTS))
+        asides = [Aside("path", path_text(focus.steps))] if focus.steps else []
+        later = bool(query.offset or query.find or query.needs_list or self._wants_text)
+        held = len(focus.value) if is_list else None
+        asides += upstream_asides(focus.beside, held, paging_only=later)
+        if query.find and not query.offset:
+            asides += self._found_beside(focus, Finder(query.find))
+        if not (is_list or query.needs_list):
+            return self._text(focus.value, asides)
+        listing = self._listing(focus, settings)
+        listing.by_position = query.id is not None and not listing.is_map
+        return (count_page if query.count else list_page)(self._page, listing, asides)
+
+    def _found_beside(self, focus: Focus, finder: Finder) -> list[Aside]:
+        found = (match for steps, value in focus.beside for match in finder.matches(value, steps))
+        shown = finder.shown(found, 8)
+        return [Aside("elsewhere", shown[:most]) for most in (9, 3, 1) if shown]

@@ -1,0 +1,137 @@
+"""Pages of a text, and finding in one. Pages are exact slices, so they add up to the original."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from toolsift.errors import InputError
+from toolsift.jsonvalue import JsonObject
+from toolsift.results.filters import fold
+from toolsift.results.pace import breathe, paced
+from toolsift.results.page import Aside, Page
+from toolsift.results.paths import clip
+
+_CHUNK = 256_000
+_MAX_MATCHES = 50
+_REACH = 200
+_TAIL = 300
+
+
+def text_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
+    total = _breaks(text, 0, len(text)) + (bool(text) and not text.endswith("\n"))
+    query = page.query
+    start = _start(text, total, query.line, query.column) if query.offset is None else query.offset
+    start = min(start, len(text))
+    place = {"line": _breaks(text, 0, start) + 1}
+    if column := start - text.rfind("\n", 0, start) - 1:
+        place["column"] = column + 1
+    lines = text[start : start + page.budget.characters].split("\n", page.budget.lines)
+    window = "\n".join(lines[: page.budget.lines]) + "\n" * (len(lines) > page.budget.lines)
+
+    def body(length: int) -> JsonObject:
+        shown = window[:length]
+        # End with a whole line, unless that would waste most of the page.
+        if start + length < len(text) and (whole := shown.rfind("\n") + 1) > length // 2:
+            shown = shown[:whole]
+        showing = shown.count("\n") + (bool(shown) and not shown.endswith("\n"))
+        cursor = page.cursor(start + len(shown), len(text))
+        where = place if start else {}
+        return {"total": total, "showing": showing, **where, "text": shown, "cursor": cursor}
+
+    if page.first:
+        page = replace(page, budget=page.budget.for_preview())
+        asides = [*page.notice("cursor, find, line"), *asides]
+        if len(text) > 2 * page.budget.tokens:
+            # A log or a traceback says how it went at its end.
+            tail = text[-_TAIL:]
+            asides.append(Aside("ends_with", tail[tail.find("\n", 0, -40) + 1 :]))
+    return page.fill([body], enough=page.budget.tokens // 2, most=len(window), asides=asides)
+
+
+def _breaks(text: str, start: int, end: int) -> int:
+    count = 0
+    for at in range(start, end, _CHUNK):
+        breathe()
+        count += text.count("\n", at, min(end, at + _CHUNK))
+    return count
+
+
+def _start(text: str, total: int, line: int | None, column: int | None) -> int:
+    """A negative line counts from the end."""
+    line = line or 1
+    if line > max(total, 1):
+        raise InputError(f"There is no line {line:,}: the text has {total:,}.")
+    skip, at = (line - 1 if line > 0 else max(0, total + line)), 0
+    while skip > (breaks := _breaks(text, at, at + _CHUNK)):
+        skip, at = skip - breaks, at + _CHUNK
+    for _ in paced(range(skip)):
+        at = text.find("\n", at) + 1
+    end = text.find("\n", at)
+    return min(at + max(0, (column or 1) - 1), len(text) if end < 0 else end)
+
+
+def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
+    needle, offset = fold(page.query.find or ""), page.query.offset or 0
+    hits: list[tuple[int, int]] = []
+    total, line, counted = 0, 1, 0
+    for at in paced(_places(text, needle)):
+        if offset <= total < offset + _MAX_MATCHES:
+            line, counted = line + _breaks(text, counted, at), at
+            hits.append((line, at))
+        total += 1
+
+    def body(context: int, reach: int, count: int) -> JsonObject:
+        shown: dict[tuple[int, int], str] = {}
+        for number, at in hits[:count]:
+            shown |= _context(text, number, at, context)
+        for number, at in hits[:count]:
+            shown.pop((number, -1), None)
+            shown |= _match(text, number, at, at + len(needle), reach)
+        lines = "\n".join(shown[key] for key in sorted(shown))
+        cursor = page.cursor(offset + count, total)
+        return {"total": total, "showing": count, "text": lines, "cursor": cursor}
+
+    note = "Matches are line:text or line:column:text; line-text is context. Read on with line."
+    note = note if total else "No match. find takes plain text in any case, not a pattern."
+    forms = [(5 if total <= 5 else 1, _REACH), (1, _REACH), (0, _REACH), (0, 30), (0, 0)]
+    bodies = [partial(body, *form) for form in forms]
+    return page.fill(bodies, enough=5, most=len(hits), asides=[*asides, Aside("note", note)])
+
+
+def _places(text: str, needle: str) -> Iterator[int]:
+    """The first match of each line, and of each further stretch of a long one."""
+    resume = 0
+    for start in range(0, len(text), _CHUNK):
+        breathe()
+        chunk = fold(text[start : start + _CHUNK + len(needle) - 1])
+        while 0 <= (found := chunk.find(needle, max(0, resume - start))) < _CHUNK:
+            yield (at := start + found)
+            resume = text.find("\n", at, at + _REACH) + 1 or at + _REACH
+
+
+def _line_around(text: str, at: int) -> tuple[int, int]:
+    end = text.find("\n", at)
+    return text.rfind("\n", 0, at) + 1, len(text) if end < 0 else end
+
+
+def _match(text: str, number: int, at: int, after: int, reach: int) -> dict[tuple[int, int], str]:
+    breathe()
+    start, end = _line_around(text, at)
+    if end - start <= 3 * reach:
+        return {(number, 0): f"{number}:{text[start:end]}"}
+    first, last = max(start, at - reach), min(end, after + reach)
+    piece = "…" * (first > start) + text[first:last] + "…" * (last < end)
+    return {(number, first): f"{number}:{first - start + 1}:{piece}"}
+
+
+def _context(text: str, number: int, at: int, lines: int) -> dict[tuple[int, int], str]:
+    shown = {}
+    for step in (-1, 1):
+        start, end = _line_around(text, at)
+        for distance in range(1, lines + 1):
+            if not 0 <= (near := start - 1 if step < 0 else end + 1) < len(text):
+                break
+            start, end = _line_around(text, near)
+            line = clip(text[start : min(end, start + _REACH + 1)], _REACH)
+            shown[number + step * distance, -1] = f"{number + step * distance}-{line}"
+    return shown
