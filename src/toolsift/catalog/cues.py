@@ -50,7 +50,8 @@ TOPICS = {
     "use_when": r"\b(?:when to|use (?:this|it|when)|use cases?|usage (?:tips|guid)|quando usar"
     r"|cuando usar)",
     "limitations": r"\b(?:limitations?|limits|constraints|restrictions|warnings?|caution|scope"
-    r"|prerequisites?|requirements|mistakes|requisitos|avisos?|advertencias?|alcance|escopo)\b",
+    r"|prerequisites?|requirements|mistakes|guardrails|requisitos|avisos?|advertencias?"
+    r"|alcance|escopo)\b",
     "parameters": r"\b(?:parameters|params|args|arguments|parametros|argumentos)\b",
     "output": r"\b(?:returns?|output|response|raises|errors?|each result|retorna|devuelve|erros"
     r"|errores)\b",

@@ -232,8 +232,8 @@ def _split_heading(line: str, indent: int, section: _Section) -> tuple[_Section 
     topic = _topic(words)
     if not topic and (title["inline"] or (title["alone"] and section.part in _PROSE)):
         return None, "", line
-    if title["alone"] and section.part == "purpose" and not section.has_text:
-        return None, "", line
+    if title["alone"] and section.part == "purpose" and not section.has_text and " " in words:
+        return None, "", line  # "Returns these fields:" may be all the purpose there is.
     return _Section(topic or "details", indent, marked), f"{words}:", line[title.end() :].strip()
 
 

@@ -1,0 +1,230 @@
+"""`toolsift lint`"""
+
+import asyncio
+import json
+import sys
+from contextlib import AsyncExitStack, aclosing, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from toolsift.catalog import Catalog
+from toolsift.cli import common
+from toolsift.cli.model_options import BaseUrlOption, open_model
+from toolsift.errors import InputError
+from toolsift.files import read_text, write_file
+
+if TYPE_CHECKING:
+    from toolsift.lint import Report
+    from toolsift.lint.rule import Rule
+    from toolsift.lint.run import Verdicts
+    from toolsift.report.places import Places
+
+Format = Literal["text", "json", "sarif", "github"]
+Names = list[str] | None
+
+
+def command(
+    catalog: common.CatalogOption = None,
+    config: common.ConfigOption = None,
+    command: common.CommandOption = None,
+    url: common.UrlOption = None,
+    shown: Annotated[
+        bool,
+        typer.Option("--shown", help="Lint tools as the gateway shows them, overlays and all."),
+    ] = False,
+    select: Annotated[
+        Names, typer.Option(help="Only these rules: codes, prefixes or names.")
+    ] = None,
+    ignore: Annotated[Names, typer.Option(help="Not these rules.")] = None,
+    tool: Annotated[
+        Names, typer.Option(help="Report only on tools that match this pattern.")
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="Labelled requests, to see which go astray.")
+    ] = None,
+    judge: Annotated[Names, typer.Option(help="A model to add to the jury. Repeatable.")] = None,
+    base_url: BaseUrlOption = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="Leave out these known findings, and exit 1 on a new one.")
+    ] = None,
+    write_baseline: Annotated[
+        Path | None, typer.Option(help="Accept every present finding into this file.")
+    ] = None,
+    fail_under: Annotated[
+        float | None, typer.Option(help="Exit 1 if the mean score, from 1 to 5, is lower.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["error", "warning", "note"] | None,
+        typer.Option(case_sensitive=False, help="Exit 1 on a finding this grave, or graver."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Print every finding.")] = False,
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = "text",
+    as_json: common.JsonOption = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")] = None,
+    list_rules: Annotated[bool, typer.Option("--rules", help="List the rules.")] = False,
+    explain: Annotated[str | None, typer.Option(help="Print a rule's page.")] = None,
+) -> None:
+    """Show why a tool is not picked: scores, confusable neighbours and design faults."""
+    from toolsift.lint import choose_rules
+    from toolsift.lint.baseline import baseline_text, read_baseline, without_accepted
+
+    rules = choose_rules([explain] if explain else select or (), ignore or ())
+    if explain or list_rules:
+        return _describe(rules, pages=bool(explain), as_json=as_json)
+    if fail_under is not None and not 0 <= fail_under <= 5:
+        raise InputError("--fail-under is a mean score from 1 to 5, such as 3.")
+    if as_json and form not in ("text", "json"):
+        raise InputError(f"Give either --json or --format {form}.")
+    accepted = read_baseline(baseline) if baseline else frozenset()
+    if write_baseline and write_baseline.is_file() and write_baseline.stat().st_size:
+        read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
+
+    tools = common.load_catalog(config, catalog, command=command, url=url, shown=shown)
+    wanted = _matching(tools, tool or [])
+    verdicts = asyncio.run(_judge(wanted, judge, base_url)) if judge else {}
+    sources = (config, catalog, command, url)
+    report = _only(_lint(tools, rules, queries, verdicts, sources), wanted if tool else None)
+    if write_baseline:
+        write_file(write_baseline, baseline_text(report))
+        accepted = frozenset(finding.fingerprint for finding in report.findings)
+    report = without_accepted(report, accepted)
+
+    form = "json" if as_json else form
+    places = _places(catalog, config, tools) if form in ("sarif", "github") else None
+    _write(report, rules, form, places, output, everything or bool(tool))
+    if failure := _failure(report, fail_under, fail_on or ("note" if baseline else None)):
+        common.warn(failure)
+        raise typer.Exit(1)
+    unlisted = not catalog and any(not (s.tools or s.listed_at) for s in tools.servers.values())
+    unheard = judge and any(len(verdicts.get(t.name, ())) < len(set(judge)) for t in wanted)
+    if unlisted or unheard or (fail_under and len(report.judged) < max(1, len(report.tools))):
+        raise typer.Exit(3)
+    return None
+
+
+def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
+    from toolsift.report.rule_pages import rule_page
+
+    headings = ("code", "rule", "severity", "finds")
+    rows = sorted((rule.code, rule.name, rule.severity, rule.summary) for rule in rules)
+    if as_json:
+        common.print_json([dict(zip(headings, row, strict=True)) for row in rows])
+    elif pages:
+        common.say("\n".join(map(rule_page, rules)))
+    else:
+        common.print_table(headings, rows)
+
+
+def _matching(tools: Catalog, patterns: list[str]) -> Catalog:
+    from toolsift.catalog.nearest import nearest_names
+    from toolsift.policy.patterns import matches_tool
+
+    for pattern in patterns:
+        if not any(matches_tool(tool, [pattern]) for tool in tools):
+            near = ", ".join(nearest_names(pattern, (tool.name for tool in tools)))
+            raise InputError(
+                f"No tool matches {pattern!r}. Try {near or 'a pattern such as shop__*'}."
+            )
+    return tools.only(tool for tool in tools if matches_tool(tool, patterns)) if patterns else tools
+
+
+async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Verdicts":
+    from toolsift.lint.jury import ask_jury
+
+    async with AsyncExitStack() as stack:
+        judges = [
+            await stack.enter_async_context(aclosing(open_model(name, base_url)))
+            for name in dict.fromkeys(names)
+        ]
+        with common.progress("Asking the jury", len(tools) * len(judges)) as step:
+            return await ask_jury(tools.tools, judges, step)
+
+
+def _lint(
+    tools: Catalog,
+    rules: "list[Rule]",
+    queries: Path | None,
+    verdicts: "Verdicts",
+    sources: tuple[Path | None, Path | None, str | None, str | None],
+) -> "Report":
+    from toolsift.evaluate.queries import read_queries, with_catalog_names
+    from toolsift.lint import lint
+    from toolsift.lint.rules.neighbours import confusable_tools
+
+    labelled = with_catalog_names(read_queries(queries), tools) if queries else []
+    if confusable_tools not in rules or len(tools) < 2:
+        return lint(tools, rules=rules, verdicts=verdicts)
+    from toolsift.retrieval.offline import build_index
+    from toolsift.store import open_store
+
+    config = common.config_for(*sources)
+    with closing(open_store(config.store)) as store:
+        with common.progress(f"Indexing {len(tools):,} tools"):
+            index = build_index(tools, config.search, store)
+        return lint(tools, rules=rules, index=index, queries=labelled, verdicts=verdicts)
+
+
+def _only(report: "Report", wanted: Catalog | None) -> "Report":
+    if wanted is None:
+        return report
+    names = {tool.name for tool in wanted}
+    return replace(
+        report,
+        tools=tuple(each for each in report.tools if each.name in names),
+        findings=tuple(each for each in report.findings if names.intersection(each.tools)),
+        pairs=tuple(each for each in report.pairs if names.intersection(each.tools)),
+    )
+
+
+def _places(catalog: Path | None, config: Path | None, tools: Catalog) -> "Places":
+    from toolsift.report.places import Places, places_in_config, places_in_snapshot
+
+    if catalog and catalog.is_file():
+        return places_in_snapshot(catalog, read_text(catalog), tools)
+    if config and config.is_file():
+        return places_in_config(config, read_text(config), tools)
+    return Places()
+
+
+def _write(
+    report: "Report",
+    rules: "list[Rule]",
+    form: Format,
+    places: "Places | None",
+    output: Path | None,
+    everything: bool,
+) -> None:
+    from toolsift.report.lint_ci import lint_github, lint_sarif
+    from toolsift.report.lint_json import lint_json
+    from toolsift.report.lint_text import lint_lines
+
+    if places and form == "github":
+        text = lint_github(report, places)
+    elif form != "text":
+        value = lint_sarif(report, rules, places) if places else lint_json(report)
+        text = json.dumps(value, indent=2) + "\n"
+    elif output or not sys.stdout.isatty():
+        text = "".join(f"{line}\n" for line, _ in lint_lines(report, everything=everything))
+    else:
+        console = common.console()
+        for line, style in lint_lines(report, everything=everything):
+            console.print(line, style=style, soft_wrap=True)
+        return
+    if output:
+        write_file(output, text.encode(errors="backslashreplace"))
+    else:
+        sys.stdout.write(text)
+
+
+def _failure(report: "Report", fail_under: float | None, fail_on: str | None) -> str | None:
+    from toolsift.lint.findings import SEVERITIES
+
+    if fail_under is not None and report.score is not None and report.score < fail_under:
+        return f"The mean score, {report.score:.2f}, is under {fail_under:g}."
+    graver = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
+    if count := sum(finding.severity in graver for finding in report.findings):
+        return f"{count:,} finding(s) of severity {fail_on} or graver."
+    return None

@@ -1,0 +1,123 @@
+"""Sorts a text's words into those that state something and those that only fill space."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Literal
+
+import Stemmer
+
+from toolsift.catalog.cues import fold
+
+Language = Literal["en", "pt", "es"]
+LANGUAGES: dict[Language, str] = {"en": "english", "pt": "portuguese", "es": "spanish"}
+
+WORD = re.compile(r"[^\W\d_]{2,40}")
+_HUMP = re.compile(r"([a-z0-9](?=[A-Z])|[A-Z](?=[A-Z][a-z]{2}))")
+_IDENTIFIER = re.compile(r"\b[A-Za-z][a-z0-9]{0,30}(?:_[A-Za-z0-9]|[A-Z][a-z])\w{0,60}")
+_QUANTITY = re.compile(
+    r"(?<![\w/.#])(?!100 ?%|24/7)\d[\d,.]{0,12}(?<![,.]) ?[a-z%]{1,12}"
+    r"|\b(?:to|most|max|maximum|of|than|first|last|over|ate|hasta|maximo|de) \d{1,9}\b(?!%|/)"
+)
+_DIGIT = re.compile(r"\d")
+_ADVERB = ("ly", "mente")
+
+
+@cache
+def lexicon() -> dict[str, dict[str, list[str]]]:
+    table = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text("utf-8"))
+    return {
+        language: {kind: words.split() for kind, words in kinds.items()}
+        for language, kinds in table.items()
+    }
+
+
+def name_words(name: str) -> list[str]:
+    """`getHTTPStatus`, `get-http-status` and `get_http_status` give the same words."""
+    return WORD.findall(fold(_HUMP.sub(r"\1 ", name) if not name[1:].islower() else name))
+
+
+def identifiers(text: str) -> list[str]:
+    return _IDENTIFIER.findall(text)
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    specific: frozenset[str]
+    """The stems that could not be said of just any tool."""
+    limiting: frozenset[str]
+    objects: frozenset[str]
+    quantities: frozenset[str]
+    generic: int
+    praise: int
+
+
+class Vocabulary:
+    def __init__(self, language: Language) -> None:
+        self._stemmer = Stemmer.Stemmer(LANGUAGES[language], 0)
+        # Descriptions in any language borrow English words.
+        tables = [lexicon()["en"], lexicon()[language]]
+        self._function = {word for table in tables for word in table["function"]}
+        self._kinds: dict[str, str] = {}
+        self._exact: dict[str, str] = {}
+        for table in tables:
+            for kind in ("praise", "generic", "object", "empty", "limiting"):
+                self._exact |= dict.fromkeys(table[kind], kind)
+                # "Dependable" and "productive" have the stems of "depend" and "product".
+                if table is tables[-1] and (language, kind) != ("en", "praise"):
+                    self._kinds |= dict.fromkeys(self._stemmer.stemWords(table[kind]), kind)
+        self.classify = lru_cache(maxsize=65_536)(self._classify)
+        self.kinds_in = lru_cache(maxsize=4096)(self._kinds_in)
+
+    def _classify(self, word: str) -> tuple[str, str]:
+        """The word's stem and its kind."""
+        if word in self._function:
+            return word, "function"
+        stem: str = self._stemmer.stemWord(word)
+        kind = self._exact.get(word) or self._kinds.get(stem)
+        if kind in (None, "generic") and self._is_praise(word):
+            kind = "praise"
+        if not kind and word.endswith(_ADVERB) and len(word) > 6:
+            kind = self._kinds.get(self._stemmer.stemWord(word.removesuffix("mente")), "generic")
+        return stem, kind or "specific"
+
+    def _is_praise(self, word: str) -> bool:
+        roots = (word.removesuffix(end) for end in ("s", "ly", "ness", "d", "ed", "ing", "mente"))
+        return any(self._exact.get(root) == "praise" for root in (*roots, f"{word[:-1]}e"))
+
+    def _kinds_in(self, text: str) -> frozenset[tuple[str, str]]:
+        return frozenset(map(self.classify, name_words(text.replace("ead-only", "eadonly"))))
+
+    def stems(self, text: str) -> frozenset[str]:
+        """Every stem but those of grammar and of empty words."""
+        return frozenset(
+            stem for stem, kind in self.kinds_in(text) if kind not in ("function", "empty")
+        )
+
+    def wording(self, text: str, own: frozenset[str] = frozenset()) -> Wording:
+        """`own` holds the stems of the tool's own names, which are never generic for it."""
+        found: dict[str, set[str]] = {"specific": set(), "limiting": set(), "object": set()}
+        generic = praise = 0
+        for stem, kind in self.kinds_in(text):
+            if stem in own and kind in ("generic", "object", "praise"):
+                found["specific"].add(stem)
+            elif kind in found:
+                found[kind].add(stem)
+            else:
+                generic += kind == "generic"
+                praise += kind == "praise"
+        return Wording(
+            frozenset(found["specific"] | found["limiting"]),
+            frozenset(found["limiting"]),
+            frozenset(found["object"]),
+            frozenset(_QUANTITY.findall(fold(text)) if _DIGIT.search(text) else ()),
+            generic,
+            praise,
+        )
+
+
+@cache
+def vocabulary(language: Language) -> Vocabulary:
+    return Vocabulary(language)

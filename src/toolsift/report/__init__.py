@@ -1,0 +1,1 @@
+"""Findings and scores, written out for people and for programs."""

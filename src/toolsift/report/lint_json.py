@@ -1,0 +1,41 @@
+"""A lint report as JSON, format version 1."""
+
+from dataclasses import asdict
+
+from toolsift.jsonvalue import JsonObject
+from toolsift.lint import COMPONENTS, Finding, Report, ToolReport
+
+FORMAT_VERSION = 1
+
+
+def lint_json(report: Report) -> JsonObject:
+    return {
+        "version": FORMAT_VERSION,
+        "summary": {
+            "tools": len(report.tools),
+            "judged": len(report.judged),
+            "score": report.score,
+            "smells": report.smell_counts,
+            "accepted": report.accepted,
+            "neighbours_by": "meaning" if report.by_meaning else "words",
+        },
+        "tools": [_tool(tool) for tool in report.tools],
+        "findings": [_finding(finding) for finding in report.findings],
+        "pairs": [asdict(pair) for pair in report.pairs],
+    }
+
+
+def _tool(tool: ToolReport) -> JsonObject:
+    return {
+        "name": tool.name,
+        "language": tool.language,
+        "scores": tool.scores or dict.fromkeys(COMPONENTS),
+        "smells": tool.smells,
+        "tokens": tool.tokens,
+    } | ({"judges": tool.judges} if tool.judges else {})
+
+
+def _finding(finding: Finding) -> JsonObject:
+    fields = ("code", "rule", "severity", "tools", "message", "fix", "evidence")
+    optional = {key: text for key in ("about", "skeleton") if (text := getattr(finding, key))}
+    return {key: getattr(finding, key) for key in fields} | optional
