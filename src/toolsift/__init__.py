@@ -8,38 +8,63 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolsift.caller import Caller
+    from toolsift.agent.bridge import Bridge
+    from toolsift.agent.conversation import Conversation
+    from toolsift.agent.events import Answer
+    from toolsift.agent.loop import Agent
+    from toolsift.agent.models import chat_model
+    from toolsift.caller import Caller, Confirmation
     from toolsift.catalog import Tool
-    from toolsift.errors import ConfigError, InputError, ToolsiftError
+    from toolsift.errors import ConfigError, InputError, ModelError, ToolsiftError
     from toolsift.result import Result
     from toolsift.retrieval.hits import Hit, Hits
+    from toolsift.sources.functions import tool
+    from toolsift.sync import SyncToolbox
     from toolsift.toolbox import Toolbox
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Agent",
+    "Answer",
+    "Bridge",
     "Caller",
     "ConfigError",
+    "Confirmation",
+    "Conversation",
     "Hit",
     "Hits",
     "InputError",
+    "ModelError",
     "Result",
+    "SyncToolbox",
     "Tool",
     "Toolbox",
     "ToolsiftError",
+    "chat_model",
+    "tool",
 ]
 
 # Exports load on first use: every host pays for this import at every launch.
 _HOMES = {
+    "Agent": "agent.loop",
+    "Answer": "agent.events",
+    "Bridge": "agent.bridge",
     "Caller": "caller",
     "ConfigError": "errors",
+    "Confirmation": "caller",
+    "Conversation": "agent.conversation",
     "Hit": "retrieval.hits",
     "Hits": "retrieval.hits",
     "InputError": "errors",
+    "ModelError": "errors",
     "Result": "result",
+    "SyncToolbox": "sync",
     "Tool": "catalog",
     "Toolbox": "toolbox",
     "ToolsiftError": "errors",
+    "chat_model": "agent.models",
+    "tool": "sources.functions",
 }
 
 

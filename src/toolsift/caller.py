@@ -35,9 +35,10 @@ class Host(Protocol):
     def log_level(self) -> str | None:
         """The least severe log level that the client asked for, if it asked."""
 
-    async def ask(self, method: str, params: JsonObject) -> JsonObject:
+    async def ask(self, method: str, params: JsonObject, *, key: str | None = None) -> JsonObject:
         """Put an elicitation, sampling or roots request to it, in whichever era it speaks.
 
+        `key` is the server's own name for the request, in the era that has one.
         Raises `CannotAsk` if it has not declared support, `ServerError` if it answers an error.
         """
 

@@ -39,13 +39,25 @@ class Masker:
     """Masks the given values, and anything that has the shape or the label of a secret."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._spellings: tuple[str, ...] = ()
-        self.add(*secrets)
+        self._fixed = set(secrets)
+        self._rotating: dict[str, list[str]] = {}
+        self._respell()
 
     def add(self, *secrets: str) -> None:
+        self._fixed.update(secrets)
+        self._respell()
+
+    def rotate(self, slot: str, secret: str) -> None:
+        """Add a secret that gets replaced, such as an access token. Each slot keeps two."""
+        earlier = self._rotating.get(slot, [])
+        if secret not in earlier:
+            self._rotating[slot] = [*earlier[-1:], secret]
+            self._respell()
+
+    def _respell(self) -> None:
         spellings = {
             spelling
-            for secret in secrets
+            for secret in self._fixed.union(*self._rotating.values())
             if len(secret) >= SHORTEST_SECRET
             for spelling in (
                 secret,
@@ -53,7 +65,7 @@ class Masker:
                 compact(secret)[1:-1],
             )
         }
-        self._spellings = tuple(sorted(spellings.union(self._spellings), key=len, reverse=True))
+        self._spellings = sorted(spellings, key=len, reverse=True)
 
     def known(self, text: str) -> str:
         """Mask only the given values."""

@@ -27,7 +27,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _kind, (_pattern, _first) in _SCALARS.items():
-    _Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(
         f"tag:yaml.org,2002:{_kind}", re.compile(f"(?:{_pattern})$"), list(_first)
     )
 
@@ -39,7 +39,7 @@ def load_yaml(text: str, where: str) -> Any:
         if root is None:
             return None
         _check(root, where)
-        return loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(

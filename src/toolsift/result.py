@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolsift.errors import Failure
+from toolsift.errors import Failure, ServerError
 from toolsift.jsonvalue import JsonObject, as_object, decode
 
 
@@ -16,6 +16,8 @@ class Result:
     """The name under which the whole result is stored, if this one is shaped."""
     failure: Failure | None = None
     """Set when the error is toolsift's own word, not the tool's."""
+    cause: ServerError | None = None
+    """The server's JSON-RPC error, if the call ended in one."""
 
     @classmethod
     def of_text(cls, text: str, *, handle: str | None = None) -> "Result":

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from toolsift.catalog import Catalog, Tool, read_catalog
 from toolsift.config import Config, load_config
 from toolsift.config.sections.policy import Risk
 from toolsift.core.approvals import Held
-from toolsift.core.assemble import make_sources
+from toolsift.core.assemble import by_name, make_sources
 from toolsift.core.calls import Call, CallPath
 from toolsift.core.describe import checked_names, describe_tools
 from toolsift.core.queries import checked_queries, checked_server, notices
@@ -49,6 +50,7 @@ class Toolbox:
         functions: Functions = (),
         read_only: bool = False,
         store: Store | None = None,
+        sources: Sequence[Source] = (),
     ) -> None:
         config = config or Config()
         if read_only:
@@ -59,8 +61,8 @@ class Toolbox:
         self.store = store or open_store(config.store)
         self.audit = AuditLog(config.audit, self.store, self.masker)
         self._owns_store = store is None
-        sources = make_sources(config, catalog, functions, self.store, self.masker)
-        self._roster = Roster(config, sources, self.store, self.masker)
+        made = make_sources(config, catalog, functions, self.store, self.masker)
+        self._roster = Roster(config, by_name([*made, *sources]), self.store, self.masker)
         self._calls = CallPath(config, self._roster, self.store, self.audit, self.masker)
         self._results = ResultKeeper(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
@@ -204,9 +206,9 @@ class Toolbox:
             notices=notices(view, self.sources, caller),
         )
 
-    async def ready(self, *, index: bool = True) -> None:
-        """Wait until every server has listed or failed and, with `index`, until search is whole."""
-        await self._roster.settled()
+    async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:
+        """Wait until the servers have listed or failed and, with `index`, until search is whole."""
+        await self._roster.settled(servers)
         if index:
             await self._searcher.ready()
 
@@ -251,7 +253,9 @@ class Toolbox:
 
     async def _bounded(self, result: Result, tool: Tool, caller: Caller) -> Result:
         bounded = await self._results.bound(result.raw, tool=tool, user=caller.user)
-        return Result(bounded.raw, bounded.handle, result.failure) if result.failure else bounded
+        if result.failure or result.cause:
+            return replace(bounded, failure=result.failure, cause=result.cause)
+        return bounded
 
     def _learn_from(self, tool: Tool, caller: Caller) -> None:
         listed = self.config.mode == "direct" or (

@@ -16,12 +16,13 @@ import typer
 from toolsift.caller import Caller, Confirmation
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.errors import InputError, SourceError
+from toolsift.errors import ConfigError, InputError, SourceError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from toolsift.config import Config
+    from toolsift.store.interface import Store
     from toolsift.toolbox import Toolbox
 
 ConfigOption = Annotated[
@@ -90,16 +91,34 @@ def load_catalog(
 
 async def _list(toolbox: "Toolbox", shown: bool) -> Catalog:
     async with toolbox:
-        sources = toolbox.sources
-        with progress(f"Listing the tools of {len(sources)} server(s)"):
-            await asyncio.gather(*(source.refresh() for source in sources.values()))
-            await toolbox.ready(index=False)
-        failed = [n for n, s in sources.items() if s.status.state in ("failed", "needs_sign_in")]
-        for name in failed:
-            warn(f"{name}: {sources[name].status.reason}")
-        if failed and len(failed) == len(sources):
-            raise SourceError("No server could be listed. `toolsift doctor` shows more.")
-        return toolbox.tools() if shown else Catalog(s.server for s in sources.values())
+        await refresh(toolbox)
+        return toolbox.tools() if shown else Catalog(s.server for s in toolbox.sources.values())
+
+
+async def refresh(toolbox: "Toolbox") -> None:
+    """List every server afresh, and name those that fail. It is an error if all do."""
+    sources = toolbox.sources
+    with progress(f"Listing the tools of {len(sources)} server(s)"):
+        await asyncio.gather(*(source.refresh() for source in sources.values()))
+        await toolbox.ready(index=False)
+    failed = [n for n, s in sources.items() if s.status.state in ("failed", "needs_sign_in")]
+    for name in failed:
+        warn(f"{name}: {sources[name].status.reason}")
+    if failed and len(failed) == len(sources):
+        raise SourceError("No server could be listed. `toolsift doctor` shows more.")
+
+
+def store_for(config: Path | None) -> "Store":
+    """The store that the config names. With no config anywhere, the local one."""
+    from toolsift.config import load_config
+    from toolsift.config.load import find_config
+    from toolsift.store import open_store
+
+    try:
+        path = config or find_config()
+    except ConfigError:
+        return open_store()
+    return open_store(load_config(path).store)
 
 
 def terminal_caller() -> Caller:

@@ -38,7 +38,7 @@ class Approvals:
 
     def review(self, servers: Iterable[Server]) -> dict[str, Held]:
         """The tools to hold, by their full name before any renaming."""
-        held = {}
+        held: dict[str, Held] = {}
         for server in servers:
             doubtful = [tool for tool in server.tools if not self._is_accepted(tool)]
             try:

@@ -81,10 +81,15 @@ def _overridden(tool: Tool, override: ToolOverride) -> Tool:
         definition["description"] = override.description
     if override.arguments:
         definition["inputSchema"] = _schema_without(tool, override.arguments)
-    name = override.name or tool.name
+    name = tool.name
+    # A composite is named where it is declared, which is where cycles are ruled out.
+    if override.name and not tool.steps:
+        name = (
+            override.name if SEPARATOR in override.name else full_name(tool.server, override.name)
+        )
     return replace(
         tool,
-        name=name if SEPARATOR in name or tool.steps else full_name(tool.server, name),
+        name=name,
         definition=definition,
         hints=tool.hints + override.tags + override.requests,
         fixed_arguments=override.arguments,

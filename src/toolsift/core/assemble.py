@@ -18,26 +18,28 @@ def make_sources(
     functions: Sequence[Callable[..., Any]],
     store: Store,
     masker: Masker,
-) -> dict[str, Source]:
+) -> list[Source]:
     """With a saved catalog no server is started; the config still sets policy and wording."""
-    sources: dict[str, Source] = {}
+    sources: list[Source] = []
     if catalog is not None:
         for name, server in catalog.servers.items():
             settings = config.servers.get(name)
-            sources[name] = SavedSource(server, trusted=settings.trusted if settings else True)
+            sources.append(SavedSource(server, trusted=settings.trusted if settings else True))
     elif config.servers:
         from toolsift.sources.mcp import McpSource
 
-        for name, settings in config.servers.items():
-            if not settings.disabled:
-                sources[name] = McpSource(name, settings, store, masker)
+        enabled = {name: entry for name, entry in config.servers.items() if not entry.disabled}
+        sources += [McpSource(name, entry, store, masker) for name, entry in enabled.items()]
     if functions:
         from toolsift.sources.functions import FunctionSource
 
-        source = FunctionSource(functions)
-        if sources.setdefault(source.server.name, source) is not source:
-            raise ConfigError(
-                f"The server name {source.server.name!r} is taken by Python functions. "
-                "Rename that server."
-            )
+        sources.append(FunctionSource(functions))
     return sources
+
+
+def by_name(sources: Sequence[Source]) -> dict[str, Source]:
+    named: dict[str, Source] = {}
+    for source in sources:
+        if named.setdefault(source.server.name, source) is not source:
+            raise ConfigError(f"Two sources of tools are named {source.server.name!r}. Rename one.")
+    return named

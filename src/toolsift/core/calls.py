@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,13 +61,14 @@ class CallPath:
         facts["arguments"] = call.arguments
         if call.composite:
             facts["composite"] = call.composite
-        tool = None
+        tool, sent = None, False
         try:
             permit = await self._permit(call)
             tool, decision = permit.tool, permit.decision
             facts.update(tool=tool.name, server=tool.server, arguments=permit.arguments)
             facts.update(risk=decision.risk, decision=decision.action, rule=decision.rule)
             await self._clear(call, permit)
+            sent = True
             result = Result(self._masker.known_in(await self._send(call, permit)))
         except (Refusal, SourceError) as error:
             result = self._as_result(error, call)
@@ -74,7 +76,8 @@ class CallPath:
             if result.failure == "denied":
                 facts["decision"] = "deny"
         except asyncio.CancelledError:
-            self._audit.note("call", **facts, outcome="cancelled")
+            if sent:
+                self._audit.note("call", **facts, outcome="cancelled")
             raise
         facts["outcome"] = result.failure or ("error" if result.is_error else "ok")
         facts["ms"] = round((time.perf_counter() - started) * 1000, 2)
@@ -85,26 +88,30 @@ class CallPath:
         if isinstance(error, Refusal):
             return Result.of_error(message, error.failure)
         if isinstance(error, ServerError):
-            return Result.of_error(f"{call.name} failed with error {error.code}: {message}")
+            failed = Result.of_error(f"{call.name} failed with error {error.code}: {message}")
+            return replace(failed, cause=error)
         unknown = isinstance(error, OutcomeUnknown)
         return Result.of_error(message, "outcome_unknown" if unknown else "unavailable")
 
     async def _permit(self, call: Call) -> Permit:
         """Decide on the cached listing, which starts no server, then again on the live one."""
-        view = await self.view_for(call.name, call.caller)
+        view = await self._view_for(call.name, call.caller)
         permit = _permit_in(view, call)
         if not permit.tool.steps:
             await self._roster.sources[permit.tool.server].prepare()
         live = await self._roster.current()
         return permit if live is view else _permit_in(live, call)
 
-    async def view_for(self, name: str, caller: Caller) -> View:
+    async def _view_for(self, name: str, caller: Caller) -> View:
         """The view, once the servers that this name may belong to have had their say."""
         view = await self._roster.current()
         tool = view.catalog.get(name)
         if tool and not tool.steps and tool.origin not in view.held:
             return view
         sources = self._roster.sources
+        if tool and not tool.steps and view.policy.decide(tool, caller).action != "deny":
+            with suppress(SourceError):
+                await sources[tool.server].prepare()  # It may have taken its change back.
         named = [server for server in sources if name.startswith(server + SEPARATOR)]
         if tool or not named:
             return await self._roster.settled(briefly=True)

@@ -29,7 +29,8 @@ def checked_names(names: Sequence[str] | str) -> list[str]:
 
 def describe_tools(names: list[str], view: View, caller: Caller, config: Config) -> Result:
     """As many whole tools as the result budget holds. It is an error only if none was found."""
-    blocks, postponed, refusals = [], [], []
+    blocks: list[str] = []
+    postponed, refusals = [], []
     budget = config.results.max_tokens - estimate_tokens(" ".join(names)) - 30
     for name in names:
         try:

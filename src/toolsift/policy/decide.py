@@ -67,6 +67,14 @@ class Policy:
             self._rules[tool] = [(n, rule) for n, rule in numbered if self._covers(rule, tool)]
         return [(number, rule) for number, rule in self._rules[tool] if _binds(rule, caller)]
 
+    def idle_rules(self) -> list[int]:
+        """The numbers of the rules that name tools or servers and cover none: likely typos."""
+        return [
+            number
+            for number, rule in enumerate(self.settings.rules, 1)
+            if (rule.tools or rule.server) and not any(self._covers(rule, t) for t in self._catalog)
+        ]
+
     def _covers(self, rule: Rule, tool: Tool) -> bool:
         return (
             (rule.tools is None or matches_tool(tool, rule.tools))

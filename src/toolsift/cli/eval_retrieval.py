@@ -1,0 +1,144 @@
+"""`toolsift eval retrieval`"""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog
+from toolsift.cli.common import (
+    CatalogOption,
+    ConfigOption,
+    JsonOption,
+    config_for,
+    load_catalog,
+    print_json,
+    print_table,
+    progress,
+    say,
+    warn,
+)
+from toolsift.errors import InputError
+from toolsift.evaluate.queries import Query, read_queries, with_catalog_names
+from toolsift.evaluate.retrieval import DEPTH, METRICS, Ranking, rank_all
+from toolsift.evaluate.retrieval_report import SHOWN, comparison, read_run, report
+from toolsift.files import write_file
+from toolsift.jsonvalue import JsonObject
+
+if TYPE_CHECKING:
+    from toolsift.config import Config
+
+_HEADLINES = ("hit@1", "hit@3", "hit@5", "recall@5", "recall@10", "all-needed@5", "mrr", "ndcg@5")
+
+
+def command(
+    queries: Annotated[Path, typer.Option(help="Labelled queries: JSON lines or CSV.")],
+    catalog: CatalogOption = None,
+    config: ConfigOption = None,
+    split: Annotated[str | None, typer.Option(help="Only the queries of this split.")] = None,
+    compare: Annotated[
+        Path | None, typer.Option(help="An earlier run, to test this one against.")
+    ] = None,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(help="Exit 1 below this: 0.8 for recall@5, or hit@1=0.6. Repeatable."),
+    ] = None,
+    misses: Annotated[int, typer.Option(min=0, help="How many misses to print.")] = 10,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the run.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how often search finds the tools that labelled queries need."""
+    from toolsift.disclosure import listing_tokens
+
+    floors = dict(map(_floor, fail_under or ()))
+    earlier = read_run(compare) if compare else None
+    labelled = read_queries(queries, split)
+    tools = load_catalog(config, catalog, shown=True)
+    labelled = with_catalog_names(labelled, tools)
+    rankings = _rank(labelled, tools, config_for(config, catalog))
+    run = report(rankings, tools=len(tools), listing_tokens=listing_tokens(tools))
+    if earlier is not None:
+        run["comparison"] = comparison(earlier, rankings)
+    if output:
+        write_file(output, json.dumps(run, indent=2) + "\n")
+    if as_json:
+        print_json(run)
+    else:
+        _show(run, misses)
+    failed = [metric for metric, floor in floors.items() if run["metrics"][metric] < floor]
+    for metric in failed:
+        warn(f"{metric} is {run['metrics'][metric]:.3f}, under {floors[metric]:g}.")
+    raise typer.Exit(1 if failed else 0)
+
+
+def _floor(text: str) -> tuple[str, float]:
+    metric, _, number = text.lower().replace(" ", "").rpartition("=")
+    try:
+        floor = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+    except ValueError:
+        floor = -1
+    if metric not in ("", *METRICS) or not floor >= 0:
+        raise InputError(
+            f"--fail-under {text!r} cannot be read. Give a number from 0 to 1, or METRIC=NUMBER "
+            f"with one of {', '.join(METRICS)}."
+        )
+    return metric or "recall@5", floor
+
+
+def _rank(queries: list[Query], tools: Catalog, config: "Config") -> list[Ranking]:
+    """Ranks as the gateway does, but with nothing learned from use, so that runs repeat."""
+    from toolsift.disclosure import search_reply
+    from toolsift.policy import Policy
+    from toolsift.retrieval.hits import Hits
+    from toolsift.retrieval.offline import build_index
+    from toolsift.store import open_store
+    from toolsift.tokens import estimate_tokens
+
+    risk = Policy(config.policy, tools.servers, tools).risk
+    with closing(open_store(config.store)) as store:
+        with progress(f"Indexing {len(tools):,} tools"):
+            index = build_index(tools, config.search, store)
+        with progress("Searching", len(queries)) as advance:
+
+            def reply_tokens(hits: Hits) -> int:
+                advance()
+                shown = replace(hits, hits=hits.hits[:SHOWN])
+                servers = list(tools.servers)
+                return estimate_tokens(
+                    search_reply(shown, risk, config.disclosure, servers=servers)
+                )
+
+            return rank_all(queries, lambda text: index.search([text], limit=DEPTH), reply_tokens)
+
+
+def _show(run: JsonObject, misses: int) -> None:
+    say(f"{len(run['queries']):,} queries ({run['labelled']:,} labelled), {run['tools']:,} tools\n")
+    compared = run.get("comparison")
+    rows = []
+    for metric in _HEADLINES:
+        low, high = run["intervals"][metric]
+        rows.append([metric, f"{run['metrics'][metric]:.3f}", f"{low:.3f} to {high:.3f}"])
+        if compared:
+            test = compared["metrics"][metric]
+            change = f"{test['difference']['value']:+.3f}"
+            rows[-1] += [change, test["better"], test["worse"], f"{test['p_value']:.3f}"]
+    extra = ["change", "better", "worse", "p"] if compared else []
+    print_table(["metric", "value", "95% interval", *extra], rows, right=[1, 3, 4, 5, 6])
+    say()
+    for key, label in (("no_tool", "have no tool"), ("with_tool", "have one")):
+        if rate := run["refusals"][key]:
+            say(f'"Nothing fits" for {rate["value"]:.1%} of the queries that {label}.')
+    tokens, latency = run["tokens"], run["latency_ms"]
+    say(f"A reply costs about {tokens['reply']:,.0f} tokens; listing all, {tokens['listing']:,}.")
+    say(f"A search takes {latency['p50']:.1f} ms (95th percentile: {latency['p95']:.1f} ms).")
+    if compared and compared["regressions"]:
+        say(f"Worse than before: {', '.join(map(str, compared['regressions']))}")
+    if shown := run["misses"][:misses]:
+        say(f"\n{len(shown)} of {len(run['misses'])} needs missed in the top {SHOWN}:")
+    for miss in shown:
+        place = f"rank {miss['rank']}" if miss["rank"] else f"not in the top {DEPTH}"
+        say(f"  {miss['id']}: {miss['query'][:140]}")
+        say(f"    needed {' or '.join(miss['needed'])} ({place}); {miss['won']} won")
