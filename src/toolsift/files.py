@@ -52,12 +52,18 @@ def encoding_of(data: bytes) -> str:
     return "utf-8"
 
 
+def unfenced(text: str) -> str:
+    """The text without the Markdown fence of a pasted block. Lines keep their numbers."""
+    fenced = re.fullmatch(r"(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
+
+
 def parse_json(text: str, where: str) -> Any:
     """Parse JSON that may have comments and trailing commas. `where` opens any error."""
     try:
         value = decode(text)
     except ValueError:
-        value = _parse_lenient_json(text, where)
+        value = _parse_lenient_json(unfenced(text), where)
     return _within_nesting(value, where)
 
 
@@ -79,6 +85,7 @@ def _parse_lenient_json(text: str, where: str) -> Any:
 
 def parse_yaml(text: str, where: str) -> Any:
     """Parse YAML, or JSON with comments. Dates stay text, as JSON has none."""
+    text = unfenced(text)
     if re.match(r"\s*(\{|\[|//|/\*)", text):
         try:
             return parse_json(text, where)

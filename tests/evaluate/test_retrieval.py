@@ -39,7 +39,8 @@ EXPECTED = [
         'id,query,relevant,split\na,"refund, then mail",s__x; s__y|s__z,dev\n,,,\nb,olá,,test\n',
         'sep=;\nMy queries\nID;Query;Tools;Split\na;refund, then mail;"[""s__x"", [""s__y"", '
         '""s__z""]]";dev\nb;olá;[];test',
-        "id\tquery\trelevant\tsplit\na\trefund, then mail\ts__x,s__y|s__z\tdev\nb\tolá\t\ttest",
+        "```tsv\nid\tquery\trelevant\tsplit\na\trefund, then mail\ts__x,s__y|s__z\tdev\n"
+        "b\tolá\t\tTest.\n```\n",
     ],
 )
 def test_queries_read_the_same_however_they_were_saved(tmp_path, text):

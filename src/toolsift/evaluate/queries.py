@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from toolsift.catalog import Catalog
 from toolsift.catalog.nearest import nearest_names
 from toolsift.errors import InputError
-from toolsift.files import parse_json, read_text
+from toolsift.files import parse_json, read_text, unfenced
 from toolsift.jsonvalue import JsonObject
 
 _SYNONYMS = {
@@ -34,7 +35,7 @@ class Query:
 
 def read_queries(path: str | Path, split: str | None = None) -> list[Query]:
     path = Path(path)
-    text = read_text(path)
+    text = unfenced(read_text(path))
     queries = [_query(row, place, n) for n, (place, row) in enumerate(_rows(text, path), 1)]
     if not queries:
         raise InputError(f"{path} holds no queries. Give one JSON object a line, or a CSV table.")
@@ -45,7 +46,7 @@ def read_queries(path: str | Path, split: str | None = None) -> list[Query]:
         seen.add(str(query.id))
     if split is None:
         return queries
-    if chosen := [query for query in queries if query.split == split.strip().lower()]:
+    if chosen := [query for query in queries if query.split == _plain(split)]:
         return chosen
     splits = ", ".join(sorted({query.split for query in queries} - {""})) or "none"
     raise InputError(f"{path} has no query in the split {split!r}. Its splits: {splits}.")
@@ -118,8 +119,12 @@ def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
     raise InputError(f"{path} needs a header row with the columns `query` and `relevant`.")
 
 
+def _plain(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip().rstrip(".").lower()
+
+
 def _key(name: str) -> str:
-    key = re.sub(r"[\s-]+", "_", name.strip().lower())
+    key = re.sub(r"[\s-]+", "_", _plain(name))
     return _SYNONYMS.get(key, key)
 
 
@@ -138,7 +143,7 @@ def _query(raw: Any, place: str, position: int) -> Query:
         identity,
         " ".join(row["query"].split()),
         _needs(row["relevant"], place),
-        str(row.get("split") or "").strip().lower(),
+        _plain(str(row.get("split") or "")),
         {key: value for key, value in row.items() if key and key not in _CORE},
     )
 
