@@ -221,8 +221,8 @@ def test_a_gateway_skips_itself(tmp_path, words):
     "args", [["serve", "--config", "other.json"], ["serve", "--catalog", "c.json"], ["lint"]]
 )
 def test_another_gateway_is_an_upstream(tmp_path, args):
-    entry = {"command": "toolsift", "args": args}
-    assert not servers_of(tmp_path / "own.json", {"mcpServers": {"a": entry}})["a"].disabled
+    entries = {"a": {"command": "toolsift", "args": args}, "b": {"command": "ssh h toolsift serve"}}
+    assert not off(servers_of(tmp_path / "own.json", {"mcpServers": entries}))
 
 
 def test_a_loop_through_a_wrapper_ends_one_level_down(tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.config.files import put, servers_of
 from toolsift.config import Config, load_config
+from toolsift.config.chain import written_configs_folder
 from toolsift.config.keys import spelled
-from toolsift.config.load import written_configs_folder
 from toolsift.config.variables import Scope, from_plain
 from toolsift.errors import ConfigError
 
@@ -103,6 +103,7 @@ def test_numbers_become_the_text_that_was_typed(file):
         ("mcpServers: [a]\n", 1, "map each server's name"),
         ("store:\n  url: ${UNSET}\n", 2, "UNSET is not set"),
         ("secrets: [x]\n", 1, "unknown key"),
+        ("```yaml\nmode: search\n```\n", 1, "Markdown fence"),
         ("- a\n", 1, "a mapping"),
         ('{"mcpServers": {\n"a": {"command": "x"}\n"b": {}}}', 3, "not valid JSON"),
     ],
@@ -149,6 +150,7 @@ def test_a_host_without_variables_keeps_every_text(tmp_path_factory, text):
     [
         ({"command": "x", "env": {"A": "${UNSET}"}}, "UNSET is not set"),
         ({"command": "x", "envFile": "gone.env"}, "gone.env"),
+        ({"command": "x", "envFile": "a\0b"}, "Cannot read"),
         ({"command": "x", "args": ["${input:key}"]}, "${input:key}"),
         ({"type": "ws", "url": "wss://example.com"}, "'ws' transport"),
         ({"url": "unix:///run/a.sock"}, "unix://"),

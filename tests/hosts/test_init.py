@@ -113,6 +113,7 @@ def test_servers_move_unchanged_and_come_back_byte_for_byte(host):
     assert str(config) in json.dumps(entries(path))
     assert started(config) == before
     assert load_config().path == config
+    assert str(config) in load_config(path).servers["toolsift"].problem
     assert all(kept in path.read_text() for kept in ("Mine.", "kept"))
     assert Path(report["backup"]).read_bytes() == original
     for file in (file for file in home().rglob("*") if file.is_file()):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import typer
 
 from toolsift.cli import common
-from toolsift.cli.live import refresh_all
 from toolsift.jsonvalue import JsonObject, compact
 
 if TYPE_CHECKING:
@@ -39,7 +38,12 @@ async def _examine(toolbox: "Toolbox") -> JsonObject:
     from toolsift.hosts.checkup import checkup
 
     async with toolbox:
-        await refresh_all(toolbox)
+        sources = toolbox.sources.values()
+        with common.progress("Checking the servers", len(sources)) as advance:
+            for listing in asyncio.as_completed([source.refresh() for source in sources]):
+                await listing
+                advance()
+            await toolbox.ready(index=False)
         return checkup(toolbox)
 
 

@@ -1,9 +1,8 @@
 """What the commands that reach live servers share."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
-from toolsift.cli.common import print_json, progress, say, warn
+from toolsift.cli.common import print_json, say, warn
 from toolsift.jsonvalue import as_object, compact
 from toolsift.result import Result
 
@@ -11,23 +10,14 @@ if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
 
 
-async def refresh_all(toolbox: "Toolbox") -> None:
-    """List every server afresh, side by side."""
-    sources = toolbox.sources.values()
-    with progress("Listing the servers' tools", len(sources)) as advance:
-        for listing in asyncio.as_completed([source.refresh() for source in sources]):
-            await listing
-            advance()
-        await toolbox.ready(index=False)
+def failed_servers(toolbox: "Toolbox") -> list[str]:
+    sources = toolbox.sources.items()
+    return [name for name, source in sources if source.status.state in ("failed", "needs_sign_in")]
 
 
-def warn_of_failures(toolbox: "Toolbox") -> list[str]:
-    """Returns the names of the servers that cannot be used."""
-    statuses = {name: source.status for name, source in toolbox.sources.items()}
-    failed = [name for name in statuses if statuses[name].state in ("failed", "needs_sign_in")]
-    for name in failed:
-        warn(f"{name}: {statuses[name].reason}")
-    return failed
+def warn_of_failures(toolbox: "Toolbox") -> None:
+    for name in failed_servers(toolbox):
+        warn(f"{name}: {toolbox.sources[name].status.reason}")
 
 
 def print_result(result: Result, json: bool) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolsift.cli import common
-from toolsift.cli.live import warn_of_failures
+from toolsift.cli.live import failed_servers, warn_of_failures
 from toolsift.errors import SourceError
 from toolsift.jsonvalue import JsonObject
 
@@ -50,7 +50,8 @@ async def _search(
     async with toolbox:
         with common.progress("Listing and indexing the tools"):
             await toolbox.ready()
-        if warn_of_failures(toolbox) and not toolbox.catalog:
+        warn_of_failures(toolbox)
+        if failed_servers(toolbox) and not toolbox.catalog:
             raise SourceError("No server could be listed. `toolsift doctor` shows more.")
         hits: Hits = await toolbox.search(queries[0], also=queries[1:], server=server, limit=limit)
         return {

@@ -10,8 +10,8 @@ import typer
 from toolsift.catalog import Catalog
 from toolsift.catalog.snapshot import snapshot_of
 from toolsift.cli import common
-from toolsift.cli.live import refresh_all, warn_of_failures
-from toolsift.errors import InputError, SourceError
+from toolsift.cli.live import failed_servers
+from toolsift.errors import InputError
 from toolsift.files import write_file
 
 if TYPE_CHECKING:
@@ -55,9 +55,6 @@ def command(
 async def _list(toolbox: "Toolbox") -> tuple[Catalog, list[str]]:
     """A server that failed is left out, so that an old listing cannot pass for a new one."""
     async with toolbox:
-        await refresh_all(toolbox)
-        failed = warn_of_failures(toolbox)
-        servers = [source.server for name, source in toolbox.sources.items() if name not in failed]
-    if failed and not servers:
-        raise SourceError("No server could be listed, so nothing was saved. Run `toolsift doctor`.")
-    return Catalog(servers), failed
+        await common.refresh(toolbox)
+        failed = failed_servers(toolbox)
+        return Catalog(s.server for n, s in toolbox.sources.items() if n not in failed), failed

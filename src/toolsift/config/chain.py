@@ -8,10 +8,13 @@ from pathlib import Path
 from toolsift.config.keys import absolute
 from toolsift.config.model import Config
 from toolsift.errors import ConfigError
+from toolsift.files import home
 
 CHAIN = "TOOLSIFT_CHAIN"
 """Holds the config paths of the gateways above this process."""
 
+_ITSELF = "It is this gateway itself."
+_ELSEWHERE = ("ssh", "docker", "podman", "kubectl", "wsl")
 _PROGRAM = re.compile(
     r"(?:.*[/\\]|-m)?toolsift(?:\.(?:exe|cmd|bat|git|cli\.main)|[/\\]__main__\.py|[@=<>~\[:].*)?",
     re.IGNORECASE,
@@ -67,13 +70,22 @@ def option(arguments: Sequence[str], *names: str) -> str | None:
     return None
 
 
-def is_this_gateway(words: Sequence[str], env: dict[str, str], cwd: Path, own: Path) -> bool:
-    """A gateway with another config or a catalog is an upstream like any other."""
+def why_skipped(words: Sequence[str], env: dict[str, str], cwd: Path, own: Path) -> str | None:
+    """A gateway with another config, a catalog or another machine is an upstream like any other."""
     arguments = serve_arguments(words)
-    if arguments is None:
-        return False
+    if arguments is None or Path(words[0]).stem in _ELSEWHERE:
+        return None
     named = option(arguments, "--config", "-c") or env.get("TOOLSIFT_CONFIG")
     if not named:
-        return option(arguments, "--catalog") is None
-    places = (absolute(os.path.expandvars(named), folder) for folder in (cwd, own.parent))
-    return any(os.path.realpath(place) in (str(own), *above()) for place in places)
+        return _ITSELF if option(arguments, "--catalog") is None else None
+    places = [absolute(os.path.expandvars(named), folder) for folder in (cwd, own.parent)]
+    if any(os.path.realpath(place) in (str(own), *above()) for place in places):
+        return _ITSELF
+    if places[0].parent == written_configs_folder():
+        return f"It is the gateway that `toolsift init` added. Its servers are in {places[0]}."
+    return None
+
+
+def written_configs_folder() -> Path:
+    """Where `toolsift init` keeps a config for each host."""
+    return home().absolute() / "configs"

@@ -15,6 +15,11 @@ MAX_CONFIG_BYTES = 64 * 2**20
 Keys: TypeAlias = tuple[str | int, ...]
 Syntax: TypeAlias = Literal["json", "yaml", "toml"]
 
+_PASTED = {
+    "^```": "a Markdown fence: delete that line",
+    "\u00a0": "a no-break space: type a plain one",
+    "[\u201c\u201d]": "curly quotes: type straight ones",
+}
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+")
 
 
@@ -74,10 +79,21 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    text = ""
     try:
-        return parse_document(path, read_text(path, max_bytes=MAX_CONFIG_BYTES))
+        text = read_text(path, max_bytes=MAX_CONFIG_BYTES)
+        return parse_document(path, text)
     except InputError as error:
-        raise ConfigError(str(error)) from None
+        raise ConfigError(f"{error}{_pasting_hint(text)}") from None
+
+
+def _pasting_hint(text: str) -> str:
+    """What a copy from a web page leaves behind is hard to see."""
+    for pattern, hint in _PASTED.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.start()) + 1
+            return f" Line {line} has {hint}."
+    return ""
 
 
 def parse_document(path: Path, text: str) -> Document:

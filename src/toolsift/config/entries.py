@@ -41,6 +41,7 @@ _IGNORED = (
     *("name", "required", "sandbox", "settings", "source", "version", "oauth_resource"),
     *("default_tools_approval_mode", "comment", "note", "$comment", "//"),
 )
+_LONGEST_SECONDS = 1_000_000
 _TRANSPORTS = {
     **dict.fromkeys(("stdio", "local"), "stdio"),
     **dict.fromkeys(("http", "streamablehttp"), "http"),
@@ -88,10 +89,10 @@ def _known_fields(entry: dict[Any, Any], document: Document, keys: Keys) -> Json
                 raise unknown_key(place, known)
         elif value is None or (fold(key) == "tools" and not isinstance(value, list)):
             continue
-        elif given.get(name, value) != value and name != "url":
+        elif name in given and given[name] != value and name != "url":
             raise Fault(place, f"`{dotted(place)}` sets `{name}` a second time. Keep one.")
         elif name not in given or fold(key) == "httpurl":
-            is_text = name in ("command", "args", "env", "headers")
+            is_text = name in ("command", "args", "env", "url", "headers")
             given[name] = _as_text(value, document, place) if is_text else value
     return given
 
@@ -158,7 +159,8 @@ def _timeouts(given: JsonObject, dialect: Dialect) -> JsonObject:
         call, start = None, stated
     start = _seconds(start, dialect.timeout_unit) or _seconds(given.get("startup_timeout_ms"), 1e-3)
     return {
-        "timeout": given.get("tool_timeout_sec", _seconds(call, dialect.timeout_unit)),
+        "timeout": _seconds(given.get("tool_timeout_sec"), 1)
+        or _seconds(call, dialect.timeout_unit),
         "startup_timeout": given.get("startup_timeout", start),
     }
 
@@ -166,9 +168,9 @@ def _timeouts(given: JsonObject, dialect: Dialect) -> JsonObject:
 def _seconds(value: Any, unit: float) -> Any:
     if isinstance(value, str) and value.strip().isdecimal():
         value = float(value)
-    if not isinstance(value, int | float) or not abs(value) < 1e15:
+    if not isinstance(value, int | float) or not value > 0:
         return value
-    seconds = round(value * unit, 3)
+    seconds = round(min(value, _LONGEST_SECONDS / unit) * unit, 3)
     return int(seconds) if seconds == int(seconds) else seconds
 
 

@@ -4,6 +4,7 @@ Everything here follows the models' own annotations, so a new section needs no c
 """
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
@@ -64,6 +65,7 @@ def dotted(keys: Keys) -> str:
 
 def absolute(path: str, folder: Path) -> Path:
     """Links are not followed: a virtual environment's `python` is one."""
+    path = re.sub("[\0\ud800-\udc7f\udd00-\udfff]", "\ufffd", path)  # No file has these.
     return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111
 
 

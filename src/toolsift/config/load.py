@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, fold, key_in, read_document
 from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
@@ -14,7 +15,6 @@ from toolsift.config.servers import ServerReader
 from toolsift.config.typos import is_typo
 from toolsift.config.variables import Scope, Unusable
 from toolsift.errors import ConfigError
-from toolsift.files import home
 from toolsift.jsonvalue import JsonObject
 
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store")
@@ -29,11 +29,6 @@ def load_config(path: str | Path | None = None) -> Config:
         return _config_of(document)
     except Fault as fault:
         raise ConfigError(document.explain(fault)) from None
-
-
-def written_configs_folder() -> Path:
-    """Where `toolsift init` keeps a config for each host."""
-    return home().absolute() / "configs"
 
 
 def find_config() -> Path:

@@ -90,8 +90,8 @@ class ServerReader:
         if server.command is None:
             return server
         words = (server.command, *server.args)
-        if chain.is_this_gateway(words, server.env, server.cwd or Path.cwd(), self._file):
-            return ServerSettings(disabled=True, problem="It is this gateway itself.")
+        if reason := chain.why_skipped(words, server.env, server.cwd or Path.cwd(), self._file):
+            return ServerSettings(disabled=True, problem=reason)
         if str(self._file) in chain.above():
             raise Unusable(chain.loop_message(self._file))
         return server.model_copy(update={"env": server.env | chain.chain_for_children(self._file)})

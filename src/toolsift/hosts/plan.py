@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from toolsift.config import variables
+from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import OPENCODE, entries_in, server_sections
 from toolsift.config.document import Fault, dig
 from toolsift.config.entries import TEXT_FIELDS, is_off, translate
 from toolsift.config.keys import absolute, validate
-from toolsift.config.load import written_configs_folder
 from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import GATEWAY_FOLDER
 from toolsift.config.switches import Switches, projects_without, switched, switches_of
@@ -184,4 +184,4 @@ class _Planner:
             if not dig(as_object(server.get("headers")), "authorization")
         ]
         advice = f"The host's sign-ins do not move. If {' or '.join(remote)} needs one, run "
-        return [f"{advice}`toolsift login NAME`."] if remote else []
+        return [f"{advice}`toolsift login NAME --config {self._plan.config}`."] if remote else []
