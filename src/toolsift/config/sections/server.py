@@ -41,6 +41,8 @@ class ServerSettings(Section):
     """Seconds that a call may go without a reply or progress."""
     description: str = ""
     trust: bool | None = None
+    prefix: bool = True
+    """False lists its tools and prompts under their own names, in direct mode and for pins."""
     disposable: bool = False
     disabled: bool = False
     include_tools: tuple[str, ...] | None = None
