@@ -31,6 +31,8 @@ class Repeats:
 
     def note(self, name: str, arguments: JsonObject, result: str, *, wrote: bool = False) -> None:
         call = digest([name, arguments])
+        if wrote and call not in self._latest:
+            self._streaks.clear()  # The world has changed, so looking again is progress.
         if call != self._last_write and self._latest.get(call) != result:
             self._streaks[call] = 0
         self._latest[call] = result
