@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.config.files import put
+from tests.people.terminal import at_terminal
 from toolsift.cli.main import app
 from toolsift.config import load_config
 from toolsift.config.dialects import dialect_of, entries_in, server_sections
@@ -186,12 +187,11 @@ def test_nothing_changes_without_agreement(scratch_home):
     assert (path.read_text(), home().exists()) == (FILES["cursor"], False)
 
 
-@pytest.mark.parametrize("answer", [True, False])
-def test_the_person_is_asked(monkeypatch, answer):
+@pytest.mark.parametrize(("answer", "agrees"), [("y\n", True), ("\n", False)])
+def test_the_person_is_asked_at_a_terminal(answer, agrees):
     path = host_file("cursor")
-    monkeypatch.setattr("toolsift.cli.init._agreed", lambda shown: answer)
-    init()
-    assert ("toolsift" in entries(path)) == answer
+    assert "Make these changes?" in at_terminal(["init"], answer).stderr
+    assert ("toolsift" in entries(path)) == agrees
 
 
 def test_secrets_in_arguments_and_addresses_are_masked():

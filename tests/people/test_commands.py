@@ -4,9 +4,11 @@ import re
 import pytest
 import tomlkit
 import yaml
+from mcp import Client, StdioServerParameters
 from typer.testing import CliRunner
 
 from tests.config.files import put
+from tests.people.terminal import at_terminal
 from tests.servers import recorded, scripted_entry
 from toolsift.catalog import read_catalog
 from toolsift.cli.main import app
@@ -107,6 +109,8 @@ def test_a_confirmation_needs_a_terminal_or_yes(config, tmp_path):
     assert not recorded(log, "tools/call")
     run("call", "lab__write", "--yes")
     assert len(recorded(log, "tools/call")) == 1
+    assert "[y/N]" in at_terminal(["call", "lab__write"], "y\n").stderr
+    assert len(recorded(log, "tools/call")) == 2
 
 
 def test_a_large_result_can_be_read_on_or_printed_whole():
@@ -186,8 +190,6 @@ def test_a_codex_server_that_is_off_is_never_started(scratch_home, tmp_path):
 
 
 async def test_a_host_reaches_its_servers_through_the_entry_that_init_wrote(scratch_home):
-    from mcp import Client, StdioServerParameters
-
     path = put(scratch_home / ".cursor/mcp.json", {"mcpServers": {"lab": server()}})
     run("init", "--yes")
     entry = json.loads(path.read_text())["mcpServers"]["toolsift"]

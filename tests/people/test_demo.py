@@ -2,6 +2,7 @@ import json
 from importlib import import_module
 
 import pytest
+from mcp import Client
 from typer.testing import CliRunner
 
 from toolsift.catalog import Tool
@@ -10,7 +11,8 @@ from toolsift.demo.tour import SERVERS, example_arguments
 from toolsift.files import home
 
 
-def test_the_demo_searches_describes_and_calls_and_leaves_nothing(scratch_home):
+def test_the_demo_searches_describes_and_calls_and_leaves_nothing(scratch_home, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(scratch_home / "no-models"))
     before = home()
     result = CliRunner().invoke(app, ["demo"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
@@ -33,8 +35,6 @@ def test_a_request_of_ones_own():
 
 @pytest.mark.parametrize("name", SERVERS)
 async def test_every_tool_runs_on_its_own_examples(name):
-    from mcp import Client
-
     async with Client(import_module(f"toolsift.demo.servers.{name}").server) as client:
         listed = [tool.model_dump(by_alias=True) for tool in (await client.list_tools()).tools]
         # What deletes goes last, as the examples name the same rows.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from toolsift.errors import ConfigError, InputError
-from toolsift.files import MAX_NESTING, parse_json, parse_yaml, read_text
+from toolsift.files import MAX_NESTING, parse_json, parse_yaml, read_text, unfenced
 from toolsift.jsonvalue import JsonObject, nested_deeper_than
 
 MAX_CONFIG_BYTES = 64 * 2**20
@@ -16,7 +16,6 @@ Keys: TypeAlias = tuple[str | int, ...]
 Syntax: TypeAlias = Literal["json", "yaml", "toml"]
 
 _PASTED = {
-    "^```": "a Markdown fence: delete that line",
     "\u00a0": "a no-break space: type a plain one",
     "[\u201c\u201d]": "curly quotes: type straight ones",
 }
@@ -90,14 +89,14 @@ def read_document(path: Path) -> Document:
 def _pasting_hint(text: str) -> str:
     """What a copy from a web page leaves behind is hard to see."""
     for pattern, hint in _PASTED.items():
-        if found := re.search(pattern, text, re.MULTILINE):
+        if found := re.search(pattern, text):
             line = text.count("\n", 0, found.start()) + 1
             return f" Line {line} has {hint}."
     return ""
 
 
 def parse_document(path: Path, text: str) -> Document:
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = unfenced(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
     syntax = _syntax_of(path, text)
     if syntax == "toml":
         data = _parse_toml(text, path)

@@ -19,6 +19,7 @@ from toolsift.jsonvalue import JsonObject
 
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")
+_MODELS = ("model", "multilingual", "reranker")
 _WITH_VARIABLES = ("store", "search", "http", "overlays")
 
 
@@ -114,7 +115,7 @@ def _expand_sections(sections: JsonObject, folder: Path, secrets: set[str]) -> N
             secrets |= secrets_in(holder[key])
     search = dig(sections, "search")
     for key, model in search.items() if isinstance(search, dict) else ():
-        if fold(key).endswith(("model", "reranker")) and isinstance(model, str) and model:
+        if fold(key) in _MODELS and isinstance(model, str) and model:
             place = absolute(model, folder)
             if model.startswith((".", "~")) or os.path.isdir(place):  # noqa: PTH112
                 search[key] = str(place)

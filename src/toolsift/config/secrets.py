@@ -50,8 +50,8 @@ def _walk(value: Any, name: str) -> Iterator[str]:
                 yield from _in_header(str(key), inner)
             yield from _walk(inner, str(key))
     elif isinstance(value, Sequence):
-        for before, item in zip(["", *value], value, strict=False):
-            is_flag_value = str(before).startswith("-") and not str(item).startswith("-")
+        for before, item in zip(["", *map(str, value)], value, strict=False):
+            is_flag_value = before.startswith("-") and not str(item).startswith("-")
             yield from _walk(item, before if is_flag_value and "=" not in before else name)
 
 

@@ -12,6 +12,8 @@ from toolsift.config import Config
 from toolsift.disclosure import call_tool_for, listing_tokens
 from toolsift.errors import SourceError
 from toolsift.jsonvalue import JsonObject, compact
+from toolsift.retrieval.models.choice import ENGLISH
+from toolsift.retrieval.models.files import hub_cache
 from toolsift.server import definitions
 from toolsift.tokens import estimate_tokens
 from toolsift.toolbox import Toolbox
@@ -43,15 +45,16 @@ def demo_config() -> Config:
     servers = {
         name: {
             "command": sys.executable,
-            "args": ["-P", "-m", f"toolsift.demo.servers.{name}"],
-            "env": {"PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+            "args": ["-P", "-m", "toolsift.demo.servers", name],
             "protocol": "legacy",  # Known beforehand, which saves a probe.
             "startup_timeout": 120,
         }
         for name in SERVERS
     }
-    # Searching by words needs no download, and gives everybody the same first run.
-    return Config.model_validate({"mcpServers": servers, "search": {"model": "none"}})
+    # Nothing is downloaded: without the model on this machine, search goes by words alone.
+    has_model = any(hub_cache().glob(f"models--{ENGLISH.replace('/', '--')}/snapshots/*/onnx/*"))
+    search = {"model": ENGLISH if has_model else "none", "multilingual": "none"}
+    return Config.model_validate({"mcpServers": servers, "search": search})
 
 
 @contextmanager

@@ -144,7 +144,3 @@ def delete_document(document_id: DocumentId) -> Row:
     Limitations: there is no bin to restore it from.
     """
     return documents.delete(document_id)
-
-
-if __name__ == "__main__":
-    server.run()

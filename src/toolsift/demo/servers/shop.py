@@ -181,7 +181,3 @@ def create_coupon(
 ) -> Row:
     """Create a discount code for a promotion."""
     return coupons.add(code=code, percent=percent)
-
-
-if __name__ == "__main__":
-    server.run()

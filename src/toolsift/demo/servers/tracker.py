@@ -154,7 +154,3 @@ def create_release(
 ) -> Row:
     """Publish a new version of the software from the main branch."""
     return releases.add(version=version, notes=notes)
-
-
-if __name__ == "__main__":
-    server.run()
