@@ -44,6 +44,8 @@ class ListingCache:
                 tuple(saved["notes"]),
                 float(saved["time"]),
             )
+            if not 0 < listing.time < time.time() + _KEEP_SECONDS:
+                raise ValueError("their date is impossible")
             old = time.time() - listing.time > STALE_AFTER_SECONDS
             return listing, old or self._edited_since(listing.time)
         except (StoreError, KeyError, TypeError, ValueError, AttributeError) as error:

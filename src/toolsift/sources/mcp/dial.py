@@ -111,7 +111,7 @@ class Dial:
 
     def _capabilities(self) -> JsonObject:
         host = self.sole_host()
-        return capabilities_of(host) if host is not None and host.capabilities else _ANY_HOST
+        return _ANY_HOST if host is None else capabilities_of(host)
 
     async def aclose(self) -> None:
         if self.channel is not None:

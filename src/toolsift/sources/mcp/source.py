@@ -60,7 +60,7 @@ class McpSource:
             on_listing=self._take_live_listing,
             on_fault=self._note_fault,
             on_notice=self._pass_on,
-            on_token=lambda token: masker.add(token),
+            on_token=lambda token: masker.rotate(name, token),
         )
 
     @property

@@ -178,16 +178,19 @@ class Supervisor:
 
     async def _diagnose(self, dial: Dial, error: Exception) -> Fault:
         settings, channel = self._settings, dial.channel
+        pinned = settings.protocol != "auto"
         if isinstance(error, TimeoutError):
             why = (
                 f"it did not start and list its tools within {settings.startup_timeout:g} s. "
                 "If it is only slow, raise its `startup_timeout`"
             )
             # It may have choked on the probe in silence, so every other try goes without.
-            may_choke = settings.url is None and settings.protocol == "auto"
+            may_choke = settings.url is None and not pinned
             self._skip_probe = may_choke and not self._skip_probe
         elif isinstance(error, SourceError) and channel is not None:
             why = await explain(channel, error)
+            if isinstance(error, ServerError) and not channel.revision and pinned:
+                why = f"{why.rstrip('.')}. Try it without `protocol` in its entry"
         else:
             logger.debug("Connecting to %s failed", self._name, exc_info=error)
             why = f"connecting failed with {type(error).__name__}: {error}"
