@@ -103,7 +103,7 @@ def test_numbers_become_the_text_that_was_typed(file):
         ("mcpServers: [a]\n", 1, "map each server's name"),
         ("store:\n  url: ${UNSET}\n", 2, "UNSET is not set"),
         ("secrets: [x]\n", 1, "unknown key"),
-        ('{"mode": \u201csearch\u201d}', 1, "curly quotes"),
+        ('{"mode": \u201csearch\u201d}\n', 1, "curly quotes"),
         ("- a\n", 1, "a mapping"),
         ('{"mcpServers": {\n"a": {"command": "x"}\n"b": {}}}', 3, "not valid JSON"),
     ],

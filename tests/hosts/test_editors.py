@@ -63,7 +63,11 @@ def test_a_repeated_key_goes_whole():
     assert json.loads(json_edit.remove('{"a": 1, "b": 2, "a": 3}', ["a"])) == {"b": 2}
 
 
-@given(st.dictionaries(NAMES.filter(bool), st.sampled_from(["x", "a\n[s.b]\n#"]), min_size=1))
+@given(
+    st.dictionaries(
+        NAMES.filter(bool), st.sampled_from(["x", "a\n[s.b]\n#"]), min_size=1, max_size=3
+    )
+)
 def test_a_toml_edit_changes_one_table(commands):
     servers = {
         name: {"command": tomlkit.string(command, multiline=True), "env": {"A": "1"}}

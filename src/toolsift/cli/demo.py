@@ -35,7 +35,7 @@ def command(
 
     async def run() -> "Tour":
         async with Toolbox(demo_config()) as toolbox:
-            return await take_tour(toolbox, wanted)
+            return await take_tour(toolbox, wanted, _five_tools_tokens(SERVERS))
 
     with scratch_state(), common.progress(f"Starting {len(SERVERS)} MCP servers"):
         tour = asyncio.run(run())
@@ -44,6 +44,17 @@ def command(
     else:
         _print(tour)
     raise typer.Exit(int(any(step.is_error for step in tour.steps)))
+
+
+def _five_tools_tokens(servers: tuple[str, ...]) -> int:
+    """What the gateway's own tools and instructions cost."""
+    from toolsift.catalog import Tool
+    from toolsift.disclosure import listing_tokens
+    from toolsift.server.definitions import SEARCH_INSTRUCTIONS, five_tools
+    from toolsift.tokens import estimate_tokens
+
+    listed = (Tool.of("", tool) for tool in five_tools([(name, "") for name in servers]))
+    return listing_tokens(listed) + estimate_tokens(SEARCH_INSTRUCTIONS)
 
 
 def _print(tour: "Tour") -> None:

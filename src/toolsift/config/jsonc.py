@@ -1,11 +1,14 @@
 """Where things stand in JSON text with comments. The text is known to parse."""
 
+import contextlib
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from toolsift.files import parse_json
 
+_PLAIN = json.JSONDecoder(object_pairs_hook=len)  # Only the end matters, so it builds no objects.
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\r\n]*|/\*.*?\*/)
     |"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'
@@ -65,5 +68,12 @@ def _member(tokens: list[re.Match[str]], position: int | None, comma: int | None
     return Member(key, first.start(), tokens[2].start(), end, comma)
 
 
-def _tokens(text: str, start: int) -> Iterator[re.Match[str]]:
-    return (token for token in _TOKEN.finditer(text, start) if token["comment"] is None)
+def _tokens(text: str, position: int) -> Iterator[re.Match[str]]:
+    """Of a nested value that is plain JSON, only its two brackets: it may run to megabytes."""
+    while token := _TOKEN.search(text, position):
+        position = token.end()
+        if token["comment"] is None:
+            yield token
+        if token[0] in ("{", "["):
+            with contextlib.suppress(ValueError):
+                position = _PLAIN.raw_decode(text, token.start())[1] - 1

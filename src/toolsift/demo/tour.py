@@ -14,7 +14,6 @@ from toolsift.errors import SourceError
 from toolsift.jsonvalue import JsonObject, compact
 from toolsift.retrieval.models.choice import ENGLISH
 from toolsift.retrieval.models.files import hub_cache
-from toolsift.server import definitions
 from toolsift.tokens import estimate_tokens
 from toolsift.toolbox import Toolbox
 
@@ -71,24 +70,22 @@ def scratch_state() -> Iterator[None]:
                 os.environ["TOOLSIFT_HOME"] = before
 
 
-async def take_tour(toolbox: Toolbox, request: str) -> Tour:
+async def take_tour(toolbox: Toolbox, request: str, gateway_tools_tokens: int) -> Tour:
     await toolbox.ready()
     for name, source in toolbox.sources.items():
         if source.status.state == "failed":
             raise SourceError(f"The demo's {name} server did not start: {source.status.reason}")
     hits = await toolbox.search(request)
-    steps = [_step(definitions.SEARCH, {"query": request}, toolbox.present(hits))]
+    steps = [_step("search_tools", {"query": request}, toolbox.present(hits))]
     whole_tokens = 0
     if hits.fits:
         calls, whole_tokens = await _use(toolbox, hits[0].tool)
         steps += calls
-    five = definitions.five_tools([(name, "") for name in toolbox.sources])
-    fixed = listing_tokens(Tool.of("", definition) for definition in five)
     return Tour(
         request,
         {name: len(server.tools) for name, server in toolbox.catalog.servers.items()},
         steps,
-        fixed + estimate_tokens(definitions.SEARCH_INSTRUCTIONS),
+        gateway_tools_tokens,
         listing_tokens(toolbox.catalog),
         whole_tokens,
     )
@@ -103,7 +100,7 @@ async def _use(toolbox: Toolbox, tool: Tool) -> tuple[list[Step], int]:
     whole = await toolbox.call(tool.name, arguments, whole=True) if result.handle else result
     call = {"name": tool.name, "arguments": arguments}
     return [
-        _step(definitions.DESCRIBE, {"names": [tool.name]}, described.text),
+        _step("describe_tools", {"names": [tool.name]}, described.text),
         _step(call_tool_for(risk), call, result.text, result.is_error),
     ], estimate_tokens(whole.text)
 

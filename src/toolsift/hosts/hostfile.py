@@ -1,7 +1,6 @@
 """A host's file, edited so that every other byte stays."""
 
 import codecs
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +45,7 @@ class HostFile:
 
     def edited(self, additions: Sequence[Addition], removals: Sequence[tuple[str, ...]]) -> bytes:
         """The new content. It is parsed and compared with what was meant before it is returned."""
-        text, meant = self._text, copy.deepcopy(self.document.data)
+        text, meant = self._text, dict(self.document.data)
         try:
             # Adding first lets a new entry copy the layout of those that go.
             for new in additions:
@@ -84,9 +83,9 @@ def _lossless_encoding(content: bytes) -> str:
 
 
 def _holder(data: JsonObject, keys: Sequence[str]) -> JsonObject:
+    """The mapping that holds the last key, copied on the way so that it may be changed."""
     for key in keys[:-1]:
-        if not isinstance(data.get(key), dict):
-            data[key] = {}
+        data[key] = dict(as_object(data.get(key)))
         data = data[key]
     return data
 

@@ -15,8 +15,9 @@ def source_of(text: str, keys: Sequence[str]) -> str:
 
 
 def remove(text: str, keys: Sequence[str]) -> str:
+    holder = _object_at(text, keys[:-1])
     # A repeated key hides an earlier value, which must not come to light.
-    while (holder := _object_at(text, keys[:-1])) and (member := _last(holder, keys[-1])):
+    while holder and (member := _last(holder, keys[-1])):
         comma = member.comma
         if comma is not None:
             text = _cut(text, comma, comma + 1)
@@ -24,6 +25,7 @@ def remove(text: str, keys: Sequence[str]) -> str:
         if comma is None and len(holder.members) > 1:
             before = holder.members[-2].comma or 0
             text = _cut(text, before, before + 1)
+        holder = container_at(text, holder.opening)
     return text
 
 
