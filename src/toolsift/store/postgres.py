@@ -66,7 +66,8 @@ class Postgres:
 
     def close(self) -> None:
         if (opening := self._opening) and opening.exception() is None:
-            self._discard(opening.result())
+            self._forget(opening.result())
+            opening.result().close()
 
     def _run(self, work: Callable[[PostgresSession], T], patience: float | None, atomic: bool) -> T:
         for _ in range(_TRIES):
@@ -156,15 +157,18 @@ class Postgres:
 
     def _discard_if_empty(self, pool: Pool) -> None:
         if not pool.get_stats()["pool_size"]:
-            # The pool calls this on a thread of its own, which `close` would join.
-            threading.Thread(target=self._discard, args=(pool,), daemon=True).start()
+            self._discard(pool)
 
     def _discard(self, pool: Pool) -> None:
+        self._forget(pool)
+        # Closing waits for the pool's threads, which may be stuck connecting.
+        threading.Thread(target=pool.close, daemon=True).start()
+
+    def _forget(self, pool: Pool) -> None:
         with self._lock:
             opening = self._opening
             if opening and opening.done() and opening.result() is pool:
                 self._opening = None
-        pool.close(timeout=0)
 
     def _failure(self, error: Exception) -> StoreError:
         # Only the first line: the rest can quote the rows that were being written.

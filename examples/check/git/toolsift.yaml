@@ -1,0 +1,3 @@
+# pipx install mcp-server-git
+mcpServers:
+  git: {command: mcp-server-git, args: [--repository, .], cwd: "${cwd}"}

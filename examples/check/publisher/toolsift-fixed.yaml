@@ -1,0 +1,2 @@
+mcpServers:
+  publisher: {command: python, args: [server.py, --with-save]}

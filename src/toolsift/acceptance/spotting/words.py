@@ -1,0 +1,104 @@
+"""The words that prerequisites are made of, and when two phrases mean the same thing."""
+
+import re
+from functools import lru_cache
+
+import Stemmer
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words, split at camelCase and at any sign."""
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+@lru_cache(maxsize=4096)
+def _stem(word: str) -> str:
+    return str(Stemmer.Stemmer("english").stemWord(word))
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(_stem, words(text)))
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def either(choices: str) -> str:
+    """A pattern for any one of these words. `_` stands for a space."""
+    return "(?:" + "|".join(choice.replace("_", " ") for choice in choices.split()) + ")"
+
+
+MAKING_VERBS = """save create submit record store file upload attach provide supply add register
+    configure set write generate prepare complete obtain request make persist draft put define
+    initialize initialise establish produce log lodge fill finish specify enter select choose"""
+OTHER_VERBS = """approve sign verify confirm accept enable activate authenticate authorize authorise
+    connect link lock unlock reserve assign grant renew refresh validate review run call use invoke
+    execute ask get have open start commit resolve fix update pay acknowledge acquire pass send
+    book schedule import build sync index do perform go contact wait finalize declare"""
+READING_VERBS = "get list read show view fetch find search describe lookup check inspect query"
+
+_ASSENT = stems("approval signed signoff signature review consent")
+_ARTIFACTS = _ASSENT | stems(
+    """plan token credential key permission authorization authorisation authentication login
+    confirmation verification assessment ticket session lock lease certificate agreement contract
+    manifest backup snapshot checklist waiver clearance attestation acknowledgement baseline
+    budget policy config configuration setup onboarding subscription registration workspace
+    justification mandate permit"""
+)
+_STATE = re.compile(
+    r"\b(?:saved?|approved|signed|valid|verified|confirmed|registered|configured|submitted|stored"
+    r"|recorded|uploaded|attached|accepted|linked|initiali[sz]ed|authenticated|logged in|on file"
+    r"|on record|filed|persisted|activated|completed)\b"
+)
+_FILE = re.compile(r"\w\.(?:json|ya?ml|toml|md|txt|csv|xml|ini|cfg|conf|lock|pdf|env)\b", re.I)
+_FILLER = stems(
+    f"""{MAKING_VERBS} {READING_VERBS} a an the this that these those it its one some any your you
+    our we i their there is are be been being was were has have had do does to of for in on at by
+    with from as and or not no yet still first next now then also please must need required
+    missing valid invalid existing new current call run use invoke tool id field parameter argument
+    property value status state step action thing something anything nothing error json yaml yml
+    md txt toml written made done place available present ready s t can will again try retry
+    continue proceed before after so which them more further found exists"""
+)
+
+
+_BETWEEN_PHRASES = either(
+    """an? the this that its your our no not is are was were be been has have had of for in on at to
+    by with and or you we it see expected missing still without until unless before"""
+)
+
+
+def core(text: str) -> frozenset[str]:
+    """The stems that say what a thing is, without those that say that it is wanted."""
+    return frozenset(stem for stem in stems(text) - _FILLER if not stem.isdigit())
+
+
+def is_artifact(text: str) -> bool:
+    return bool(stems(text) & _ARTIFACTS)
+
+
+def artifact_in(text: str) -> str | None:
+    """The first phrase that names an artifact, such as "saved impact plan"."""
+    for phrase in re.split(rf"[^\w .-]|\b{_BETWEEN_PHRASES}\b", text, flags=re.I):
+        parts = phrase.split()
+        if heads := [at for at, part in enumerate(parts) if is_artifact(part)]:
+            return " ".join(parts[max(0, heads[0] - 2) : heads[-1] + 1])
+    return None
+
+
+def is_state(text: str) -> bool:
+    """Whether this sounds like something that a step brings about: a plan, a signed form."""
+    return is_artifact(text) or bool(_STATE.search(" ".join(words(text))) or _FILE.search(text))
+
+
+def same_thing(said: str, known: str) -> bool:
+    """Whether one is a fuller wording of the other. A plan's approval is not the plan."""
+    ours, theirs = core(said), core(known)
+    if not ours or not theirs:
+        return words(said) == words(known)
+    if bool(ours & _ASSENT) != bool(theirs & _ASSENT) and not (ours < theirs - _ASSENT):
+        return False
+    return ours <= theirs or theirs <= ours

@@ -1,0 +1,145 @@
+"""`toolsift check`."""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.caller import LOCAL
+from toolsift.cli import common
+from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
+from toolsift.errors import InputError, SourceError
+from toolsift.files import write_file
+from toolsift.jsonvalue import JsonObject
+from toolsift.result import Result
+
+if TYPE_CHECKING:
+    from toolsift.acceptance.outcome import Outcome
+    from toolsift.acceptance.routes import Route
+    from toolsift.acceptance.workflow import Workflow
+    from toolsift.config import Config
+    from toolsift.toolbox import Toolbox
+
+
+def command(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[WORKFLOW]", help="The workflow file. With --init, where to put it."
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    command: CommandOption = None,
+    url: UrlOption = None,
+    server: Annotated[
+        str | None, typer.Option(help="The server to check, in place of the workflow's.")
+    ] = None,
+    init: Annotated[
+        bool, typer.Option("--init", help="Draft a workflow file from the live server.")
+    ] = False,
+    gateway: Annotated[
+        bool, typer.Option("--gateway", help="Go through the gateway's five tools.")
+    ] = False,
+    rerun: Annotated[
+        Path | None,
+        typer.Option(metavar="REPORT", help="Run gates 4 and 5 again on a saved JSON report."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Save the JSON report here.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="Save JUnit XML here.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test that an integration works, in five gates that write nothing."""
+    from toolsift.acceptance.outcome import rejudge
+    from toolsift.acceptance.saved import read_report
+    from toolsift.acceptance.workflow import Workflow, read_workflow
+
+    if rerun and (init or gateway or command or url):
+        raise InputError("--rerun reaches no server. Drop --init, --gateway, --command and --url.")
+    if init:
+        settings = common.config_for(config, None, command, url)
+        return _init(settings, Workflow(server=server), file or output, as_json)
+    if file and any(path and path.resolve() == file.resolve() for path in (output, junit)):
+        raise InputError(f"The report would overwrite {file}. Choose another path.")
+    workflow = read_workflow(file) if file else Workflow()
+    if server or command or url:
+        workflow = workflow.model_copy(update={"server": server})
+    if rerun:
+        outcome = rejudge(read_report(rerun), workflow if file else None)
+    else:
+        settings = common.config_for(config, None, command, url)
+        outcome = _live(settings, workflow, gateway=gateway, explore=not file, recorded=True)
+    _report(outcome, output, junit, as_json)
+    if not (file or rerun or as_json):
+        common.say("For the rest, draft a workflow file: toolsift check --init workflow.yaml")
+    raise typer.Exit(outcome.exit_code)
+
+
+def _live(
+    config: "Config", workflow: "Workflow", *, gateway: bool, explore: bool, recorded: bool
+) -> "Outcome":
+    from toolsift.acceptance import live
+    from toolsift.toolbox import Toolbox
+
+    # In direct mode the gateway has no five tools.
+    config = live.narrowed(config, workflow).model_copy(update={"mode": "search"})
+
+    async def run() -> "Outcome":
+        async with Toolbox(config) as toolbox:
+            route = _through_gateway(toolbox) if gateway else None
+            outcome = await live.run_check(toolbox, workflow, route=route, explore=explore)
+            if recorded:
+                await live.record(toolbox, outcome)
+            return outcome
+
+    with common.progress("Checking"):
+        return asyncio.run(run())
+
+
+def _through_gateway(toolbox: "Toolbox") -> "Route":
+    from toolsift.acceptance.routes import ThroughGateway
+    from toolsift.server.tools import Tools
+
+    tools = Tools(toolbox)
+
+    async def call(name: str, arguments: JsonObject) -> Result:
+        return (await tools.call(name, arguments, LOCAL))[1]
+
+    return ThroughGateway(toolbox, call)
+
+
+def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bool) -> None:
+    from toolsift.acceptance.draft import draft
+
+    if path and path.exists():
+        raise InputError(f"{path} exists, and was left as it is. Choose another path.")
+    outcome = _live(config, workflow, gateway=False, explore=True, recorded=False)
+    if outcome.seen.unreachable:
+        raise SourceError(outcome.gates[0].evidence[0])
+    text = draft(outcome)
+    if path:
+        write_file(path, text)
+    if as_json:
+        common.print_json({"workflow": text, "path": path and str(path)})
+    else:
+        common.say(f"Wrote {path}. Edit it, then run `toolsift check` on it." if path else text)
+
+
+def _report(outcome: "Outcome", output: Path | None, junit: Path | None, as_json: bool) -> None:
+    from toolsift.acceptance import saved
+    from toolsift.report import acceptance
+
+    report = saved.as_json(outcome) if as_json or output else {}
+    if as_json:
+        common.print_json(report)
+    else:
+        console = common.console()
+        for text, style in acceptance.styled_lines(outcome):
+            console.print(text, style=style or None, soft_wrap=True)
+    if output:
+        write_file(output, json.dumps(report, indent=2) + "\n")
+    if junit:
+        write_file(junit, acceptance.as_junit(outcome))

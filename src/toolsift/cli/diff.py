@@ -1,0 +1,66 @@
+"""`toolsift diff`."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog, read_catalog
+from toolsift.catalog.hidden import reveal_hidden
+from toolsift.cli import common
+from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
+from toolsift.errors import InputError, SourceError
+
+if TYPE_CHECKING:
+    from toolsift.toolbox import Toolbox
+
+
+def command(
+    old: Annotated[Path, typer.Argument(help="A snapshot.")],
+    new: Annotated[
+        Path | None, typer.Argument(help="A later snapshot. Without one, the live servers.")
+    ] = None,
+    config: ConfigOption = None,
+    command: CommandOption = None,
+    url: UrlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Sort the changes to a catalog into breaking, risk-changing and harmless."""
+    from toolsift.acceptance.diff import KINDS, compare
+    from toolsift.masking import Masker
+
+    if new and (config or command or url):
+        raise InputError("Compare with a second snapshot or with live servers, not with both.")
+    before, masker = read_catalog(old), Masker()
+    if new:
+        after = read_catalog(new)
+    else:
+        toolbox = common.open_toolbox(config, command=command, url=url)
+        after, masker = asyncio.run(_live(toolbox)), toolbox.masker
+    changes = compare(before, after)
+    sorted_out = {
+        kind: [{"name": c.name, "change": masker.text(c.change)} for c in changes if c.kind == kind]
+        for kind in KINDS
+    }
+    if as_json:
+        common.print_json({"version": 1, **sorted_out})
+    elif not changes:
+        common.say("No changes.")
+    for kind, entries in sorted_out.items():
+        if entries and not as_json:
+            common.say(f"{kind.replace('_', '-').capitalize()} ({len(entries)})")
+            for entry in entries:
+                common.say(
+                    "  " + " ".join(reveal_hidden("{name}: {change}".format(**entry)).split())
+                )
+    raise typer.Exit(1 if sorted_out["breaking"] or sorted_out["risk_changing"] else 0)
+
+
+async def _live(toolbox: "Toolbox") -> Catalog:
+    async with toolbox:
+        await common.refresh(toolbox)
+        # Its cached list would hide every change, and no list would show every tool as gone.
+        if down := [name for name, one in toolbox.sources.items() if one.status.state != "ready"]:
+            raise SourceError(f"{', '.join(down)} could not be listed, so nothing was compared.")
+        return Catalog(source.server for source in toolbox.sources.values())
