@@ -5,11 +5,13 @@ import pytest
 import tomlkit
 import yaml
 from mcp import Client, StdioServerParameters
+from starlette.responses import Response
 from typer.testing import CliRunner
 
 from tests.config.files import put
 from tests.people.terminal import at_terminal
 from tests.servers import recorded, scripted_entry
+from tests.servers.serving import Served
 from toolsift.catalog import read_catalog
 from toolsift.cli.main import app
 
@@ -158,6 +160,15 @@ def test_doctor_says_what_is_wrong(config):
         assert words in shown
     assert "hunter2" not in shown
     assert "dying__anything" not in shown
+
+
+def test_doctor_says_who_needs_a_sign_in(config):
+    challenge = Response(status_code=401, headers={"WWW-Authenticate": "Bearer"})
+    with Served(lambda origin: challenge, lifespan="off") as wiki:
+        config({"wiki": {"url": f"{wiki.origin}/mcp"}})
+        entry = run("doctor", "--json", code=1)["servers"][-1]
+    assert entry["state"] == "needs_sign_in"
+    assert "toolsift login wiki" in entry["reason"]
 
 
 def test_doctors_risk_lines_can_be_pasted(config):
