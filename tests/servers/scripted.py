@@ -16,6 +16,8 @@ Options:
     list_changed  false to declare no notices; `ttl_ms`; `restless` announces after each listing
     fail          {method: "error" | "hang"}
     extras        true to offer prompts, resources and completion; `instructions`
+
+A further tool, `hang_up`, ends every listen stream. It is listed only through `extra_tools`.
 """
 
 import itertools
@@ -342,6 +344,12 @@ class Server:
                 uri=uri,
             )
         return text("touched")
+
+    def tool_hang_up(self, call):
+        for stream in list(self.streams):
+            del self.streams[stream]
+            self.send(method="notifications/cancelled", params={"requestId": stream})
+        return text("hung up")
 
     def tool_about(self, call):
         declared = call.get("_meta", {}).get(META + "clientCapabilities", self.capabilities)

@@ -251,3 +251,46 @@ async def test_a_failing_store_costs_only_the_cache(scripted, store, monkeypatch
 
     monkeypatch.setattr(type(store), "get", fail)
     assert await call(await scripted(), "echo") == {}
+
+
+async def test_a_listing_that_shows_a_secret_is_not_cached(scripted, store):
+    leaky = [definition("t", description="The default key is hunter2-hunter2.")]
+    await (await scripted(settings={"secrets": ["hunter2-hunter2"]}, tools=leaky)).aclose()
+    assert store.get_all("listing") == {}
+
+
+async def test_unchanged_tools_stay_the_same_objects(scripted):
+    source = await scripted()
+    before = source.server.tools
+    await call(source, "change", add="fresh")
+    await until(lambda: "fresh" in names(source))
+    assert source.server.tools[:-1] == before
+
+
+@pytest.mark.parametrize(
+    "schema",
+    ['{"maximum": Infinity}', '{"title": "\\ud83d"}', '{"not":' * 600 + "{}" + "}" * 600],
+    ids=["infinity", "half an emoji", "deep"],
+)
+async def test_what_strains_json_costs_no_other_tool(scripted, tmp_path, schema):
+    file = tmp_path / "options.json"
+    file.write_text(f'{{"extra_tools": [{{"name": "odd", "inputSchema": {schema}}}]}}')
+    await (await scripted(file=file)).aclose()
+    source = await scripted(file=file)
+    assert source.status.state == "cached"
+    assert await call(source, "echo") == {}
+
+
+async def test_a_listen_stream_that_the_server_ends_is_opened_again(scripted):
+    source = await scripted("modern", extra_tools=[definition("hang_up")])
+    await call(source, "hang_up")
+    await call(source, "change", add="missed")
+    await until(lambda: "missed" in names(source))
+
+
+async def test_a_server_that_refuses_to_be_listened_to_is_polled(scripted):
+    source = await scripted("modern", fail={"subscriptions/listen": "error"}, ttl_ms=100)
+    await call(source, "change", add="fresh")
+    await until(lambda: "fresh" in names(source))
+    with pytest.raises(ServerError, match="is broken"):
+        await source.request("resources/subscribe", {"uri": "note://1"}, LOCAL)

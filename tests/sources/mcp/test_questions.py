@@ -133,3 +133,25 @@ async def test_a_modern_server_can_ask_several_users_at_once(scripted):
         *(call(source, "ask", c.caller, params={u: 1}) for u, c in clients.items())
     )
     assert [client.questions for client in clients.values()] == [[{"alice": 1}], [{"bob": 1}]]
+
+
+async def test_a_question_is_withdrawn_with_its_call(scripted, record):
+    source, client = await scripted(), Client("elicitation")
+    client.may_answer.clear()
+    asking = asyncio.create_task(call(source, "ask", client.caller))
+    await until(lambda: client.questions)
+    asking.cancel()
+    [refusal] = await until(lambda: [event for event in recorded(record) if "error" in event])
+    assert refusal["error"]["message"] == "The call was cancelled."
+
+
+@pytest.mark.parametrize("era", ERAS)
+async def test_secrets_are_masked_on_every_way_to_the_host(scripted, era):
+    secret = "hunter2-hunter2"
+    source = await scripted(era, {"secrets": [secret]}, extras=True)
+    client = Client("sampling", log_level="info")
+    await call(source, "ask", client.caller, method="sampling/createMessage", params={"a": secret})
+    await call(source, "log", client.caller, text=secret)
+    prompt = await source.request("prompts/get", {"arguments": {"who": secret}}, client.caller)
+    assert (client.questions, client.logs) == ([{"a": "[masked]"}], ["[masked]"])
+    assert prompt["messages"][0]["content"]["text"] == "Hello, [masked]"

@@ -1,12 +1,17 @@
 import asyncio
 import datetime
+import gzip
 import ipaddress
+import json
+import re
 import sys
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from hypothesis import given
+from hypothesis import strategies as st
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from tests.servers import FOLDER
@@ -15,6 +20,7 @@ from tests.sources.mcp.support import Client, call, definition, names, until
 from toolsift.caller import LOCAL
 from toolsift.errors import OutcomeUnknown, ServerError, SourceError
 from toolsift.sources.mcp import channel
+from toolsift.sources.mcp.bodies import mended
 
 every_route = pytest.mark.parametrize("route", ROUTES)
 
@@ -272,3 +278,49 @@ def self_signed():
     return private + builder.add_extension(address, False).sign(key, hashes.SHA256()).public_bytes(
         pem
     )
+
+
+@pytest.mark.parametrize("media", ["application/json", "text/event-stream"])
+async def test_a_broken_character_costs_only_itself(connect, front, media):
+    def reply(message):
+        result = {"content": [{"type": "text", "text": "cut \ud83d, bad ?"}]}
+        body = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}).encode()
+        body = (b"data: %s\n\n" if "stream" in media else b"%s") % body.replace(b"?", b"\xff")
+        return Response(gzip.compress(body), media_type=media, headers={"content-encoding": "gzip"})
+
+    source = await connect(front.entry())
+    front.interfere = on_method("tools/call", reply)
+    assert await call(source, "echo") == "cut \ufffd, bad \ufffd"
+
+
+@given(st.lists(st.sampled_from(["\\", "u", "d83d", "\ud83d", "\ude00", "😀", "é", '"'])))
+def test_mending_changes_only_lone_surrogates(parts):
+    sent = json.dumps("".join(parts))
+    assert json.loads(mended(sent.encode())) == re.sub(
+        "[\ud800-\udfff]", "\ufffd", json.loads(sent)
+    )
+
+
+def notice_streams(front):
+    return sum(request.method == "GET" for request, _ in front.requests)
+
+
+async def test_the_stream_of_notices_outlives_breaks_and_outages(connect, front):
+    source = await connect(front.entry("legacy"))
+    await until(lambda: notice_streams(front) == 1)
+    await call(source, "echo")
+    front.interfere = lambda *_: Response(status_code=503)
+    front.cut_connections()
+    await until(lambda: notice_streams(front) == 2)
+    front.server.add_tool(lambda: "new", name="missed")
+    front.interfere = lambda *_: None
+    await until(lambda: "missed" in names(source))
+    assert len(front.sent("initialize")) == 1
+
+
+async def test_a_restart_is_noticed_without_a_call(connect, front):
+    source = await connect(front.entry("legacy"))
+    await until(lambda: notice_streams(front))
+    await call(source, "echo")
+    await asyncio.to_thread(lambda: (front.stop(), front.start()))
+    await until(lambda: source.status.reason == "It no longer knows our session.")

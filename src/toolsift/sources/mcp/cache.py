@@ -7,9 +7,11 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import StoreError
 from toolsift.jsonvalue import JsonObject, digest
+from toolsift.masking import Masker
 from toolsift.sources.mcp.handshake import Greeting
 from toolsift.sources.mcp.listing import Listing
 from toolsift.store.interface import Store
@@ -26,13 +28,14 @@ logger = logging.getLogger(__name__)
 class ListingCache:
     """Its methods block. A store that fails costs only the cache."""
 
-    def __init__(self, name: str, settings: ServerSettings, store: Store) -> None:
+    def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
         self._name = name
         self._settings = settings
         self._store = store
+        self._masker = masker
 
-    def load(self) -> tuple[Listing, bool] | None:
-        """The listing, and whether it is stale."""
+    def load(self) -> tuple[Listing, Server, bool] | None:
+        """The listing, its tools, and whether it is stale."""
         try:
             saved = self._store.get(_KIND, self._key())
             if saved is None or saved["version"] != VERSION:
@@ -44,11 +47,17 @@ class ListingCache:
                 tuple(saved["notes"]),
                 float(saved["time"]),
             )
-            if not 0 < listing.time < time.time() + _KEEP_SECONDS:
-                raise ValueError("their date is impossible")
             old = time.time() - listing.time > STALE_AFTER_SECONDS
-            return listing, old or self._edited_since(listing.time)
-        except (StoreError, KeyError, TypeError, ValueError, AttributeError) as error:
+            server = listing.as_server(self._name, self._settings)
+            return listing, server, old or self._edited_since(listing.time)
+        except (
+            StoreError,
+            KeyError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            OverflowError,
+        ) as error:
             logger.warning("The cached tools of %s could not be read: %s", self._name, error)
             return None
 
@@ -61,6 +70,9 @@ class ListingCache:
             "entries": listing.entries,
             "notes": listing.notes,
         }
+        if self._masker.known_in(saved) is not saved:
+            logger.info("The listing of %s holds a secret, so it is not cached.", self._name)
+            return
         try:
             key = self._key()
             version = (self._store.get(_KIND, key) or {}).get("version")

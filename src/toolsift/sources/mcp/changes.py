@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 from toolsift.errors import ServerError, SourceError
 from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.sources.mcp.connection import Connection
+from toolsift.sources.mcp.handshake import META
 from toolsift.sources.mcp.listing import METHODS
 from toolsift.sources.mcp.waiting import within
 
@@ -32,17 +33,19 @@ class Changes:
         self._caught_up = asyncio.Event()
         self._caught_up.set()
         self._throttled = False
-        self._acknowledged = asyncio.Event()
-        self._told_of_tools = False
         self._listed = False
-        self._streams: dict[str | None, asyncio.Task[None]] = {}
-        self._waiting: dict[str, asyncio.Event] = {}
+        self._streams: dict[str | None, _Stream] = {}
+        """By the resource that each watches. The one for the lists has none."""
 
     def notice(self, method: str, params: JsonObject) -> None:
         if method in LIST_NOTICES:
             self._mark(LIST_NOTICES[method])
         elif method == "notifications/subscriptions/acknowledged":
-            self._acknowledge(as_object(params.get("notifications")))
+            self._acknowledge(params)
+        elif method == "notifications/cancelled":
+            for stream in self._streams.values():
+                if stream.id is not None and stream.id == params.get("requestId"):
+                    stream.interrupt()
 
     def _mark(self, kinds: Collection[str]) -> None:
         self._changed.update(kinds)
@@ -50,16 +53,18 @@ class Changes:
         if "tools" in kinds and not self._throttled:
             self._caught_up.clear()
 
-    def _acknowledge(self, honoured: JsonObject) -> None:
-        if isinstance(uris := honoured.get("resourceSubscriptions"), list) and uris:
-            for uri in map(str, uris):
-                if uri in self._waiting:
-                    self._waiting[uri].set()
+    def _acknowledge(self, params: JsonObject) -> None:
+        honoured = as_object(params.get("notifications"))
+        uris = honoured.get("resourceSubscriptions")
+        watched = str(uris[0]) if isinstance(uris, list) and uris else None
+        if (stream := self._streams.get(watched)) is None:
             return
-        self._told_of_tools |= honoured.get("toolsListChanged") is True
-        self._acknowledged.set()
-        if self._listed:  # Whatever changed while nobody listened went unannounced.
-            self._mark(METHODS)
+        stream.id = as_object(params.get("_meta")).get(f"{META}subscriptionId")
+        stream.answered.set()
+        if watched is None:
+            stream.tells_of_tools |= honoured.get("toolsListChanged") is True
+            if self._listed:  # Whatever changed while nobody listened went unannounced.
+                self._mark(METHODS)
 
     @property
     def behind(self) -> bool:
@@ -79,34 +84,30 @@ class Changes:
             if as_object(capabilities.get(kind)).get("listChanged")
         }
         if connection.modern and wanted:
-            self._streams[None] = asyncio.create_task(self._listen_to_lists(connection, wanted))
-            await within(_ACKNOWLEDGE_SECONDS, self._acknowledged.wait())
+            stream = self._streams[None] = _Stream(connection, wanted)
+            stream.task.add_done_callback(lambda _: self._announced.set())  # Polling takes over.
+            await within(_ACKNOWLEDGE_SECONDS, stream.answered.wait())
         again = (self.subscribe(connection, uri) for uri in uris)
         await within(_CATCH_UP_SECONDS, asyncio.gather(*again, return_exceptions=True))
         self._listed = True
 
-    async def _listen_to_lists(self, connection: Connection, wanted: JsonObject) -> None:
-        await _listen(connection, wanted)
-        self._told_of_tools = False
-        self._acknowledged.set()
-        self._announced.set()
-
     async def subscribe(self, connection: Connection, uri: str) -> None:
         if not connection.modern:
             await connection.send("resources/subscribe", {"uri": uri})
-        elif uri not in self._streams:
-            stream = asyncio.create_task(_listen(connection, {"resourceSubscriptions": [uri]}))
-            self._streams[uri] = stream
-            acknowledged = self._waiting[uri] = asyncio.Event()
-            stream.add_done_callback(lambda _: acknowledged.set())
-            await within(_CATCH_UP_SECONDS, acknowledged.wait())
-            self._waiting.pop(uri, None)
+            return
+        if uri not in self._streams:
+            self._streams[uri] = _Stream(connection, {"resourceSubscriptions": [uri]})
+        stream = self._streams[uri]
+        await within(_CATCH_UP_SECONDS, stream.answered.wait())
+        if stream.refusal is not None:
+            self._streams.pop(uri, None)
+            raise stream.refusal
 
     async def unsubscribe(self, connection: Connection, uri: str) -> None:
         if not connection.modern:
             await connection.send("resources/unsubscribe", {"uri": uri})
         elif stream := self._streams.pop(uri, None):
-            stream.cancel()
+            stream.task.cancel()
 
     async def follow(
         self,
@@ -139,7 +140,7 @@ class Changes:
             await asyncio.sleep(min(_SHORTEST_PAUSE * 2 ** min(in_vain, 10), _LONGEST_PAUSE))
 
     def _poll_after(self, ttl: float, in_vain: int) -> float | None:
-        if self._told_of_tools:
+        if (stream := self._streams.get(None)) and stream.tells_of_tools:
             return max(ttl, _LONGEST_POLL) if ttl else None
         slowed = min(max(ttl or _POLL_WITHOUT_TTL, 1) * 1.5 ** min(in_vain, 20), _LONGEST_POLL)
         return max(slowed, ttl) * random.uniform(1, 1.1)
@@ -147,20 +148,40 @@ class Changes:
     def stop(self) -> None:
         self._caught_up.set()
         for stream in self._streams.values():
-            stream.cancel()
+            stream.task.cancel()
 
 
-async def _listen(connection: Connection, wanted: JsonObject) -> None:
-    """Hold a `subscriptions/listen` stream open, unless the server refuses it."""
-    loop = asyncio.get_running_loop()
-    pause = 0.25
-    while not connection.channel.closed:
-        opened = loop.time()
-        try:
-            await connection.send("subscriptions/listen", {"notifications": wanted})
-        except ServerError:
-            return
-        except SourceError:
-            pass
-        pause = 0.5 if loop.time() - opened > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
-        await asyncio.sleep(pause)
+class _Stream:
+    """Holds a `subscriptions/listen` request open, and opens it again unless it is refused."""
+
+    def __init__(self, connection: Connection, wanted: JsonObject) -> None:
+        self.id: object = None
+        self.answered = asyncio.Event()
+        self.refusal: ServerError | None = None
+        self.tells_of_tools = False
+        self._patience: asyncio.Timeout | None = None
+        self.task = asyncio.create_task(self._hold(connection, wanted))
+
+    def interrupt(self) -> None:
+        if self._patience is not None and not self._patience.expired():
+            self._patience.reschedule(0)
+
+    async def _hold(self, connection: Connection, wanted: JsonObject) -> None:
+        loop = asyncio.get_running_loop()
+        pause = 0.25
+        while not connection.channel.closed:
+            opened = loop.time()
+            try:
+                async with asyncio.timeout(None) as self._patience:
+                    await connection.send("subscriptions/listen", {"notifications": wanted})
+            except ServerError as error:
+                self.refusal = error
+                self.answered.set()
+                return
+            except (SourceError, TimeoutError):
+                pass
+            finally:
+                self._patience, self.tells_of_tools = None, False
+            lasted = loop.time() - opened > _LONGEST_PAUSE
+            pause = 0.5 if lasted else min(pause * 2, _LONGEST_PAUSE)
+            await asyncio.sleep(pause)

@@ -119,6 +119,7 @@ class Connection:
             if questions := as_object(result.get("inputRequests")):
                 if (rounds := rounds + 1) > MAX_QUESTION_ROUNDS:
                     raise Unanswerable(f"it asked for input more than {MAX_QUESTION_ROUNDS} times")
+                questions = self.relay.masker.known_in(questions)
                 reply["inputResponses"] = await _ask_all(call.caller.host, questions)
                 give_up = time.monotonic() + call.timeout
             elif not reply:

@@ -26,6 +26,7 @@ _ANY_HOST: JsonObject = {
     "roots": {"listChanged": True},
 }
 _NOT_STREAMABLE = (400, 404, 405)
+_GUESS_SECONDS = 10
 _EXIT_SECONDS = 2
 
 
@@ -44,7 +45,6 @@ class Dial:
     settings: ServerSettings
     relay: Relay
     sole_host: Callable[[], Host | None]
-    on_token: Callable[[str], None]
     channel: Channel | None = field(default=None, init=False)
     """The last one that was opened, whose stderr may explain a failure."""
 
@@ -68,10 +68,11 @@ class Dial:
             if not refused or settings.transport or settings.protocol == "modern":
                 raise
             try:
-                return await self._find_era("sse")
+                async with asyncio.timeout(min(_GUESS_SECONDS, settings.startup_timeout / 2)):
+                    return await self._find_era("sse")
             except SignInRequired:
                 raise
-            except SourceError:
+            except (SourceError, TimeoutError):
                 raise error from None  # SSE was only a guess, so the first error says more.
 
     async def _find_era(self, transport: str) -> Connection:
@@ -89,9 +90,7 @@ class Dial:
             channel: Channel = Child(self.settings, self.relay)
         else:
             remote = await import_with_sdk("remote")
-            channel = remote.Remote(
-                self.name, self.settings, self.relay, route.transport, self.on_token
-            )
+            channel = remote.Remote(self.name, self.settings, self.relay, route.transport)
         self.channel = channel
         try:
             await channel.open()

@@ -29,6 +29,8 @@ class _Watch:
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     cwd="/",
+                    # A gateway above this one must leave it to finish its work.
+                    env={**os.environ, watchdog.MARK_VARIABLE: ""},
                     start_new_session=True,
                 )
                 self._tell("".join(f"watch {m} {g}\n" for m, g in self._groups.items()))

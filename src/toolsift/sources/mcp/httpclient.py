@@ -4,11 +4,10 @@ Those report most failures alike. This one sees each exchange first, so it can s
 and, above all, whether the server can have acted on the request.
 """
 
-import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -25,7 +24,8 @@ from toolsift import __version__
 from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import SourceError
 from toolsift.jsonvalue import JsonObject, as_object, decode
-from toolsift.sources.mcp import channel, signin
+from toolsift.sources.mcp import signin
+from toolsift.sources.mcp.bodies import EventStream, Leash, read_body
 from toolsift.sources.mcp.call import Call
 from toolsift.sources.mcp.channel import Dropped, HttpFailure, Unreachable
 from toolsift.wire import UnreadableReply
@@ -35,7 +35,10 @@ current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 """The SDK sends each request, and reads its reply stream, in the sender's context."""
 
 _NOTICE_SECONDS = 10
-_LINGER_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 60
+_PASSING = (429, 502, 503, 504)
+# Node and uvicorn close an idle connection after five, perhaps just as a write goes out on it.
+_IDLE_SECONDS = 4
 _NEVER_SENT = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
@@ -44,7 +47,7 @@ _NEVER_SENT = (
     httpx2.UnsupportedProtocol,
 )
 _SESSION_WORDS = re.compile(rb"session|not initialized", re.IGNORECASE)
-_FORGOTTEN = "it no longer knows our session"
+FORGOTTEN = "it no longer knows our session"
 
 
 class Failed(PerRequestError):
@@ -62,7 +65,8 @@ class HttpClient(httpx2.AsyncClient):
         settings: ServerSettings,
         transport: str,
         *,
-        on_deaf: Callable[[], None],
+        on_gap: Callable[[], None],
+        on_session_lost: Callable[[], None],
         on_token: Callable[[str], None],
     ) -> None:
         """Blocks, to load certificates and to open the keyring."""
@@ -71,15 +75,18 @@ class HttpClient(httpx2.AsyncClient):
             auth=signin.auth_for(name, settings),
             # A call has its own deadline, and a stream may rightly be silent for days.
             timeout=httpx2.Timeout(settings.startup_timeout, read=None),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
+            limits=httpx2.Limits(
+                max_connections=None, max_keepalive_connections=64, keepalive_expiry=_IDLE_SECONDS
+            ),
         )
         self._name = name
         self._settings = settings
         self._sse = transport == "sse"
-        self._on_deaf = on_deaf
+        self._on_gap = on_gap
+        self._on_session_lost = on_session_lost
         self._on_token = on_token
         self._token = ""
-        self._stream_failures: int | None = None
+        self._had_notice_stream = False
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         kind = request.extensions.get(MESSAGE_KIND_EXTENSION)
@@ -93,45 +100,50 @@ class HttpClient(httpx2.AsyncClient):
         return await super().send(request, **options)
 
     async def _open_notice_stream(self, request: httpx2.Request, options: Any) -> httpx2.Response:
-        opened = False
-        try:
-            response = await super().send(request, **options)
-            opened = response.is_success
+        """The SDK gives this stream up at its second failure, so it is shown none that may pass."""
+        pause = 0.0
+        while True:
+            with suppress(httpx2.TransportError):
+                response = await super().send(request, **options)
+                if response.status_code not in _PASSING:
+                    break
+                await response.aclose()
+            pause = min(max(pause * 2, 1), _LONGEST_PAUSE_SECONDS)
+            await anyio.sleep(pause)
+        if not response.is_success:
+            if self._had_notice_stream and response.status_code in (400, 404):
+                self._on_session_lost()
             return response
-        finally:
-            if opened:
-                self._stream_failures = 0
-            elif self._stream_failures is not None:
-                self._stream_failures += 1
-                if self._stream_failures == 2:  # The SDK now stops trying.
-                    self._on_deaf()
+        self._had_notice_stream = True
+        if pause:
+            self._on_gap()
+        return _rebuilt(response, stream=EventStream(response, Leash(None), endless=True))
 
     async def _exchange(self, request: httpx2.Request, options: Any) -> httpx2.Response:
-        leash = _Leash(current_call.get())
+        leash = Leash(current_call.get())
         try:
             with leash.held():
                 return await self._checked(await super().send(request, **options), leash)
         except SourceError as error:
             raise Failed(error) from None
         except SessionNotFoundError:
-            raise Failed(Dropped(_FORGOTTEN, written=False)) from None
+            raise Failed(Dropped(FORGOTTEN, written=False)) from None
         except OAuthError as error:
             raise Failed(signin.explain(self._name, error)) from None
         except (httpx2.RequestError, OSError) as error:
             raise Failed(_network_failure(request.url, error)) from None
 
-    async def _checked(self, response: httpx2.Response, leash: "_Leash") -> httpx2.Response:
+    async def _checked(self, response: httpx2.Response, leash: Leash) -> httpx2.Response:
         token = response.request.headers.get("authorization", "").partition(" ")[2]
         if token != self._token:
             self._token = token
             self._on_token(token)
         content_type = response.headers.get("content-type", "").lower()
         if response.is_success and content_type.startswith("text/event-stream"):
-            response.stream = _LeashedStream(response.stream, leash)
-            return response
+            return _rebuilt(response, stream=EventStream(response, leash))
         if next_request_within_origin(response) is not None:
             return response
-        body = await _read(response)
+        body = await read_body(response)
         if not response.is_success:
             self._raise_unless_rpc_error(response, body, content_type)
         elif not self._sse and not content_type.startswith("application/json"):
@@ -139,10 +151,7 @@ class HttpClient(httpx2.AsyncClient):
                 f"it answered with {content_type[:60] or 'no content'}, which is not MCP. "
                 "Check its `url`"
             )
-        kept = {k: v for k, v in response.headers.items() if k in ("content-type", MCP_SESSION_ID)}
-        return httpx2.Response(
-            response.status_code, headers=kept, content=body, request=response.request
-        )
+        return _rebuilt(response, content=body)
 
     def _raise_unless_rpc_error(
         self, response: httpx2.Response, body: bytes, content_type: str
@@ -156,9 +165,9 @@ class HttpClient(httpx2.AsyncClient):
             if status == 404 and not (
                 reply.get("id") and reply["error"]["code"] == METHOD_NOT_FOUND
             ):
-                raise Dropped(_FORGOTTEN, written=False)
+                raise Dropped(FORGOTTEN, written=False)
             if status == 400 and not reply.get("id") and _SESSION_WORDS.search(body):
-                raise Dropped(_FORGOTTEN, written=False)
+                raise Dropped(FORGOTTEN, written=False)
         if self._sse or not reply:
             raise HttpFailure(status, _status_text(response, body, content_type))
 
@@ -173,17 +182,9 @@ def _headers(settings: ServerSettings) -> httpx2.Headers:
     return headers
 
 
-async def _read(response: httpx2.Response) -> bytes:
-    body = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > channel.MAX_MESSAGE_BYTES:
-                raise UnreadableReply(channel.too_long())
-    finally:
-        with anyio.CancelScope(shield=True):
-            await response.aclose()
-    return bytes(body)
+def _rebuilt(response: httpx2.Response, **body: Any) -> httpx2.Response:
+    kept = {k: v for k, v in response.headers.items() if k in ("content-type", MCP_SESSION_ID)}
+    return httpx2.Response(response.status_code, headers=kept, request=response.request, **body)
 
 
 def _rpc_error(body: bytes) -> JsonObject:
@@ -233,48 +234,3 @@ def _network_failure(url: httpx2.URL, error: Exception) -> SourceError:
     else:
         why = getattr(cause, "strerror", None) or str(error) or type(error).__name__
     return Unreachable(f"{host} cannot be reached ({why}). Check that it runs, and its `url`")
-
-
-class _Leash:
-    """Closes the reply stream of an abandoned call, which an older server may hold for ever."""
-
-    def __init__(self, call: Call | None) -> None:
-        self._scope: anyio.CancelScope | None = None
-        self._pulled = False
-        if call is not None:
-            call.on_abandon = self._pull_soon
-
-    def _pull_soon(self) -> None:
-        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._pull)
-
-    def _pull(self) -> None:
-        self._pulled = True
-        if self._scope is not None:
-            self._scope.cancel()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with anyio.CancelScope() as self._scope:
-            if self._pulled:
-                self._scope.cancel()
-            yield
-            return
-        raise httpx2.SSEError("the call was abandoned")  # The SDK does not resume after this one.
-
-
-class _LeashedStream(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any, leash: _Leash) -> None:
-        self._stream = stream
-        self._leash = leash
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        chunks = aiter(self._stream)
-        while True:
-            with self._leash.held():
-                chunk = await anext(chunks, None)
-            if chunk is None:
-                return
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()

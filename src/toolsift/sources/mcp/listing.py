@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from toolsift.catalog import Server
+from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
 from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import ServerError, SourceError
-from toolsift.jsonvalue import JsonObject, as_object, encode
+from toolsift.jsonvalue import JsonObject, as_object, encode, nested_deeper_than
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.handshake import Greeting
 from toolsift.sources.mcp.waiting import import_with_sdk
@@ -95,14 +96,15 @@ class _Pages:
         first = page = await connection.send(METHODS[kind])
         size = 0
         for number in range(1, MAX_PAGES + 1):
-            self._take(page, kind)
+            taken = len(self.entries)
+            await self._take(page, kind)
             if (cursor := page.get("nextCursor")) is None:
                 return
             if encode(cursor) in cursors:
                 self.notes.append(f"page {number} of its list repeats a cursor; reading stopped")
                 return
             cursors.add(encode(cursor))
-            size += len(encode(page))
+            size += len(encode(self.entries[taken:]))
             if len(self.entries) >= MAX_ENTRIES or size > MAX_LIST_BYTES:
                 break
             # An empty cursor is a valid one, but many servers mean "no more" by it: asked for that
@@ -117,13 +119,25 @@ class _Pages:
                 return
         self.notes.append(f"its list was cut after {len(self.entries):,} entries")
 
-    def _take(self, page: JsonObject, kind: str) -> None:
+    async def _take(self, page: JsonObject, kind: str) -> None:
         entries = page.get(kind) or []
         if not isinstance(entries, list):
             raise SourceError(f"its reply to {METHODS[kind]} holds no list")
-        self.entries += entries
+        # Comparing or saving such an entry would overflow the stack.
+        deep = await asyncio.to_thread(_too_deep, entries)
+        self.entries += [entry for position, entry in enumerate(entries) if position not in deep]
+        self.notes += [
+            f"{as_object(entries[position]).get('name', 'an entry')} is nested more than "
+            f"{MAX_DEFINITION_NESTING} levels deep"
+            for position in sorted(deep)
+        ]
         if isinstance(ttl := page.get("ttlMs"), int | float) and 0 < ttl < 2**53:
             self.ttl = min(self.ttl or ttl / 1000, ttl / 1000)
+
+
+def _too_deep(entries: list[Any]) -> set[int]:
+    limit = MAX_DEFINITION_NESTING
+    return {position for position, entry in enumerate(entries) if nested_deeper_than(entry, limit)}
 
 
 async def _tools(connection: Connection) -> _Pages:

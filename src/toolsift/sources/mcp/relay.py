@@ -13,6 +13,7 @@ from collections.abc import Callable
 from toolsift.caller import Host
 from toolsift.errors import CannotAsk, ServerError
 from toolsift.jsonvalue import JsonObject
+from toolsift.masking import Masker
 from toolsift.sources.mcp.call import Call
 from toolsift.wire.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
 
@@ -35,7 +36,9 @@ class Relay:
         self,
         default_host: Callable[[], Host | None],
         on_notice: Callable[[str, JsonObject], None],
+        masker: Masker,
     ) -> None:
+        self.masker = masker
         self._default_host = default_host
         self._on_notice = on_notice
         self._tokens = itertools.count(1)
@@ -44,6 +47,7 @@ class Relay:
         self._abandoned = _RecentUsers(_AFTER_ABANDONING_SECONDS)
         self._shared = False
         self._open_questions = 0
+        self._asked_for: dict[asyncio.Task[JsonObject], list[Call]] = {}
         self._page_owners: OrderedDict[str, str] = OrderedDict()
         self.idle = asyncio.Event()
         self.idle.set()
@@ -63,10 +67,15 @@ class Relay:
         call = self._calls.pop(token)
         (self._answered if answered else self._abandoned).add(call.caller.user)
         self.heard += answered
+        if not answered:
+            for asking, calls in self._asked_for.items():
+                if call in calls and not any(other.deadline for other in calls):
+                    asking.cancel()
         if not self._calls:
             self.idle.set()
 
     def notice(self, method: str, params: JsonObject, related: Call | None = None) -> None:
+        params = self.masker.known_in(params)
         if method == "notifications/progress":
             token = params.get("progressToken")
             if is_id(token) and (call := self._calls.get(id_key(token))):
@@ -118,7 +127,7 @@ class Relay:
             raise ServerError(INVALID_REQUEST, "Too many requests are waiting for an answer.")
         self._open_questions += 1
         try:
-            return await self._ask(method, params, related)
+            return await self._ask(method, self.masker.known_in(params), related)
         except CannotAsk as error:
             if method == "roots/list":
                 return {"roots": []}
@@ -144,10 +153,16 @@ class Relay:
         # Each of them may be the one that waits, so all of their clocks stop.
         _hold(calls, +1)
         call.asked += 1
+        asking = asyncio.create_task(_put(call, host, method, params))
+        self._asked_for[asking] = calls
         try:
-            await call.flush()
-            return await host.ask(method, params)
+            await asyncio.wait([asking])
+            if asking.cancelled():
+                raise CannotAsk("The call was cancelled.")
+            return asking.result()
         finally:
+            asking.cancel()
+            del self._asked_for[asking]
             call.asked -= 1
             _hold(calls, -1)
 
@@ -156,6 +171,11 @@ class Relay:
             self._page_owners[page] = call.caller.user
             if len(self._page_owners) > _MAX_PAGES_REMEMBERED:
                 self._page_owners.popitem(last=False)
+
+
+async def _put(call: Call, host: Host, method: str, params: JsonObject) -> JsonObject:
+    await call.flush()
+    return await host.ask(method, params)
 
 
 def _hold(calls: list[Call], step: int) -> None:

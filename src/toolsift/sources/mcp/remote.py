@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any
 
@@ -22,9 +22,10 @@ from toolsift.errors import ServerError, SourceError
 from toolsift.jsonvalue import JsonObject
 from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.call import Call
+from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.channel import Dropped, Unreachable, is_cancellable
 from toolsift.sources.mcp.headers import headers_for
-from toolsift.sources.mcp.httpclient import Failed, HttpClient, current_call
+from toolsift.sources.mcp.httpclient import FORGOTTEN, Failed, HttpClient, current_call
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.waiting import within
 from toolsift.wire import UnreadableReply
@@ -49,14 +50,12 @@ class Remote:
         settings: ServerSettings,
         relay: Relay,
         transport: str,
-        on_token: Callable[[str], None],
     ) -> None:
         self.transport = transport
         self.revision = ""
         self._name = name
         self._settings = settings
         self._relay = relay
-        self._on_token = on_token
         self._dispatcher: JSONRPCDispatcher[Any]
         self._incoming: Any = None
         self._runner: asyncio.Task[None] | None = None
@@ -106,7 +105,12 @@ class Remote:
 
     def _client(self) -> HttpClient:
         return HttpClient(
-            self._name, self._settings, self.transport, on_deaf=self._deaf, on_token=self._on_token
+            self._name,
+            self._settings,
+            self.transport,
+            on_gap=self._missed_notices,
+            on_session_lost=self._lose_session,
+            on_token=self._mask,
         )
 
     def _streams(self, client: HttpClient) -> AbstractAsyncContextManager[Any]:
@@ -119,9 +123,17 @@ class Remote:
             url, http_client=client, max_sse_event_size=limit, keep_open_on_network_error=True
         )
 
-    def _deaf(self) -> None:
-        """Its notices no longer arrive, so our listing can no longer be trusted to be current."""
+    def _mask(self, token: str) -> None:
+        self._relay.masker.rotate(self._name, token)
+
+    def _missed_notices(self) -> None:
+        for method in LIST_NOTICES:
+            self._relay.notice(method, {})
+
+    def _lose_session(self) -> None:
+        # Calls in flight learn it from their own replies, which also say that they did not run.
         if self._relay.idle.is_set():
+            self._failure = Dropped(FORGOTTEN, written=False)
             self._stop.set()
 
     async def _answer(self, _: object, method: str, params: Mapping[str, Any] | None) -> JsonObject:

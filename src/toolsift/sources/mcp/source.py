@@ -12,7 +12,7 @@ from toolsift.caller import Caller, Host
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject
+from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.masking import Masker
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.cache import ListingCache
@@ -46,9 +46,10 @@ class McpSource:
         self._settings = settings
         self._masker = masker
         self._problem = _problem_of(settings)
-        self._cache = ListingCache(name, settings, store)
+        self._cache = ListingCache(name, settings, store, masker)
         self._saving: asyncio.Task[None] | None = None
         self._listing: Listing | None = None
+        self._tools: dict[str, Tool] = {}
         self._logged = ""
         self._settled = asyncio.Event()
         self._on_change: Callable[[], None] = lambda: None
@@ -56,11 +57,11 @@ class McpSource:
         self._supervisor = Supervisor(
             name,
             settings,
+            masker,
             default_host=lambda: self.default_host,
             on_listing=self._take_live_listing,
             on_fault=self._note_fault,
             on_notice=self._pass_on,
-            on_token=lambda token: masker.rotate(name, token),
         )
 
     @property
@@ -106,9 +107,9 @@ class McpSource:
         elif (cached := await asyncio.to_thread(self._cache.load)) is None:
             self._supervisor.spawn(self._supervisor.connect())
         else:
-            listing, stale = cached
+            listing, server, stale = cached
             self._supervisor.listing = listing
-            self._take(listing)
+            self._take(listing, server)
             if stale:
                 self._supervisor.spawn(self._renew_cache())
 
@@ -165,7 +166,8 @@ class McpSource:
         if method in ("resources/subscribe", "resources/unsubscribe"):
             await self._watch(str(params.get("uri")), on=method == "resources/subscribe")
             return {}
-        return await self._send(method, params, caller, None, True)
+        result = await self._send(method, params, caller, None, True)
+        return as_object(self._masker.known_in(result))
 
     async def _send(
         self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool
@@ -174,7 +176,7 @@ class McpSource:
         resent = False
         while True:
             link = await self._link()
-            if resent and tool is not None:
+            if tool is not None:
                 self._check_unchanged(tool)
             try:
                 call = Call(caller, self._settings.timeout, tool)
@@ -192,9 +194,10 @@ class McpSource:
 
     def _check_unchanged(self, tool: Tool) -> None:
         """The call was checked and allowed against this definition, and no other."""
-        if not any(live.fingerprint == tool.fingerprint for live in self.server.tools):
+        live = self._tools.get(tool.local_name)
+        if live is None or live.fingerprint != tool.fingerprint:
             raise SourceError(
-                f"{self.name} restarted, and {tool.local_name} has changed or gone. "
+                f"{tool.name} has changed or gone since this call was checked. "
                 "Look the tool up again."
             )
 
@@ -252,19 +255,20 @@ class McpSource:
             with suppress(SourceError):
                 await link.connection.channel.notify("notifications/roots/list_changed")
 
-    def _take(self, listing: Listing) -> None:
-        before, self._listing = self._listing, listing
-        server = listing.as_server(self.name, self._settings)
-        if before is not None and before.entries.get("tools") == listing.entries.get("tools"):
-            server = replace(server, tools=self.server.tools)  # They hold their parsed cards.
-        self.server = server
+    def _take(self, listing: Listing, server: Server) -> None:
+        tools = {tool.local_name: tool for tool in server.tools}
+        for name, old in self._tools.items():
+            if name in tools and tools[name].original == old.original:
+                tools[name] = old  # It holds its parsed card.
+        self._listing, self._tools = listing, tools
+        self.server = replace(server, tools=tuple(tools.values()))
         self._settled.set()
 
-    def _take_live_listing(self, listing: Listing) -> None:
+    def _take_live_listing(self, listing: Listing, server: Server) -> None:
         before = self._listing
-        if before is listing or (before == listing and before.time == listing.time):
+        if before == listing and before.time == listing.time:
             return
-        self._take(listing)
+        self._take(listing, server)
         self._saving = asyncio.create_task(self._save(self._saving))
         self._on_change()
         old = before.entries if before else {}

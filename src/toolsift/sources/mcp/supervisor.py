@@ -5,13 +5,16 @@ import contextvars
 import logging
 import time
 from collections.abc import Callable, Collection, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolsift.caller import Host
+from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
 from toolsift.errors import ServerError, SignInRequired, SourceError
 from toolsift.jsonvalue import JsonObject
+from toolsift.masking import Masker
 from toolsift.sources.mcp import listing as lists
 from toolsift.sources.mcp.changes import Changes
 from toolsift.sources.mcp.connection import Connection
@@ -58,19 +61,19 @@ class Supervisor:
         self,
         name: str,
         settings: ServerSettings,
+        masker: Masker,
         *,
         default_host: Callable[[], Host | None],
-        on_listing: Callable[[Listing], None],
+        on_listing: Callable[[Listing, Server], None],
         on_fault: Callable[[], None],
-        on_token: Callable[[str], None],
         on_notice: Callable[[str, JsonObject], None],
     ) -> None:
         self._name = name
         self._settings = settings
+        self._masker = masker
         self._default_host = default_host
         self._on_listing = on_listing
         self._on_fault = on_fault
-        self._on_token = on_token
         self._on_notice = on_notice
         self.listing: Listing | None = None
         self.link: Link | None = None
@@ -136,8 +139,8 @@ class Supervisor:
             changes.notice(method, params)
             self._on_notice(method, params)
 
-        relay = Relay(self._default_host, notice)
-        dial = Dial(self._name, self._settings, relay, self._default_host, self._on_token)
+        relay = Relay(self._default_host, notice, self._masker)
+        dial = Dial(self._name, self._settings, relay, self._default_host)
         if self._settings.url is not None:
             self._sign_in = Vault(self._settings.url).last_sign_in()
         link = None
@@ -157,24 +160,36 @@ class Supervisor:
 
     async def _open(self, dial: Dial, changes: Changes, route: Route | None) -> Link:
         settings = self._settings
-        # Neither the import nor the last process's exit counts against the server's time.
-        if settings.url is not None:
-            await import_with_sdk("remote")
-        elif self._closings:
-            await asyncio.wait(self._closings)
-        if route is None and settings.protocol == "auto":
-            await import_with_sdk("probe")
-        async with asyncio.timeout(settings.startup_timeout):
-            connection = await dial.connect(route)
-            await changes.start(connection, list(self.subscriptions))
-            listing = await lists.fetch(
-                connection, lists.METHODS, self.listing, settings.startup_timeout
-            )
+        if settings.url is None and self._closings:
+            await asyncio.wait(self._closings)  # Two of its processes might fight over a lock.
+        async with asyncio.timeout(None) as deadline:
+            clock = asyncio.create_task(self._start_clock(deadline, route))
+            try:
+                connection = await dial.connect(route)
+                await changes.start(connection, list(self.subscriptions))
+                listing, server = await self._list(connection, lists.METHODS)
+            finally:
+                clock.cancel()
         self.link = link = Link(connection, changes)
         self.fault, self._failures, self._skip_probe = None, 0, False
-        self._publish(listing)
         self.spawn(self._watch(link))
+        self._publish(listing, server)
         return link
+
+    async def _start_clock(self, deadline: asyncio.Timeout, route: Route | None) -> None:
+        """The SDK loads while the server starts, and is not counted against it."""
+        settings = self._settings
+        with suppress(ImportError):  # Connecting meets it too, and reports it.
+            if settings.url is not None:
+                await import_with_sdk("remote")
+            elif route is None and settings.protocol == "auto":
+                await import_with_sdk("probe")
+        deadline.reschedule(asyncio.get_running_loop().time() + settings.startup_timeout)
+
+    async def _list(self, connection: Connection, kinds: Collection[str]) -> tuple[Listing, Server]:
+        patience = self._settings.startup_timeout
+        listing = await lists.fetch(connection, kinds, self.listing, patience)
+        return listing, await asyncio.to_thread(listing.as_server, self._name, self._settings)
 
     async def _diagnose(self, dial: Dial, error: Exception) -> Fault:
         settings, channel = self._settings, dial.channel
@@ -196,18 +211,17 @@ class Supervisor:
             why = f"connecting failed with {type(error).__name__}: {error}"
         return Fault(why, channel.stderr if channel else "", isinstance(error, SignInRequired))
 
-    def _publish(self, listing: Listing) -> None:
+    def _publish(self, listing: Listing, server: Server) -> None:
         self.listing = listing
-        self._on_listing(listing)
+        self._on_listing(listing, server)
 
     async def relist(self, link: Link, kinds: Collection[str]) -> bool:
         """List again, and say whether anything changed."""
-        patience = self._settings.startup_timeout
-        async with self._listing_lock, asyncio.timeout(patience):
+        async with self._listing_lock, asyncio.timeout(self._settings.startup_timeout):
             before = self.listing
-            listing = await lists.fetch(link.connection, kinds, before, patience)
+            listing, server = await self._list(link.connection, kinds)
             if link is self.link:
-                self._publish(listing)
+                self._publish(listing, server)
             return listing != before
 
     async def _watch(self, link: Link) -> None:
