@@ -1,6 +1,6 @@
 """A quick token estimate that errs high, for budgets.
 
-A tokenizer's vocabulary takes megabytes and a third of a second to load, and each model has its
+A tokenizer's vocabulary takes megabytes and time to load, and each model has its
 own. So this counts what starts a token, in a few passes over the bytes. The weights are fitted to
 stay just above o200k_base; `benchmarks/tokens.py` shows how closely.
 """
@@ -13,49 +13,22 @@ from collections import Counter
 from functools import lru_cache
 
 
-def _classes(members: dict[str, str]) -> bytes:
-    """A table for `bytes.translate` that turns each member into its class, and the rest into ?."""
-    table = bytearray(b"?" * 256)
-    for name, characters in members.items():
-        for byte in characters.encode():
-            table[byte] = ord(name)
-    return bytes(table)
+def _marking(members: str) -> bytes:
+    """A table for `bytes.translate` that turns the members into 1, and the rest into 0."""
+    return bytes(ord("1" if chr(byte) in members else "0") for byte in range(256))
 
 
-_LOWER, _UPPER, _MARKS = string.ascii_lowercase, string.ascii_uppercase, string.punctuation
-_CONTROLS = "".join(map(chr, [*range(9), 11, 12, *range(14, 32), 127]))
-_BASIC = {"0": string.digits, ".": _MARKS, " ": " \t", "n": "\r\n"}
-
-# For each way to see the text, the tokens that each occurrence of a pattern adds.
-_PATTERNS: tuple[tuple[bytes, dict[bytes, float]], ...] = (
-    (
-        _classes({"a": _LOWER, "A": _UPPER, "^": _CONTROLS, **_BASIC}),
-        {b"AA": 0.2, b".A": 1.06, b" 0": 2.2, b"0.": 0.5, b"n": 1.02, b".n": -1.02, b"^": 1}
-        | {b"  .": 2.03, b"  a": 0.5, b"  A": 0.5, b"  0": 0.5, b" " * 16: 0.3},
-    ),
-    (
-        # A lone mark joins the word after it; a very long word is seldom in the vocabulary.
-        _classes({"a": _LOWER + _UPPER, **_BASIC}),
-        {b"a.a": -0.73, b"0.a": -0.73, b"n.a": -0.73, b"0a": 0.1, b"a" * 12: 1.5, b"a" * 20: 1.85},
-    ),
-    (
-        # Words, and the clusters of consonants that mark random letters.
-        _classes({"c": _LOWER + _UPPER, "v": "aeiouyAEIOUY"}),
-        {b"?c": 1.02, b"?v": 1.02, b"cccc": 2.82},
-    ),
-    (
-        _classes({"c": "bcdfghlmnprstBCDFGHLMNPRST", "r": "jkqvwxzJKQVWXZ"}),
-        {b"rr": 3, b"cr": 0.25},
-    ),
-    (
-        # Runs of JSON's own marks are single tokens; other runs are not.
-        _classes({".": _MARKS, "j": '",:{}[]', "b": "\\"}),
-        {b"?.": 0.85, b"?j": 0.85, b"?b": 0.85, b"j": 0.06, b"b": 0.22, b"..": 1.46, b".j": 1.15}
-        | {b"j" * 8: 3.5},
-    ),
-)
-_DIGITS = _classes({"0": string.digits})
-_REPEATABLE = _classes({"x": _LOWER + _UPPER + _MARKS})
+_LETTERS = _marking(string.ascii_letters)
+_CAPITALS = _marking(string.ascii_uppercase)
+_VOWELS = _marking("aeiouyAEIOUY")
+_RARE_LETTERS = _marking("jkqvwxzJKQVWXZ")
+_DIGITS = _marking(string.digits)
+_MARKS = _marking(string.punctuation)
+_JSON_MARKS = _marking('",:{}[]')
+_BACKSLASHES = _marking("\\")
+_SPACES = _marking(" \t")
+_BREAKS = _marking("\r\n")
+_NOT_CONTROLS = bytes([9, 10, 13, *range(32, 127), *range(128, 256)])
 _REPEAT = re.compile(rb"([!-/:-~])\1\1\1\1\1\1\1++")
 _REPEATS_PER_TOKEN = {
     **dict.fromkeys(b"bcdehikmrsvyBCEILMOY\"$'(),\\|", 4),
@@ -66,16 +39,18 @@ _ASCII = bytes(range(128))
 
 # Tokens for each character, from each code point up to the next.
 _SCRIPTS = (
-    (0x80, 1.3),  # accented Latin: it also stands for the rarer words around it
+    (0x80, 1.6),  # accented Latin: it also stands for the rarer words around it
     (0x250, 2.0),
-    (0x370, 0.55),  # Greek, Cyrillic, Armenian, Hebrew, Arabic
+    (0x370, 0.5),  # Greek, Cyrillic, Armenian, Hebrew, Arabic
     (0x700, 2.0),
     (0x900, 0.7),  # Indic, Thai
     (0xE80, 3.0),
-    (0x1E00, 1.0),  # Vietnamese
+    (0x1E00, 0.8),  # Vietnamese
     (0x1F00, 3.0),
     (0x2010, 1.3),  # dashes and quotes
     (0x2028, 2.4),  # symbols
+    (0x2500, 1.2),  # boxes and bars
+    (0x2590, 2.4),
     (0x2800, 3.0),
     (0x3000, 1.0),  # kana
     (0x3100, 3.0),
@@ -92,6 +67,7 @@ _SCRIPT_STARTS = [start for start, _ in _SCRIPTS]
 # National standards list their everyday characters first: the first bytes of those rows.
 _COMMON_ROWS = (("gb2312", 0xB0, 0xD7), ("euc_jp", 0xB0, 0xCF), ("euc_kr", 0xB0, 0xC8))
 _COMMON_TOKENS = 1.1
+_RULES = "─━═"
 
 
 def estimate_tokens(text: str) -> int:
@@ -100,17 +76,81 @@ def estimate_tokens(text: str) -> int:
     data = text.encode(errors="surrogatepass")
     size = len(data)
     tokens = 0.0 if text.isascii() else _beyond_ascii(data)
-    if b"x" * 8 in data.translate(_REPEATABLE):
+    if _has_repeats(data):
         data, repeated = _without_repeats(data)
         tokens += repeated
-    data = b"\n" + data + b" "
-    for table, weights in _PATTERNS:
-        seen = data.translate(table)
-        tokens += sum(seen.count(pattern) * weight for pattern, weight in weights.items())
+    tokens += sum(weight * places.bit_count() for weight, places in _token_starts(data))
+    tokens += len(data.translate(None, _NOT_CONTROLS))
     # Digits go three to a token.
-    digits = data.translate(_DIGITS).replace(b"000", b"3")
-    tokens += digits.count(b"3") + digits.count(b"0?")
+    digits = (data + b" ").translate(_DIGITS).replace(b"111", b"3")
+    tokens += digits.count(b"3") + digits.count(b"10")
     return max(1, min(size, math.ceil(tokens)))
+
+
+def _token_starts(data: bytes) -> tuple[tuple[float, int], ...]:
+    """Kinds of places, each with the tokens that one adds.
+
+    A set of places is an integer with a bit for each byte, so `a >> 1 & b` is each b after an a.
+    """
+
+    def places(table: bytes) -> int:
+        return int(data.translate(table), 2)
+
+    letter, capital, rare = places(_LETTERS), places(_CAPITALS), places(_RARE_LETTERS)
+    mark, json_mark, backslash = places(_MARKS), places(_JSON_MARKS), places(_BACKSLASHES)
+    digit, space, line_break = places(_DIGITS), places(_SPACES), places(_BREAKS)
+    small, consonant = letter ^ capital, letter ^ places(_VOWELS)
+    other_mark = mark ^ json_mark ^ backslash
+    joined = (letter | digit | line_break) >> 2 & mark >> 1 & letter
+    indented = _runs(space, 2) >> 1 & ~space
+    return (
+        (1.03, letter & ~(letter >> 1)),
+        (0.54, small >> 1 & capital),
+        (0.1, _runs(capital, 2)),
+        (0.35, capital >> 2 & small >> 1 & capital),
+        (0.36, mark >> 1 & capital),
+        (0.13, letter >> 1 & digit),
+        # Long words and clusters of consonants are seldom in the vocabulary.
+        (0.1, _runs(letter, 12)),
+        (1.78, _runs(consonant, 4)),
+        (0.42, consonant >> 1 & rare),
+        (0.61, rare >> 1 & consonant),
+        # A run of JSON's own marks is mostly one token, and a lone mark joins the next word.
+        (0.89, mark & ~(mark >> 1)),
+        (-0.56, joined),
+        (0.25, joined & json_mark >> 1),
+        (0.06, json_mark),
+        (0.13, backslash),
+        (0.65, _runs(backslash, 3)),
+        (0.5, _runs(other_mark, 2)),
+        (0.16, _runs(mark, 4)),
+        (0.28, _runs(mark, 6)),
+        (0.1, _runs(mark, 9)),
+        (0.39, digit >> 1 & mark),
+        (0.8, space >> 2 & mark >> 1 & space),
+        # A space joins a word, but not a number.
+        (1.0, space >> 1 & digit),
+        (1.02, line_break & ~((mark | line_break) >> 1)),
+        (0.1, mark >> 1 & line_break),
+        (0.51, _runs(line_break, 2)),
+        (0.69, indented),
+        (1.1, indented & mark),
+        (0.02, _runs(space, 16)),
+    )
+
+
+def _runs(places: int, length: int) -> int:
+    """The places that end `length` in a row."""
+    for _ in range(length - 1):
+        places &= places >> 1
+    return places
+
+
+def _has_repeats(data: bytes) -> bool:
+    """Far quicker than the pattern. It looks at every fourth byte, so it may miss a short run."""
+    sample = data[::4].replace(b" ", b"")
+    number = int.from_bytes(sample)
+    return b"\0\0\0" in (number ^ number >> 8).to_bytes(len(sample))
 
 
 def _without_repeats(data: bytes) -> tuple[bytes, float]:
@@ -131,6 +171,8 @@ def _beyond_ascii(data: bytes) -> float:
 
 @lru_cache(maxsize=8192)
 def _character_tokens(character: str) -> float:
+    if character in _RULES:
+        return 0.4  # They come in long runs.
     if "\u4e00" <= character < "\ud800":
         for codec, first, last in _COMMON_ROWS:
             if first <= character.encode(codec, "replace")[0] <= last:

@@ -23,6 +23,8 @@ class Budget:
     lines: int
     wire_bytes: int
     media_bytes: int
+    margin: float = 1.08
+    """Pages are filled, so without it any text that the estimate misjudges would spill over."""
 
     @classmethod
     def of(cls, settings: ResultSettings) -> "Budget":
@@ -66,7 +68,7 @@ class Budget:
         return (
             len(wire) <= self.wire_bytes
             and len(text) <= self.characters
-            and estimate_tokens(text) + media_tokens <= self.tokens
+            and estimate_tokens(text) * self.margin + media_tokens <= self.tokens
         )
 
     def _without_media(self, raw: JsonObject) -> tuple[JsonObject, int]:

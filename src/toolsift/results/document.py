@@ -76,7 +76,8 @@ class Document:
 
     def focus(self, node: Any, start: Steps = (), wanted: Steps | None = None) -> Focus:
         """Go through wrappers: along `wanted`, or else toward whatever takes the room."""
-        steps, beside = start, []
+        steps = start
+        beside: Beside = []
         for taken in range(_MAX_WRAPPERS if wanted is None else len(wanted)):
             node = self._opened(node, steps, beside)
             step = _bulk(node) if wanted is None else wanted[taken]

@@ -27,6 +27,7 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
+_EQUALS: Callable[[Any, Any], bool] = operator.eq
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?([eE][-+]?[0-9]{1,2})?")
 
 
@@ -45,7 +46,7 @@ class Condition:
     def _accepts(self, value: Any) -> bool:
         if self.test in ("~", "!~"):
             return value is not None and self.text in fold(scalar_text(value))
-        compare = _ORDERS.get(self.test, operator.eq)
+        compare = _ORDERS.get(self.test) or _EQUALS
         if self.number is not None and (number := as_number(value)) is not None:
             return compare(number, self.number)
         if self.test in _ORDERS and (value is None or value == ""):

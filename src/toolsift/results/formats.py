@@ -15,7 +15,9 @@ from toolsift.results.scan import parse_piece, scan_json
 # Servers put a sentence or a code fence around their data. More than this, and it is a document.
 _MAX_AROUND = 2000
 _SAMPLE_ROWS = 30
-_JSON_START = re.compile(r'(?:^\ufeff?|:)[ \t]*([\[{])(?=\s*[\[\]{}"\d-])', re.MULTILINE)
+_JSON_START = re.compile(
+    r'(?:^\ufeff?|:)[ \t]*([\[{])(?=\s*(?:[\[\]{}"\d-]|null|true|false))', re.MULTILINE
+)
 _RULE = re.compile(r"^[ |:]*+-[ |:-]*+\r?\n", re.MULTILINE)
 _CELL_GAP = re.compile(r"(?<!\\)\|")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#$()-]*(?: [\w./%#$()-]+){0,3}")
@@ -63,11 +65,11 @@ def _by_lines(text: str, start: int, end: int, parse: Callable[[str], Any]) -> A
     def load(first: int, last: int) -> list[Any]:
         return [parse(line) for line in paced(lines(first, last))]
 
-    items = LazyList()
+    items = LazyList(text)
     while start < end:
         breathe()
         stop = text.find("\n", start + BATCH_CHARACTERS, end) + 1 or end
-        items.add(len(lines(start, stop)), stop - start, partial(load, start, stop))
+        items.add(len(lines(start, stop)), start, stop, partial(load, start, stop))
         start = stop
     return items.settled()
 
@@ -163,13 +165,13 @@ def _separated_values(text: str) -> Data | None:
     def load(at: int, count: int) -> list[Any]:
         return [_record(names, row) for row in islice(_Rows(text, at, delimiter).rows, count)]
 
-    items, start, count = LazyList(), reader.end, 0
+    items, start, count = LazyList(text), reader.end, 0
     for _ in reader.rows:
         count += 1
         if reader.end - start >= BATCH_CHARACTERS:
-            items.add(count, reader.end - start, partial(load, start, count))
+            items.add(count, start, reader.end, partial(load, start, count))
             start, count = reader.end, 0
-    items.add(count, len(text) - start, partial(load, start, count))
+    items.add(count, start, len(text), partial(load, start, count))
     return Data(items.settled())
 
 

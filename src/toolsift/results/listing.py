@@ -84,21 +84,25 @@ class Listing:
         return {**label, **shown, **label}
 
     def positions_of(self, wanted: str) -> list[int]:
-        found = []
-        if self.id_field and not (wanted.startswith("#") and child(self.items, wanted) != MISSING):
-            for position, item in enumerate(paced(self.items)):
-                if is_id(value := field_value(item, self.id_field)) and str(value) == wanted:
-                    found.append(position)
-        elif child(self.items, wanted) is not MISSING:
-            found.append(int(wanted.removeprefix("#")) % len(self.items))
-        return found
+        """`#3` is always a position. A bare number is one only where the items have no ids."""
+        names = [name for name in dict.fromkeys((self.id_field, "id")) if name]
+        names = [name for name in names if self._is_sampled(name)]
+        if (wanted.startswith("#") or not names) and child(self.items, wanted) is not MISSING:
+            return [int(wanted.removeprefix("#")) % len(self.items)]
+        for name in names:
+            candidates = Finder(wanted).candidates(self.items)
+            values = ((position, field_value(item, name)) for position, item in candidates)
+            if found := [n for n, value in values if is_id(value) and str(value) == wanted]:
+                return found
+        return []
 
     def select(self, filter_text: str | None, finder: Finder | None) -> Iterator[tuple[int, Any]]:
         alternatives = parse_filter(filter_text) if filter_text else [[]]
         for name in dict.fromkeys(one.field for group in alternatives for one in group):
             self.require(name)
         small = weight(self.items) < 20_000 * len(self.items)
-        for position, item in enumerate(paced(self.items)):
+        numbered = finder.candidates(self.items) if finder else enumerate(paced(self.items))
+        for position, item in numbered:
             if filter_text and not any(all(c.holds(item) for c in one) for one in alternatives):
                 continue
             if finder is None or finder.is_in(item, small=small):

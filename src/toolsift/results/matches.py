@@ -1,6 +1,7 @@
 """Finding plain text inside JSON values."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -10,12 +11,14 @@ import orjson
 from toolsift.jsonvalue import JsonObject, compact
 from toolsift.results.fields import brief
 from toolsift.results.filters import fold, scalar_text
-from toolsift.results.lazy import LISTS
+from toolsift.results.lazy import LISTS, LazyList
 from toolsift.results.pace import paced
 from toolsift.results.paths import Steps, clip, path_text
 from toolsift.results.size import is_light
 
 _REACH = 100
+# What JSON, CSV and Markdown all write as it is, \u escapes aside.
+_PLAIN = re.compile(r"[\w .,:@#-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,12 @@ class Finder:
         self._needle = fold(needle)
         self._escaped = compact(self._needle)[1:-1]
         self._in_keys = in_keys
+
+    def candidates(self, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """The positions and items that may match. Text that cannot is not even parsed."""
+        if isinstance(items, LazyList) and not self._in_keys and _PLAIN.fullmatch(self._needle):
+            return items.numbered(lambda text: "\\u" in text or self._needle in fold(text))
+        return enumerate(paced(items))
 
     def is_in(self, value: Any, *, small: bool) -> bool:
         """`small` allows a first look at its JSON, far quicker than at each of its leaves."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -89,6 +89,10 @@ class Page:
         """
         least, enough = min(1, most), min(enough, most)
         if not self.fits(bodies[-1](least)):
+            if self.query.offset is not None and self.budget.margin > 1:
+                # A cursor that was offered must work, though its page names larger numbers.
+                brimful = replace(self, budget=replace(self.budget, margin=1))
+                return brimful.fill(bodies, enough=least, most=least)
             raise InputError("No answer to that fits the budget. Ask with shorter arguments.")
         said: JsonObject = {}
         for aside in (aside for aside in asides if aside.essential):

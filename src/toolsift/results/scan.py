@@ -110,14 +110,14 @@ class _Scanner:
         return members, at
 
     def _array(self, at: int, depth: int) -> tuple[LazyList, int]:
-        items, seam, closed = LazyList(), "", False
+        items, seam, closed = LazyList(self._text), "", False
         while not closed:
             count, end = self._guess_run(at, seam) or self._read_run(at, 1 if not seam else None)
             if count:
-                items.add(count, end - at, partial(_load_run, self._text, at, end))
+                items.add(count, at, end, partial(_load_run, self._text, at, end))
             else:
                 value, end = self._large(at, depth)
-                items.add(1, end - at, [value].copy)
+                items.add(1, at, end, [value].copy)
             at, closed = self._next(end, "]")
             if not seam and not closed:
                 last = self._text[end - 1]

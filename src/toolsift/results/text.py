@@ -1,8 +1,8 @@
 """Pages of a text, and finding in one. Pages are exact slices, so they add up to the original."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from toolsift.errors import InputError
 from toolsift.jsonvalue import JsonObject
@@ -15,6 +15,10 @@ _CHUNK = 256_000
 _MAX_MATCHES = 50
 _REACH = 200
 _TAIL = 300
+
+Span = tuple[int, int]
+Shown = dict[tuple[int, int], str]
+"""Lines of a reply, by line number and then by place in the line."""
 
 
 def text_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
@@ -80,13 +84,16 @@ def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
             hits.append((line, at))
         total += 1
 
+    # Finding the ends of a huge line takes a while, and the body is made many times over.
+    around = cache(partial(_line_around, text))
+
     def body(context: int, reach: int, count: int) -> JsonObject:
-        shown: dict[tuple[int, int], str] = {}
+        shown: Shown = {}
         for number, at in hits[:count]:
-            shown |= _context(text, number, at, context)
+            shown |= _context(text, around, number, at, context)
         for number, at in hits[:count]:
             shown.pop((number, -1), None)
-            shown |= _match(text, number, at, at + len(needle), reach)
+            shown |= _match(text, around(at), number, (at, at + len(needle)), reach)
         lines = "\n".join(shown[key] for key in sorted(shown))
         cursor = page.cursor(offset + count, total)
         return {"total": total, "showing": count, "text": lines, "cursor": cursor}
@@ -109,14 +116,14 @@ def _places(text: str, needle: str) -> Iterator[int]:
             resume = text.find("\n", at, at + _REACH) + 1 or at + _REACH
 
 
-def _line_around(text: str, at: int) -> tuple[int, int]:
+def _line_around(text: str, at: int) -> Span:
+    breathe()
     end = text.find("\n", at)
     return text.rfind("\n", 0, at) + 1, len(text) if end < 0 else end
 
 
-def _match(text: str, number: int, at: int, after: int, reach: int) -> dict[tuple[int, int], str]:
-    breathe()
-    start, end = _line_around(text, at)
+def _match(text: str, line: Span, number: int, found: Span, reach: int) -> Shown:
+    (start, end), (at, after) = line, found
     if end - start <= 3 * reach:
         return {(number, 0): f"{number}:{text[start:end]}"}
     first, last = max(start, at - reach), min(end, after + reach)
@@ -124,14 +131,14 @@ def _match(text: str, number: int, at: int, after: int, reach: int) -> dict[tupl
     return {(number, first): f"{number}:{first - start + 1}:{piece}"}
 
 
-def _context(text: str, number: int, at: int, lines: int) -> dict[tuple[int, int], str]:
+def _context(text: str, around: Callable[[int], Span], number: int, at: int, lines: int) -> Shown:
     shown = {}
     for step in (-1, 1):
-        start, end = _line_around(text, at)
+        start, end = around(at)
         for distance in range(1, lines + 1):
             if not 0 <= (near := start - 1 if step < 0 else end + 1) < len(text):
                 break
-            start, end = _line_around(text, near)
+            start, end = around(near)
             line = clip(text[start : min(end, start + _REACH + 1)], _REACH)
             shown[number + step * distance, -1] = f"{number + step * distance}-{line}"
     return shown

@@ -93,7 +93,9 @@ class CompositeSettings(Section):
                     f"`{name}` cannot name a step: use letters, digits and _, "
                     f"and none of {', '.join(_RESERVED)}"
                 )
-            self._check_names(f"step `{name}`", step.references | {(n, None) for n in step.after})
+            if unknown := [other for other in step.after if other not in self.steps]:
+                raise ValueError(f"`after` of step `{name}` names `{unknown[0]}`, which is no step")
+            self._check_names(f"step `{name}`", step.references)
         self._check_names("`returns`", shape_references(self.returns))
         _refuse_cycle("steps", {name: step.needs for name, step in self.steps.items()})
         return self
