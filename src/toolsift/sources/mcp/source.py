@@ -128,7 +128,7 @@ class McpSource:
         supervisor.used = True
         if (link := supervisor.link) is not None:
             try:
-                await supervisor.relist(link, METHODS)
+                await supervisor.relist(link, METHODS, redate=True)
             except (SourceError, TimeoutError):
                 supervisor.retire(link)
             else:

@@ -29,6 +29,7 @@ FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 300
 _LONGEST_BACKOFF_ON_USE_SECONDS = 10
 _WORTH_WAITING_SECONDS = 1
+_BRIEF_LIFE_SECONDS = 30
 _SIGN_IN_POLL_SECONDS = 1
 
 logger = logging.getLogger(__name__)
@@ -86,6 +87,7 @@ class Supervisor:
         self._closings: set[asyncio.Task[Any]] = set()
         self._listing_lock = asyncio.Lock()
         self._failures = 0
+        self._brief_lives = 0
         self._failed_at = 0.0
         self._skip_probe = False
         self._sign_in = 0
@@ -102,7 +104,7 @@ class Supervisor:
             return link
         # Trying a URL costs next to nothing, so only a process is held back.
         if self.fault and self._failures and not self.connecting and self._settings.url is None:
-            backoff = min(self._backoff(), _LONGEST_BACKOFF_ON_USE_SECONDS)
+            backoff = min(_backoff(self._failures), _LONGEST_BACKOFF_ON_USE_SECONDS)
             wait = self._failed_at + backoff - time.monotonic()
             if wait > _WORTH_WAITING_SECONDS:
                 raise Unavailable(self.fault, wait)
@@ -215,14 +217,15 @@ class Supervisor:
         self.listing = listing
         self._on_listing(listing, server)
 
-    async def relist(self, link: Link, kinds: Collection[str]) -> bool:
-        """List again, and say whether anything changed."""
+    async def relist(self, link: Link, kinds: Collection[str], *, redate: bool = False) -> bool:
+        """List again, and say whether anything changed. A mere new date rebuilds no catalog."""
         async with self._listing_lock, asyncio.timeout(self._settings.startup_timeout):
             before = self.listing
             listing, server = await self._list(link.connection, kinds)
-            if link is self.link:
+            changed = listing != before
+            if link is self.link and (changed or redate):
                 self._publish(listing, server)
-            return listing != before
+            return changed
 
     async def _watch(self, link: Link) -> None:
         connection, channel = link.connection, link.connection.channel
@@ -231,12 +234,15 @@ class Supervisor:
             lambda kinds: self.relist(link, kinds),
             lambda: self.listing.ttl if self.listing else 0,
         )
+        began = time.monotonic()
         ending = asyncio.create_task(channel.ending())
         retired = asyncio.create_task(link.retired.wait())
         tasks: list[asyncio.Task[Any]] = [ending, retired, asyncio.create_task(following)]
         try:
             await asyncio.wait([ending, retired], return_when=asyncio.FIRST_COMPLETED)
             if ending.done():
+                brief = time.monotonic() - began < _BRIEF_LIFE_SECONDS
+                self._brief_lives = self._brief_lives + 1 if brief else 0
                 self.retire(link, Fault(ending.result(), channel.stderr))
             else:
                 await connection.relay.idle.wait()
@@ -253,7 +259,7 @@ class Supervisor:
             self.link = None
             if fault is not None:
                 self.report(fault)
-            self.keep_trying()
+            self._keep_trying()
 
     def check_health(self, link: Link) -> None:
         """After a timeout: replace the server if it now answers nothing at all."""
@@ -276,25 +282,21 @@ class Supervisor:
     def report(self, fault: Fault) -> None:
         self.fault, self._failed_at = fault, time.monotonic()
         self._on_fault()
-        self.keep_trying()
-
-    def _backoff(self) -> float:
-        doubled = FIRST_BACKOFF_SECONDS * 2.0 ** min(max(self._failures - 1, 0), 20)
-        return min(doubled, _LONGEST_BACKOFF_SECONDS)
+        self._keep_trying()
 
     def _is_needed(self) -> bool:
         """No call will come to start a server whose tools nobody can find, or to renew a watch."""
         wanted = self.listing is None or bool(self.subscriptions)
         return wanted and self.link is None and not self._closed
 
-    def keep_trying(self) -> None:
+    def _keep_trying(self) -> None:
         if self._is_needed() and (self._retrying is None or self._retrying.done()):
             self._retrying = self.spawn(self._retry())
 
     async def _retry(self) -> None:
         while self._is_needed():
             vault = Vault(self._settings.url or "")
-            await asyncio.sleep(2 * self._backoff())
+            await asyncio.sleep(_backoff(1 + self._failures + self._brief_lives))
             while self.fault and self.fault.needs_sign_in and vault.last_sign_in() == self._sign_in:
                 await asyncio.sleep(_SIGN_IN_POLL_SECONDS)
             if self._is_needed():
@@ -318,6 +320,10 @@ class Supervisor:
             self._close_later(link.connection.channel.aclose())
         if self._closings:
             await asyncio.wait(self._closings)
+
+
+def _backoff(failures: int) -> float:
+    return min(FIRST_BACKOFF_SECONDS * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS)
 
 
 def _start(work: Coroutine[Any, Any, Any], tasks: "set[asyncio.Task[Any]]") -> "asyncio.Task[Any]":
