@@ -1,11 +1,11 @@
 """Answers MCP requests from a toolbox, whatever carries them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 
-from toolsift.caller import Caller
+from toolsift.caller import Caller, Host
 from toolsift.errors import ServerError, ToolsiftError
 from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.server import protocol
@@ -22,6 +22,8 @@ from toolsift.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FO
 
 FIRST_LISTING_SECONDS = 3.5
 """How long after the start a list waits for servers with no cached listing. Hosts allow 5 s."""
+UNLISTED_SECONDS = 30.0
+"""The same for a request that names something which no server has listed so far."""
 WARM_AFTER_SECONDS = 0.25
 
 _LISTED_AS: dict[str, Kind] = {
@@ -42,12 +44,19 @@ class _Face:
         self.idle = asyncio.Event()
         self.idle.set()
         self._running = 0
-        self._patience_ends = asyncio.get_running_loop().time() + FIRST_LISTING_SECONDS
+        self._started = asyncio.get_running_loop().time()
 
-    async def first_listings(self, servers: Iterable[str]) -> None:
+    async def first_listings(self, servers: Collection[str], seconds: float) -> None:
+        if not servers:
+            return
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(self._patience_ends):
-                await self.toolbox.ready(index=False)
+            async with asyncio.timeout_at(self._started + seconds):
+                await self.toolbox.ready(index=False, servers=servers)
+
+    async def listing_of(self, reference: JsonObject, caller: Caller) -> None:
+        """Wait for the servers, unless this prompt or resource is already known."""
+        if not self.passthrough.knows(reference, caller):
+            await self.first_listings(self.passthrough.sources, UNLISTED_SECONDS)
 
     async def run(self, request: Request, caller: Caller) -> JsonObject:
         self._running += 1
@@ -55,7 +64,7 @@ class _Face:
         try:
             if request.method == "tools/call":
                 return await self._call(request, caller)
-            await self.first_listings(self.passthrough.sources)
+            await self.listing_of(as_object(request.params.get("ref", request.params)), caller)
             if request.method == "prompts/get":
                 return await self.passthrough.get_prompt(request.params, request.client, caller)
             if request.method == "resources/read":
@@ -68,6 +77,8 @@ class _Face:
 
     async def _call(self, request: Request, caller: Caller) -> JsonObject:
         name, client = text_param(request.params, "name"), request.client
+        if self.tools.may_be_listed_later(name, caller):
+            await self.first_listings(self.tools.servers_needed(), UNLISTED_SECONDS)
         target, result = await self.tools.call(name, request.params.get("arguments"), caller)
         if result.cause is not None and _is_for_the_client(result.cause, name, client):
             raise result.cause
@@ -92,6 +103,7 @@ class Gateway:
         self._rounds = Rounds(self.sealer, replicated=replicated)
         self._ending = asyncio.Event()
         self._warming: asyncio.TimerHandle | None = None
+        self._sole_host: Host | None = None
         self._use(toolbox)
 
     @property
@@ -113,6 +125,12 @@ class Gateway:
         if self._warming is not None:
             self._warm()
         await former.idle.wait()
+
+    def set_sole_host(self, host: Host | None) -> None:
+        """Name the gateway's only client, which servers may then ask outside any call."""
+        self._sole_host = host
+        for source in self.passthrough.sources.values():
+            source.default_host = host
 
     def end_streams(self) -> None:
         """End what would never end by itself, so that the transport can drain."""
@@ -146,6 +164,7 @@ class Gateway:
 
     def _use(self, toolbox: Toolbox) -> None:
         self._face = _Face(toolbox)
+        self.set_sole_host(self._sole_host)
         self.notices.follow(toolbox, self.tools, self.passthrough)
 
     def _offer(self) -> JsonObject:
@@ -177,7 +196,7 @@ class Gateway:
         if method == "logging/setLevel":
             request.client.log_level = protocol.log_level(params.get("level"))
         elif method == "resources/subscribe":
-            await self._face.first_listings(self.passthrough.sources)
+            await self._face.listing_of(params, request.identity)
             await self.notices.watch(session, text_param(params, "uri"))
         elif method == "resources/unsubscribe":
             self.notices.unwatch(session, text_param(params, "uri"))
@@ -194,9 +213,9 @@ class Gateway:
         if request.params.get("cursor"):
             raise ServerError(INVALID_PARAMS, "Invalid cursor: this list has only one page")
         if kind := _LISTED_AS.get(method):
-            await face.first_listings(face.passthrough.sources)
+            await face.first_listings(face.passthrough.sources, FIRST_LISTING_SECONDS)
             return {kind: face.passthrough.listing(kind, request.identity)}
-        await face.first_listings(face.tools.servers_needed())
+        await face.first_listings(face.tools.servers_needed(), FIRST_LISTING_SECONDS)
         if self._warming is None:
             self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
         return {"tools": face.tools.listing(request.identity)}
@@ -214,8 +233,8 @@ class Gateway:
         try:
             honoured: JsonObject = {f"{name}ListChanged": True for name in lists}
             if uris:
-                await self._face.first_listings(self.passthrough.sources)
                 for uri in uris:
+                    await self._face.listing_of({"uri": uri}, request.identity)
                     with suppress(ToolsiftError):
                         await self.notices.watch(listener, str(uri))
                 honoured["resourceSubscriptions"] = list(listener.watched)

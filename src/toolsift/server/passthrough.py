@@ -36,11 +36,19 @@ class PassThrough:
         listings = self._listings(kind, caller)
         if kind != "prompts":
             return uris.merged(listings, _KEY[kind])
-        return [
-            {**prompt, "name": full_name(server, prompt["name"])}
-            for server, prompts in listings.items()
-            for prompt in prompts
-        ]
+        return [{**prompt, "name": name} for name, (_, prompt) in self._named(listings).items()]
+
+    def _named(self, listings: uris.Listings) -> dict[str, tuple[str, JsonObject]]:
+        """Each prompt with its server, by listed name."""
+        named: dict[str, tuple[str, JsonObject]] = {}
+        for server, prompts in listings.items():
+            prefixed = self._toolbox.config.servers[server].prefix
+            for prompt in prompts:
+                name = prompt["name"]
+                if prefixed or name in named or SEPARATOR in name:
+                    name = full_name(server, name)
+                named.setdefault(name, (server, prompt))
+        return named
 
     async def get_prompt(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
         server, name = self._prompt(text_param(params, "name"), caller)
@@ -90,15 +98,24 @@ class PassThrough:
             # The gateway has declared completion for all of its servers.
             return {"completion": {"values": []}}
 
+    def knows(self, reference: JsonObject, caller: Caller) -> bool:
+        """Whether the lists so far tell where this prompt's `name` or this `uri` belongs."""
+        if not isinstance(uri := reference.get("uri"), str):
+            return str(reference.get("name")) in self._named(self._listings("prompts", caller))
+        return uri.startswith("toolsift:") or self._owner(uri, caller) is not None
+
+    def _owner(self, uri: str, caller: Caller) -> str | None:
+        listings = self._listings("resources", caller), self._listings("resourceTemplates", caller)
+        return uris.owner(uri, *listings) or self._linked_by.get((caller.user, uri))
+
     def routes(self, uri: str, caller: Caller) -> list[tuple[str, str]]:
         """The servers that may have this URI, likeliest first, each with its own form of it."""
         if (split := uris.split_qualified(uri)) is not None:
             return [split] if self.allows(split[0], caller) else []
+        if (server := self._owner(uri, caller)) is not None:
+            return [(server, uri)] if self.allows(server, caller) else []
         resources = self._listings("resources", caller)
         templates = self._listings("resourceTemplates", caller)
-        server = uris.owner(uri, resources, templates) or self._linked_by.get((caller.user, uri))
-        if server in resources:
-            return [(server, uri)]
         # A URI can be private, so it is not offered to every server in turn.
         serving = [name for name in resources if "resources" in self.sources[name].capabilities]
         servers = serving if len(serving) == 1 else uris.sharing_scheme(uri, resources, templates)
@@ -118,8 +135,7 @@ class PassThrough:
         if not _is_link(block) or block["uri"].startswith("toolsift:"):
             return block
         uri = block["uri"]
-        listings = self._listings("resources", caller), self._listings("resourceTemplates", caller)
-        owner = uris.owner(uri, *listings) or self._linked_by.setdefault((caller.user, uri), server)
+        owner = self._owner(uri, caller) or self._linked_by.setdefault((caller.user, uri), server)
         if len(self._linked_by) > _MAX_REMEMBERED_LINKS:
             self._linked_by.popitem(last=False)
         # A client fetches a web link by itself.
@@ -130,16 +146,15 @@ class PassThrough:
     def _prompt(self, name: str, caller: Caller) -> tuple[str, str]:
         """The server and its own name for a prompt. A bare name works while only one has it."""
         listings = self._listings("prompts", caller)
-        known = [(server, entry["name"]) for server in listings for entry in listings[server]]
-        bare = [pair for pair in known if pair[1] == name]
-        if found := [pair for pair in known if full_name(*pair) == name]:
-            return found[0]
-        if len(bare) == 1:
-            return bare[0]
+        named = self._named(listings)
+        alike = [listed for listed, (_, prompt) in named.items() if prompt["name"] == name]
+        if name in named or len(alike) == 1:
+            server, prompt = named.get(name) or named[alike[0]]
+            return server, prompt["name"]
         server, _, own = name.partition(SEPARATOR)
-        if server in listings and not listings[server] and own:
-            return server, own  # It has not been listed, and its own error will say why.
-        choices = f": use {' or '.join(full_name(*pair) for pair in bare)}" if bare else ""
+        if server in listings and own:
+            return server, own  # The list may be behind, and the server knows best.
+        choices = f": use {' or '.join(alike)}" if alike else ""
         raise ServerError(INVALID_PARAMS, f"Unknown prompt {name[:200]}{choices}")
 
     def _listings(self, kind: Kind, caller: Caller) -> dict[str, list[JsonObject]]:

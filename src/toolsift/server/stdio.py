@@ -13,7 +13,6 @@ from toolsift.server import protocol
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import HostLink, Request
 from toolsift.server.notices import Listener
-from toolsift.server.protocol import Client
 from toolsift.sources.mcp import McpSource
 from toolsift.wire.messages import INVALID_PARAMS, INVALID_REQUEST
 
@@ -49,11 +48,6 @@ class _Connection:
         )
         self._session: Listener | None = None
         self._chores: set[asyncio.Task[None]] = set()
-        # Servers start before the handshake, so they get a host that has declared nothing yet.
-        nobody = Client(protocol.HANDSHAKE_VERSIONS[-1], {})
-        self._host = HostLink(Request(0, "", {}, nobody, self.dispatcher, LOCAL))
-        for source in gateway.passthrough.sources.values():
-            source.default_host = self._host
 
     def close(self) -> None:
         for chore in self._chores:
@@ -78,7 +72,8 @@ class _Connection:
     def _initialize(self, params: JsonObject) -> JsonObject:
         if self._session is not None:
             raise ServerError(INVALID_REQUEST, "This connection is already initialized")
-        client = self._host.request.client = protocol.client_of_handshake(params)
+        client = protocol.client_of_handshake(params)
+        self._gateway.set_sole_host(HostLink(Request(0, "", {}, client, self.dispatcher, LOCAL)))
         self._session = Listener(client, LOCAL, self.dispatcher.notify)
         self._gateway.notices.add(self._session)
         return self._gateway.welcome(client)
@@ -91,6 +86,6 @@ class _Connection:
                 chore.add_done_callback(self._chores.discard)
 
     async def _announce_roots(self, source: McpSource) -> None:
-        if "roots" in self._host.capabilities:
+        if self._session is not None and "roots" in self._session.client.capabilities:
             with suppress(ToolsiftError):
                 await source.roots_changed()

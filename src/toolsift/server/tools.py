@@ -1,21 +1,47 @@
 """`tools/list` and `tools/call`, on the toolbox's four verbs."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from toolsift.caller import Caller
 from toolsift.catalog import Catalog, Tool
-from toolsift.catalog.names import SEPARATOR
+from toolsift.catalog.names import SEPARATOR, alias_of, full_name
 from toolsift.disclosure import listed_definition
 from toolsift.errors import InputError, Refusal, ToolsiftError
 from toolsift.jsonvalue import JsonObject, decode
 from toolsift.policy.patterns import matches, matches_tool
 from toolsift.result import Result
 from toolsift.server import definitions
-from toolsift.server.definitions import CALL_READ, CALL_WRITE, DESCRIBE, READ_RESULT, SEARCH
+from toolsift.server.definitions import (
+    CALL_READ,
+    CALL_WRITE,
+    DESCRIBE,
+    READ_RESULT,
+    SEARCH,
+    always_loaded,
+)
 from toolsift.toolbox import Toolbox
 from toolsift.validation import coerce_arguments, unwrap_call
+
+
+@dataclass
+class _Shelf:
+    """The upstream tools that are listed to one caller."""
+
+    tools: dict[str, Tool]
+    is_pinned: Callable[[Tool], bool]
+
+    @cached_property
+    def definitions(self) -> list[JsonObject]:
+        listed = []
+        for name, tool in self.tools.items():
+            definition = {**listed_definition(tool), "name": name}
+            listed.append(always_loaded(definition) if self.is_pinned(tool) else definition)
+        return listed
 
 
 class Tools:
@@ -23,7 +49,7 @@ class Tools:
         self._toolbox = toolbox
         self.direct = toolbox.config.mode == "direct"
         self._pins = toolbox.config.pin
-        self._listed: WeakKeyDictionary[Catalog, list[JsonObject]] = WeakKeyDictionary()
+        self._shelves: WeakKeyDictionary[Catalog, _Shelf] = WeakKeyDictionary()
 
     @property
     def instructions(self) -> str:
@@ -39,14 +65,19 @@ class Tools:
 
     def listing(self, caller: Caller) -> list[JsonObject]:
         if self.direct:
-            return [*self._upstream_listing(caller), definitions.read_result_tool()]
+            return [*self._shelf(caller).definitions, definitions.read_result_tool()]
         five = definitions.five_tools(self._servers(caller))
-        return [*five, *self._upstream_listing(caller)] if self._pins else five
+        return [*five, *self._shelf(caller).definitions] if self._pins else five
 
     def listed_tool(self, name: str, caller: Caller) -> Tool | None:
         """The upstream tool that is listed under this name."""
-        tool = self._toolbox.tools(caller).get(name) if self.direct or self._pins else None
-        return tool if tool is not None and (self.direct or self._is_pinned(tool)) else None
+        return self._shelf(caller).tools.get(name) if self.direct or self._pins else None
+
+    def may_be_listed_later(self, name: str, caller: Caller) -> bool:
+        """A client may know a name from an earlier list, while its server is still starting."""
+        if name in definitions.NAMES or not (self.direct or self._pins):
+            return False
+        return SEPARATOR not in name and self.listed_tool(name, caller) is None
 
     async def call(self, name: str, arguments: Any, caller: Caller) -> tuple[str, Result]:
         """The name of the tool that was meant, and its result."""
@@ -56,24 +87,30 @@ class Tools:
                 name, arguments = unwrap_call(arguments)
                 call = self._toolbox.call(name, arguments, read_only=read_only, caller=caller)
                 return name, await call
-            return name, await self._call_listed(name, arguments, caller)
+            if name in definitions.NAMES and (name == READ_RESULT or not self.direct):
+                return name, await self._call_own(name, coerce_arguments(arguments), caller)
+            name = self._full_name(name, caller)
+            return name, await self._toolbox.call(name, arguments, caller=caller)
         except Refusal as refusal:
             return name, Result.of_error(str(refusal), refusal.failure)
         except ToolsiftError as error:
             return name, Result.of_error(str(error))
 
-    async def _call_listed(self, name: str, arguments: Any, caller: Caller) -> Result:
-        toolbox = self._toolbox
+    async def _call_own(self, name: str, arguments: JsonObject, caller: Caller) -> Result:
         if name == READ_RESULT:
-            return await self._read(coerce_arguments(arguments), caller)
-        if name == SEARCH and not self.direct:
-            return await self._search(coerce_arguments(arguments), caller)
-        if name == DESCRIBE and not self.direct:
-            if not (names := _strings(coerce_arguments(arguments), "names")):
-                raise InputError(f'{DESCRIBE} needs `names`: {{"names": ["server__tool"]}}')
-            return await toolbox.describe(names, caller=caller)
-        if self.direct or matches(name, self._pins) or self.listed_tool(name, caller):
-            return await toolbox.call(name, arguments, caller=caller)
+            return await self._read(arguments, caller)
+        if name == SEARCH:
+            return await self._search(arguments, caller)
+        if not (names := _strings(arguments, "names")):
+            raise InputError(f'{DESCRIBE} needs `names`: {{"names": ["server__tool"]}}')
+        return await self._toolbox.describe(names, caller=caller)
+
+    def _full_name(self, name: str, caller: Caller) -> str:
+        if (tool := self.listed_tool(name, caller)) is not None:
+            return tool.name
+        tool = self._toolbox.tools(caller).get(name)
+        if self.direct or (self._is_pinned(tool) if tool else matches(name, self._pins)):
+            return name  # Its full name; or else the toolbox says what is wrong with it.
         raise Refusal(
             "unknown_tool",
             f"{name[:200]} is not a listed tool. Find tools with {SEARCH}, then run one with "
@@ -110,19 +147,24 @@ class Tools:
     def _is_pinned(self, tool: Tool) -> bool:
         return bool(self._pins) and matches_tool(tool, self._pins)
 
-    def _upstream_listing(self, caller: Caller) -> list[JsonObject]:
+    def _shelf(self, caller: Caller) -> _Shelf:
         catalog = self._toolbox.tools(caller)
-        if (listed := self._listed.get(catalog)) is None:
-            own = {READ_RESULT} if self.direct else definitions.NAMES
-            tools = [tool for tool in catalog if tool.alias not in own]
-            listed = self._listed[catalog] = [
-                definitions.always_loaded(listed_definition(tool))
-                if self._is_pinned(tool)
-                else listed_definition(tool)
-                for tool in tools
-                if self.direct or self._is_pinned(tool)
-            ]
-        return listed
+        if (shelf := self._shelves.get(catalog)) is None:
+            tools = (tool for tool in catalog if self.direct or self._is_pinned(tool))
+            shelf = self._shelves[catalog] = _Shelf(self._named(tools), self._is_pinned)
+        return shelf
+
+    def _named(self, tools: Iterable[Tool]) -> dict[str, Tool]:
+        """By listed name. A bare name goes to the first server that asks for it."""
+        named: dict[str, Tool] = {}
+        for tool in tools:
+            settings = self._toolbox.config.servers.get(tool.server)
+            bare = tool.name.removeprefix(full_name(tool.server, ""))
+            # With a separator of its own, it could pass for another server's tool.
+            free = bare not in named and bare not in definitions.NAMES and SEPARATOR not in bare
+            wanted = settings is not None and not settings.prefix and alias_of(bare) == bare
+            named[bare if free and wanted else tool.alias] = tool
+        return {name: tool for name, tool in named.items() if name not in definitions.NAMES}
 
 
 def _strings(arguments: JsonObject, key: str) -> list[str]:
