@@ -1,32 +1,76 @@
 """A catalog, made searchable."""
 
-from collections import Counter
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 
-from toolsift.catalog import Catalog, Tool
+from toolsift.catalog import Catalog
+from toolsift.errors import ModelError, StoreError
+from toolsift.retrieval import ranking
+from toolsift.retrieval.dense import Mask, Space
+from toolsift.retrieval.documents import passages_of
+from toolsift.retrieval.evidence import CANDIDATES, Evidence, gather
 from toolsift.retrieval.hits import Hit, Hits
+from toolsift.retrieval.language import gloss
+from toolsift.retrieval.learning import History
 from toolsift.retrieval.lexical import Lexical
-from toolsift.retrieval.models.embedder import Embedder, Floats
-from toolsift.retrieval.words import spaced, terms
+from toolsift.retrieval.models.embedder import Floats
+from toolsift.retrieval.names import Names
+from toolsift.retrieval.ranking import Shares, Weights
+from toolsift.retrieval.request import Request, read_request
+
+_NAMED_CONFIDENCE = 0.99
+_RERANKED = 10
+_RERANKER_WEIGHT = 0.2
+_FAMILIAR = 0.6
+"""A request this like one that a tool has served fits that tool."""
 
 
-def gist(tool: Tool) -> str:
-    card = tool.card
-    prose = " ".join(filter(None, (card.purpose, card.use_when, card.details, *tool.hints)))
-    return f"{spaced(tool.name)}: {prose[:400]}"
+class Reranker(Protocol):
+    def scores(self, query: str, texts: Sequence[str]) -> Floats: ...
+
+
+class Models(Protocol):
+    """What an index may use just now. Each answer is None while that model is not to be had."""
+
+    def space(self, *, multilingual: bool = False) -> Space | None: ...
+    def reranker(self) -> Reranker | None: ...
+    def pause(self, error: Exception) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    named: list[Hit]
+    """One tool for each name in the query."""
+    others: list[Hit]
+    fits: bool
 
 
 class Index:
-    def __init__(self, catalog: Catalog, dense: tuple[Embedder, Floats] | None = None) -> None:
+    """Immutable, and safe to search from several threads."""
+
+    def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._dense = dense
-        self._lexical = Lexical(Counter(terms(f"{tool.name} {gist(tool)}")) for tool in catalog)
+        self.lexical = Lexical(catalog.tools)
+        self._names = Names(catalog.tools)
+        self._row_of = {tool.name: row for row, tool in enumerate(catalog)}
+        self._models: Models | None = None
+        self._mask = lru_cache(maxsize=32)(lambda server, names: _mask(catalog, server, names))
+
+    def using(self, models: Models | None) -> "Index":
+        """The same index with other models, or by words alone."""
+        other = copy.copy(self)
+        other._models = models
+        return other
 
     def tool_vectors(self) -> Floats | None:
         """Unit rows in the catalog's order, or None without a model."""
-        return self._dense[1] if self._dense else None
+        space = self._models.space() if self._models else None
+        return space.tools.of(np.arange(len(self.catalog))) if space else None
 
     def search(
         self,
@@ -35,28 +79,137 @@ class Index:
         limit: int,
         server: str | None = None,
         allowed: frozenset[str] | None = None,
+        history: History | None = None,
+        weights: Weights | None = None,
     ) -> Hits:
-        tools = self.catalog.tools
-        if not tools:
+        """Tools named outright come first, even past `limit`. Then the queries take turns."""
+        among = self._mask(server, allowed)
+        if not len(self.catalog) or (among is not None and not among.any()):
             return Hits(unmet=tuple(range(len(queries))))
-        best: list[tuple[int, float, int, int]] = []
-        unmet = []
-        for need, query in enumerate(queries):
-            lexical = self._lexical.scores(terms(query))
-            score = 0.5 * lexical / (1 + lexical.max())
-            if self._dense:
-                score = 0.4 * score + self._dense[1] @ self._dense[0].embed([query], query=True)[0]
-            score += [2 * bool({tool.name, tool.local_name} & {query.strip()}) for tool in tools]
-            rows = [
-                row
-                for row in np.argsort(-score, kind="stable")
-                if server in (None, tools[row].server)
-                and (allowed is None or tools[row].name in allowed)
-            ][:limit]
-            if not rows or score[rows[0]] < (0.25 if self._dense else 0.01):
-                unmet.append(need)
-            best += [(rank, -float(score[row]), need, row) for rank, row in enumerate(rows)]
-        hits: dict[int, Hit] = {}
-        for _, loss, need, row in sorted(best):
-            hits.setdefault(row, Hit(tools[row], min(1.0, max(0.0, -loss)), need))
-        return Hits(tuple(hits.values())[:limit], len(unmet) < len(queries), tuple(unmet))
+        try:
+            answers = [self._answer(query, limit, among, history, weights) for query in queries]
+        except (ModelError, StoreError) as error:
+            if self._models:
+                self._models.pause(error)
+            by_words = self.using(None)
+            answers = [by_words._answer(query, limit, among, history, None) for query in queries]
+        unmet = tuple(need for need, answer in enumerate(answers) if not answer.fits)
+        return Hits(_merge(answers, limit), len(unmet) < len(queries), unmet)
+
+    def evidence(self, request: Request) -> Evidence:
+        """What a search would weigh, for fitting the weights."""
+        return gather(request, self.lexical, self._embed(request))
+
+    def _embed(self, request: Request) -> tuple[Space, Floats] | None:
+        if self._models is None:
+            return None
+        space = self._models.space(multilingual=True) if request.foreign else None
+        wording: Callable[[str], str] = gloss if request.foreign and space is None else str
+        space = space or self._models.space()
+        return (space, space.vectors_of(request, wording)) if space else None
+
+    def _answer(
+        self,
+        query: str,
+        limit: int,
+        among: Mask | None,
+        history: History | None,
+        weights: Weights | None,
+    ) -> _Answer:
+        request = read_request(query)
+        dense = self._embed(request)
+        mentions = [_open(rows, among) for rows in self._names.mentioned(query)]
+        mentions = [rows for rows in mentions if rows]
+        recalled = self._rows(history.likeness(request, dense) if history else {}, among)
+        also = [*recalled, *(row for rows in mentions for row in rows)]
+        evidence = gather(
+            request, self.lexical, dense, among=among, count=max(CANDIDATES, limit), also=also
+        )
+        weights = weights or ranking.fitted_weights(dense=dense is not None)
+        likeness = np.array([recalled.get(row, 0.0) for row in evidence.rows.tolist()])
+        shares = ranking.shares_of(evidence, weights, History.WEIGHT * likeness)
+        shares = self._reranked(request, evidence, shares)
+
+        fit = float(
+            ranking.sigmoid(ranking.weigh(weights.fit, ranking.fit_evidence(evidence, shares)))
+        )
+        if not request.parts[0].terms or not (dense or _any_word_met(evidence)):
+            fit = 0.0
+        if mentions or likeness.max() > _FAMILIAR:
+            fit = max(fit, 0.9)
+        facts = ranking.confidence_evidence(evidence, shares, fit)
+        confidence = ranking.sigmoid(ranking.weigh(weights.confidence, facts))
+        order = np.argsort(-shares, kind="stable")
+        ranked = dict(zip(evidence.rows[order].tolist(), confidence[order].tolist(), strict=True))
+        return self._named_first(ranked, mentions, limit, fit >= weights.least_fit)
+
+    def _rows(self, by_name: Mapping[str, float], among: Mask | None) -> dict[int, float]:
+        rows = {
+            self._row_of[name]: value for name, value in by_name.items() if name in self._row_of
+        }
+        return {row: rows[row] for row in _open(list(rows), among)}
+
+    def _reranked(self, request: Request, evidence: Evidence, shares: Shares) -> Shares:
+        reranker = self._models.reranker() if self._models and not request.foreign else None
+        if reranker is None:
+            return shares
+        leaders = np.argsort(-shares, kind="stable")[:_RERANKED]
+        texts = [passages_of(self.catalog.tools[row])[0][1] for row in evidence.rows[leaders]]
+        scores = reranker.scores(request.parts[0].text, texts)
+        # A small cross-encoder alone ranks tools worse than the first stage, so it only adjusts.
+        adjusted = ranking.softmax(np.log(shares[leaders] + 1e-12) + _RERANKER_WEIGHT * scores)
+        reranked = shares * min(1, adjusted.min() * shares[leaders].sum() / shares[leaders].min())
+        reranked[leaders] = adjusted * shares[leaders].sum()
+        return reranked
+
+    def _named_first(
+        self, ranked: dict[int, float], mentions: list[list[int]], limit: int, fits: bool
+    ) -> _Answer:
+        """`ranked` maps rows, best first, to their confidence."""
+        place = {row: position for position, row in enumerate(ranked)}
+        named = {min(rows, key=place.__getitem__): _NAMED_CONFIDENCE for rows in mentions}
+        twins = {row for rows in mentions for row in rows}
+        rest = sorted(ranked.keys() - named.keys(), key=lambda row: (row not in twins, place[row]))
+        ceiling = _NAMED_CONFIDENCE
+        others = []
+        for row in rest[:limit]:
+            ceiling = min(ceiling, max(ranked[row], 0.5 * (row in twins)))
+            others.append(Hit(self.catalog.tools[row], ceiling))
+        return _Answer([Hit(self.catalog.tools[row], named[row]) for row in named], others, fits)
+
+
+def _mask(catalog: Catalog, server: str | None, allowed: frozenset[str] | None) -> Mask | None:
+    if server is None and allowed is None:
+        return None
+    mask = np.array(
+        [server in (None, t.server) and (allowed is None or t.name in allowed) for t in catalog],
+        bool,
+    )
+    return None if mask.all() else mask
+
+
+def _open(rows: list[int], among: Mask | None) -> list[int]:
+    return rows if among is None else [row for row in rows if among[row]]
+
+
+def _any_word_met(evidence: Evidence) -> bool:
+    return any(evidence.tools[name].any() for name in ("words", "related_words", "parameters"))
+
+
+def _merge(answers: Sequence[_Answer], limit: int) -> tuple[Hit, ...]:
+    """Each query that a tool fits gets a place before any gets a second."""
+    hits: dict[str, Hit] = {}
+    for need, answer in enumerate(answers):
+        for hit in answer.named:
+            hits.setdefault(hit.name, replace(hit, need=need))
+    unplaced = sum(answer.fits and not answer.named for answer in answers)
+    room = max(limit, len(hits) + min(unplaced, limit)) if hits else limit
+    turns = sorted(
+        (not answer.fits, turn, -hit.confidence * bool(turn), need, hit.name, hit)
+        for need, answer in enumerate(answers)
+        for turn, hit in enumerate(answer.others, bool(answer.named))
+    )
+    for *_, need, name, hit in turns:
+        if len(hits) < room:
+            hits.setdefault(name, replace(hit, need=need))
+    return tuple(hits.values())

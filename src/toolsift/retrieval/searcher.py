@@ -1,7 +1,7 @@
-"""Search for the event loop: every heavy step runs in a thread."""
+"""Search for the event loop: every heavy step, imports included, runs in a thread."""
 
 import asyncio
-import contextlib
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,48 +11,40 @@ from toolsift.retrieval.hits import Hits
 from toolsift.store.interface import Store
 
 if TYPE_CHECKING:
-    from toolsift.retrieval.index import Index
+    from toolsift.retrieval.engine import Engine
 
+_AT_ONCE = 4
+"""Searches past this many queue here, and leave the loop's threads to other work."""
 
-class _StaleError(Exception):
-    pass
+_WAIT_SECONDS = 0.25
 
 
 class Searcher:
     def __init__(self, settings: SearchSettings, store: Store | None) -> None:
         self._settings, self._store = settings, store
         self._catalog = Catalog()
-        self._index: Index | None = None
-        self._task: asyncio.Task[None] | None = None
-        self._closed = False
+        self._engine: Engine | None = None
+        self._starting = threading.Lock()
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._wanted = self._closed = False
 
     def update(self, catalog: Catalog) -> None:
+        """Returns at once. Nothing is built until somebody warms, waits or searches."""
+        changed = catalog is not self._catalog
         self._catalog = catalog
-        if self._task:
+        if changed and self._wanted:
             self.warm()
 
     def warm(self) -> None:
-        if self._task is None or self._task.done():
-            self._task = asyncio.ensure_future(self._follow())
-
-    async def _follow(self) -> None:
-        while not self._closed and not (self._index and self._index.catalog is self._catalog):
-            with contextlib.suppress(_StaleError):
-                self._index = await asyncio.to_thread(self._build, self._catalog)
-
-    def _build(self, catalog: Catalog) -> "Index":
-        from toolsift.retrieval.offline import build_index
-
-        def check() -> None:
-            if self._closed or catalog is not self._catalog:
-                raise _StaleError
-
-        return build_index(catalog, self._settings, self._store, check)
+        self._wanted = True
+        if not self._closed:
+            threading.Thread(target=lambda: self._started().index(), daemon=True).start()
 
     async def ready(self) -> None:
-        self.warm()
-        assert self._task
-        await asyncio.shield(self._task)
+        """Wait for the whole index. From then on, a search also waits for a model it needs."""
+        self._wanted = True
+        while not await asyncio.to_thread(lambda: self._started().wait(_WAIT_SECONDS)):
+            pass
 
     async def search(
         self,
@@ -63,23 +55,30 @@ class Searcher:
         allowed: frozenset[str] | None = None,
         user: str = "",
     ) -> Hits:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self.ready(), 2)
-
         def run() -> Hits:
-            from toolsift.retrieval.index import Index
+            engine = self._started()
+            history = engine.history(user)
+            return engine.index().search(
+                queries, limit=limit, server=server, allowed=allowed, history=history
+            )
 
-            index = self._index
-            if index is None or index.catalog is not self._catalog:
-                index = Index(self._catalog)
-            return index.search(queries, limit=limit, server=server, allowed=allowed)
-
-        return await asyncio.to_thread(run)
+        self._wanted = True
+        async with self._turns:
+            return await asyncio.to_thread(run)
 
     async def learn(self, query: str, tool_name: str, user: str) -> None:
         """Remember that this search led to a successful call."""
+        await asyncio.to_thread(lambda: self._started().learn(query, tool_name, user))
 
     async def aclose(self) -> None:
         self._closed = True
-        if self._task:
-            await self._task
+        if self._wanted:
+            await asyncio.to_thread(lambda: self._started().close())
+
+    def _started(self) -> "Engine":
+        with self._starting:
+            if self._engine is None:
+                from toolsift.retrieval.engine import Engine
+
+                self._engine = Engine(self._settings, self._store, lambda: self._catalog)
+            return self._engine

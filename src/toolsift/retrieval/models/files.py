@@ -25,7 +25,7 @@ _SETTINGS = (
     "config_sentence_transformers.json",
     "tokenizer.json",
 )
-_HUB_TIMEOUT = 10
+_HUB_TIMEOUT = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +51,10 @@ class ModelFiles:
             raise ModelError(str(error)) from error
 
 
-def find_model(name: str, on_fetch: Callable[[str], None]) -> ModelFiles:
-    """Touches the network only if the model is not on this machine, and says so first."""
+def find_model(
+    name: str, on_download: Callable[[], None], on_wait: Callable[[], None]
+) -> ModelFiles:
+    """Touches the network only if the model is not on this machine, and calls `on_wait` first."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _files_in(name, folder) or _incomplete(name)
@@ -60,8 +62,8 @@ def find_model(name: str, on_fetch: Callable[[str], None]) -> ModelFiles:
         raise ModelError(f"the model folder {name} does not exist")
     if (cached := _cached_snapshot(name)) and (files := _files_in(name, cached)):
         return files
-    on_fetch(name)
-    return _files_in(name, _fetch(name)) or _incomplete(name)
+    on_wait()
+    return _files_in(name, _fetch(name, on_download)) or _incomplete(name)
 
 
 def _files_in(name: str, folder: Path) -> ModelFiles | None:
@@ -92,7 +94,7 @@ def _cached_snapshot(name: str) -> Path | None:
         return None
 
 
-def _fetch(name: str) -> Path:
+def _fetch(name: str, on_download: Callable[[], None]) -> Path:
     from huggingface_hub import HfApi, hf_hub_download
 
     try:
@@ -103,6 +105,7 @@ def _fetch(name: str) -> Path:
         weights = next((file for file in _WEIGHTS if file in listed), None)
         if weights is None:
             _incomplete(name)
+        on_download()
         # The weights come last, so a snapshot that has them is whole.
         for file in (*_SETTINGS, f"{weights}_data", weights):
             if file in listed:

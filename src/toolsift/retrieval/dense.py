@@ -1,0 +1,88 @@
+"""The evidence of meaning: how near a request lies to each tool, its server and its keywords."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolsift.retrieval.models.embedder import Embedder, Floats, Rows, unit
+from toolsift.retrieval.request import Request
+
+Mask = NDArray[np.bool_]
+_BEST_KEYWORDS = 3
+
+
+class ToolVectors(Protocol):
+    """Where the tools' vectors are: in memory, or in a database."""
+
+    def nearest(self, queries: Floats, count: int, among: Mask | None, bonus: Floats) -> Rows:
+        """About the `count` best rows for each query, by likeness plus its row of `bonus`."""
+
+    def of(self, rows: Rows) -> Floats: ...
+
+
+def best_rows(scores: Floats, count: int, among: Mask | None) -> Rows:
+    """The `count` best columns of each row of scores, together."""
+    open_rows = np.arange(scores.shape[1]) if among is None else np.flatnonzero(among)
+    if len(open_rows) <= count:
+        return open_rows
+    open_scores = scores if among is None else scores[:, open_rows]
+    cuts = np.partition(open_scores, -count, axis=1)[:, -count]
+    # Ties go to the earlier tool, so that a ranking never depends on how numpy partitions.
+    picked = [
+        np.concatenate([np.flatnonzero(row > cut), np.flatnonzero(row == cut)])[:count]
+        for row, cut in zip(open_scores, cuts, strict=True)
+    ]
+    return open_rows[np.unique(np.concatenate(picked))]
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    vectors: Floats
+
+    def nearest(self, queries: Floats, count: int, among: Mask | None, bonus: Floats) -> Rows:
+        return best_rows((self.vectors @ queries.T).T + bonus, count, among)
+
+    def of(self, rows: Rows) -> Floats:
+        return self.vectors[rows]
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    """A catalog as one model sees it."""
+
+    embedder: Embedder
+    query_centre: Floats
+    """What all of this model's queries share, and so says nothing."""
+    tools: ToolVectors
+    servers: Floats
+    server_of: Rows
+    keywords: Floats
+    """Each scaled by its rarity. The first row is zero, and pads `keywords_of`."""
+    keywords_of: NDArray[np.int32]
+    small_talk: Floats
+    general_knowledge: Floats
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        return unit(self.embedder.embed(texts, query=True) - self.query_centre)
+
+    def vectors_of(self, request: Request, wording: Callable[[str], str] = str) -> Floats:
+        """A row for each part. The whole is the sum of its clauses: no word is embedded twice."""
+        parts = request.parts[1:] or request.parts
+        vectors = self.embed([wording(part.text) for part in parts])
+        if len(parts) == 1:
+            return vectors
+        sizes = np.sqrt([len(part.terms) for part in parts], dtype=np.float32)
+        return np.vstack([unit(sizes @ vectors), vectors])
+
+    def match(self, queries: Floats, rows: Rows) -> dict[str, Floats]:
+        """Each kind of evidence, as parts by rows."""
+        words, places = np.unique(self.keywords_of[rows], return_inverse=True)
+        by_keyword = (queries @ self.keywords[words].T)[:, places.reshape(len(rows), -1)]
+        return {
+            "meaning": queries @ self.tools.of(rows).T,
+            "server_meaning": queries @ self.servers[self.server_of[rows]].T,
+            "keyword_meaning": np.sort(by_keyword)[..., -_BEST_KEYWORDS:].mean(axis=-1),
+        }

@@ -1,0 +1,125 @@
+"""Reads a request as it was typed into the parts that are matched."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from toolsift.retrieval import lexicon
+from toolsift.retrieval.language import gloss, is_foreign
+from toolsift.retrieval.words import terms
+
+MAX_READ_CHARACTERS = 2000
+MAX_CLAUSES = 10
+
+_COURTESY = re.compile(
+    r"^(?:\W+|(?:hey|hi|hello|please|kindly|also|then|and|so|but|now|first(?:ly)?|second(?:ly)?"
+    r"|next|finally|lastly|additionally|furthermore|moreover|after that|afterwards?|in addition"
+    r"|(?:can|could|would|will) you|help me(?: to)?"
+    r"|i(?: also)?(?: would|'d)?(?: also)? (?:want|need|like)(?: you)?(?: to)?)\b)++",
+    re.I,
+)
+_QUESTION = re.compile(r"(?:what|which|who|how many|is|are|where|when)\b", re.I)
+_URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
+_PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
+_LITERALS = (
+    (re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.]*\w"), "email address"),
+    (re.compile(r"\b(?!UTF|SHA|ISO|RFC|GPT|COVID|AES)[A-Z]{2,10}-\d+\b(?![-.]\d)"), "issue key"),
+    (re.compile(r"(?<!\w)#(?![0-9a-f]{3,8}\b)[a-z][\w-]+"), "channel"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The whole request, or a clause that may be a need of its own."""
+
+    text: str
+    terms: tuple[str, ...]
+    action: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    text: str
+    foreign: bool
+    parts: tuple[Part, ...]
+    """The whole, then each clause if there are several."""
+
+
+def read_request(query: str, *, split: bool = True) -> Request:
+    if len(query) > MAX_READ_CHARACTERS:
+        # What is asked comes before or after whatever was pasted.
+        query = f"{query[: MAX_READ_CHARACTERS // 2]}\n{query[-MAX_READ_CHARACTERS // 2 :]}"
+    foreign = is_foreign(query)
+    text = _plain(re.sub(r"[^\S\n]+", " ", query).strip(), foreign)
+    clauses = _clauses(text, foreign) if split else []
+    return Request(query, foreign, tuple(_part(part, foreign) for part in (text, *clauses)))
+
+
+def _part(text: str, foreign: bool) -> Part:
+    english = gloss(text) if foreign else text
+    bare = _COURTESY.sub("", english)
+    action = lexicon.first_action(terms(bare)[:3])
+    if not action and _QUESTION.match(bare):
+        action = lexicon.READING_ACTIONS
+    found = terms(bare) or terms(english)
+    # The catalog may be in the request's language too.
+    own = [term for term in terms(text) if len(term) > 3] if foreign else []
+    return Part(text, tuple(dict.fromkeys(found + own)), action)
+
+
+def _plain(text: str, foreign: bool) -> str:
+    """Values become their kinds, since a tool describes a file and never `/tmp/q3.txt`."""
+    text = _URL.sub(r"\1 url", text)
+    for literal, kind in _LITERALS:
+        text = literal.sub(kind, text)
+    text = _PATH.sub(_kind_of_path, text)
+    if foreign:
+        return text
+    short = _abbreviations()
+    return re.sub(r"\b(?!Mrs?\b)\w{2,7}\b", lambda word: short.get(word[0].lower(), word[0]), text)
+
+
+def _kind_of_path(found: re.Match[str]) -> str:
+    path = found[0].rstrip(".")
+    _, dot, ending = path.rpartition("/")[2].rpartition(".")
+    kind = _file_kinds().get(ending.lower()) if dot else None
+    if kind is None and not path.startswith(("/", "~", ".")):
+        return found[0]
+    return (f"{kind or ''} file".strip() if dot else "directory") + found[0][len(path) :]
+
+
+def _clauses(text: str, foreign: bool) -> list[str]:
+    pieces = (_COURTESY.sub("", piece).strip() for piece in _boundary(foreign).split(text))
+    clauses = list(dict.fromkeys(piece for piece in pieces if _is_clause(piece)))
+    if len(clauses) > MAX_CLAUSES:
+        clauses = clauses[: MAX_CLAUSES // 2] + clauses[-MAX_CLAUSES // 2 :]
+    return clauses if len(clauses) > 1 else []
+
+
+def _is_clause(piece: str) -> bool:
+    found = terms(piece)
+    return len(found) > 1 or (len(found) == 1 and " " in piece)
+
+
+@cache
+def _boundary(foreign: bool) -> re.Pattern[str]:
+    sentence = r"(?<=[.?!])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)['\"]? (?![a-z])|[;\n。；？]"
+    if foreign:
+        return re.compile(
+            rf"{sentence}|,? (?:[ey] )?(?:depois|luego|después|también|também) | [ey] (?=\w+ \w)"
+        )
+    joint = r",? (?:and then|and also|then|as well as|along with|after that|additionally|also,) "
+    opening = rf"(?:{'|'.join(sorted(lexicon.verbs()))}) |can you|could you|what|how"
+    return re.compile(
+        rf"{sentence}|{joint}|(?:, (?:and )?| and )(?=(?:please |finally,? |also )?(?:{opening}))"
+    )
+
+
+@cache
+def _abbreviations() -> dict[str, str]:
+    return dict(lexicon.entries("abbreviations"))
+
+
+@cache
+def _file_kinds() -> dict[str, str]:
+    return {end: kind for kind, ends in lexicon.entries("file kinds") for end in ends.split()}
