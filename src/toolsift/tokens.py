@@ -27,6 +27,7 @@ _MARKS = _marking(string.punctuation)
 _JSON_MARKS = _marking('",:{}[]')
 _BACKSLASHES = _marking("\\")
 _SPACES = _marking(" \t")
+_TABS = _marking("\t")
 _BREAKS = _marking("\r\n")
 _NOT_CONTROLS = bytes([9, 10, 13, *range(32, 127), *range(128, 256)])
 _REPEAT = re.compile(rb"([!-/:-~])\1\1\1\1\1\1\1++")
@@ -104,7 +105,7 @@ def _token_starts(data: bytes) -> tuple[tuple[float, int], ...]:
     joined = (letter | digit | line_break) >> 2 & mark >> 1 & letter
     indented = _runs(space, 2) >> 1 & ~space
     return (
-        (1.03, letter & ~(letter >> 1)),
+        (1.04, letter & ~(letter >> 1)),
         (0.54, small >> 1 & capital),
         (0.1, _runs(capital, 2)),
         (0.35, capital >> 2 & small >> 1 & capital),
@@ -134,7 +135,8 @@ def _token_starts(data: bytes) -> tuple[tuple[float, int], ...]:
         (0.1, mark >> 1 & line_break),
         (0.51, _runs(line_break, 2)),
         (0.69, indented),
-        (1.1, indented & mark),
+        (0.85, indented & mark),
+        (0.6, places(_TABS) >> 1 & mark),
         (0.02, _runs(space, 16)),
     )
 
