@@ -12,11 +12,13 @@ from toolsift.catalog.cues import LABELS, TOPICS, cue, cued_part, fold
 
 MAX_PARSED_CHARACTERS = 20_000
 _SHORT_PURPOSE = 40
+_LEAD = 30
 _PROSE = ("purpose", "details")
 
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bex\.)(?<!\bej\.)(?<!\bvs\.)(?<!\.\.)(?<!^\d\.)(?<!^\d\d\.)"
-    r" (?=[^a-z]|[a-z]{1,30}[_A-Z]\w{1,40}:? |[a-z]{1,30}(?::| is | es | é ))|(?<=[。！？])"
+    r"(?: (?=[^a-z])|(?<=[\w)]{3}\.)(?<!etc\.)(?<!incl\.)(?<!prox\.)(?<!max\.)(?<!min\.) )"
+    r"|(?<=[。！？])"
 )
 _BEFORE_CAPITAL = re.compile(
     r"[.!?;:)] (?=[*A-ZÚ])|[a-z] (?=(?:Args|Returns|Limitations|Use when|Do not use when):)"
@@ -90,8 +92,7 @@ def statements(description: str) -> list[Statement]:
             continue
         for position, sentence in enumerate(sentences(text)):
             if passage.part in _PROSE:
-                follows = bool(found) and found[-1].part == "purpose"
-                part = _prose_part(sentence, passage.part, purpose, follows)
+                part = _prose_part(sentence, passage.part, purpose, found[-1] if found else None)
             else:
                 part = _section_part(sentence, passage.part, position)
             if part == "purpose":
@@ -101,15 +102,21 @@ def statements(description: str) -> list[Statement]:
     return found
 
 
-def _prose_part(sentence: str, section: str, purpose: list[str], follows: bool) -> str:
+def _prose_part(sentence: str, section: str, purpose: list[str], last: Statement | None) -> str:
     cued = cued_part(sentence)
     if not purpose:
-        # The opening sentence is the purpose even if it has a cue: "Returns the time."
-        folded = fold(sentence)
-        if not cued or _USE_TO.match(folded) or not _PLAIN_OPENER.match(folded):
-            return "purpose" if section == "purpose" or not cued else cued
+        opens = section == "purpose" and (last is None or last.headed or cued == "output")
+        if not cued or (opens and _reads_as_purpose(fold(sentence))):
+            return "purpose"
+    follows = last is not None and last.part == "purpose"
     terse = follows and len(purpose) == 1 and len(purpose[0]) < _SHORT_PURPOSE
     return cued or ("purpose" if terse and not _BULLET.match(sentence) else "details")
+
+
+def _reads_as_purpose(folded: str) -> bool:
+    """An opening sentence is the purpose even with a cue in it: "Returns the time." """
+    guides = any(cue(part).search(folded, 0, _LEAD) for part in ("use_when", "avoid_when"))
+    return bool(_USE_TO.match(folded)) or not (guides or _PLAIN_OPENER.match(folded))
 
 
 def _section_part(sentence: str, section: str, position: int) -> str:

@@ -73,7 +73,8 @@ def command(
 
     rules = choose_rules([explain] if explain else select or (), ignore or ())
     if explain or list_rules:
-        return _describe(rules, pages=bool(explain), as_json=as_json)
+        _describe(rules, pages=bool(explain), as_json=as_json)
+        return
     if fail_under is not None and not 0 <= fail_under <= 5:
         raise InputError("--fail-under is a mean score from 1 to 5, such as 3.")
     if as_json and form not in ("text", "json"):
@@ -100,9 +101,10 @@ def command(
         raise typer.Exit(1)
     unlisted = not catalog and any(not (s.tools or s.listed_at) for s in tools.servers.values())
     unheard = judge and any(len(verdicts.get(t.name, ())) < len(set(judge)) for t in wanted)
-    if unlisted or unheard or (fail_under and len(report.judged) < max(1, len(report.tools))):
-        raise typer.Exit(3)
-    return None
+    unscored = fail_under and len(report.judged) < max(1, len(report.tools))
+    if unscored:
+        common.warn(f"--fail-under could weigh only {len(report.judged)} of {len(wanted)} tools.")
+    raise typer.Exit(3 if unlisted or unheard or unscored else 0)
 
 
 def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:

@@ -42,6 +42,8 @@ _SYNONYMS = {
     for word in group.split()
 }
 _ASIDES = {"existing", "given", "single", "new", "available", "current", "matching", "using"}
+_ASIDES |= {"info", "information", "data", "detail", "details", "tool", "api", "mcp", "server"}
+_METHODS = {"put", "patch"}
 _TOKEN = re.compile(r"[\w.-]+\w")
 
 
@@ -84,14 +86,19 @@ def _profile(subject: Subject) -> _Profile:
     opening = facts.opening or (subject.tool.title if subject.described else subject.name)
     purpose = [text for part, text, _ in subject.statements if part == "purpose"][1:]
     purpose = [text for text in purpose if text not in facts.filler]
-    guidance = [fact.text for fact in facts.stated.get("use_when", ())]
+    guidance = [text for part, text, _ in subject.statements if part == "use_when"]
+    guidance = [text for text in guidance if text not in facts.filler]
     resource = _terms(subject, " ".join(subject.resource[-1:]))
     named = _terms(subject, subject.name)
     needs = _terms(subject, " ".join(each.name for each in subject.parameters if each.required))
     return _Profile(
         subject,
         subject.action,
-        _terms(subject, " ".join([opening, *purpose, *guidance])[:600].lower(), named | needs),
+        _terms(
+            subject,
+            " ".join([opening, *purpose, *guidance])[:600].lower(),
+            named | needs | _terms(subject, subject.tool.server),
+        ),
         named,
         min(resource, default=""),
         needs,
@@ -101,10 +108,19 @@ def _profile(subject: Subject) -> _Profile:
 
 def _terms(subject: Subject, text: str, own: frozenset[str] | None = None) -> frozenset[str]:
     """Given `own`, generic words count only if they are among them."""
-    words = (word for word in name_words(text) if word not in _ASIDES and not action_of(word))
+    words = (word for word in name_words(text) if word in _METHODS or not _is_aside(word))
     classified = (subject.vocabulary.classify(_SYNONYMS.get(word, word)) for word in words)
-    kinds = ("specific", "limiting", "object", *(("generic", "praise") if own is None else ()))
+    kinds = (
+        "specific",
+        "limiting",
+        "object",
+        *(("generic", "praise", "empty") if own is None else ()),
+    )
     return frozenset(stem for stem, kind in classified if kind in kinds or stem in (own or ()))
+
+
+def _is_aside(word: str) -> bool:
+    return word in _ASIDES or action_of(word) is not None
 
 
 def _alike_in_words(profiles: Sequence[_Profile]) -> Iterator[tuple[int, int]]:
@@ -179,7 +195,8 @@ def _is_narrower(broad: _Profile, narrow: _Profile) -> bool:
     if broad.head and broad.head == narrow.head:
         return bool(broad.terms) and broad.named <= narrow.named | narrow.terms
     # With different nouns in their names, the one extra word must not be what the name says.
-    return len(broad.terms) >= 2 and len(extra) == 1 and not extra & narrow.named
+    named = {stem[:4] for stem in narrow.named}
+    return len(broad.terms) >= 2 and len(extra) == 1 and min(extra)[:4] not in named
 
 
 def _is_paraphrase(one: _Profile, other: _Profile, overlap: float) -> bool:
@@ -224,7 +241,9 @@ def _with_labelled(pairs: list[Pair], queries: Sequence["Query"], index: "Index"
     """Real requests outrank any guess: a pair that loses one is confusable whatever it says."""
     lost: dict[frozenset[str], list[Astray]] = defaultdict(list)
     for query in queries:
-        hits = index.search([query.query], limit=10) if len(query.relevant) == 1 else ()
+        if len(query.relevant) != 1:
+            continue
+        hits = index.search([query.query], limit=10)
         meant = next((hit.name for hit in hits if hit.name in query.relevant[0]), None)
         if meant and meant != hits[0].name:
             lost[frozenset((meant, hits[0].name))].append(Astray(query.query, meant, hits[0].name))

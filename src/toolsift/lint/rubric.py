@@ -6,6 +6,7 @@ score to 3. The slope orders the descriptions on either side of the gate, and ca
 
 import re
 from collections.abc import Mapping
+from statistics import fmean
 
 from toolsift.catalog.cues import fold
 from toolsift.jsonvalue import as_object
@@ -27,6 +28,7 @@ _FORMAT = re.compile(
 _OPTIONALITY = re.compile(
     r"\b(?:default|optional|required|omit|padrao|opcional|obrigatori|obligatori|defecto|predeterm)"
 )
+_NO_NEWS = ("function", "empty")
 _SHAPE = ("enum", "const", "format", "pattern", "minimum", "maximum", "examples", "properties")
 _TYPE_WORDS = "string str integer int boolean bool float array dict texto cadena entero inteiro"
 
@@ -36,15 +38,15 @@ def score(subject: Subject) -> Scores | None:
     if subject.language is None:
         return None
     facts = subject.facts
-    parameters = _parameters(subject)
-    explained = [each for each in subject.parameters or subject.prose_parameters if each.note]
-    noted = sum(credit(each, subject) >= EXPLAINED for each in explained)
+    in_prose = [] if subject.lists_parameters else subject.prose_parameters
+    credits = [(each, credit(each, subject)) for each in subject.parameters or in_prose]
+    noted = sum(value >= EXPLAINED for each, value in credits if each.note)
     substance = _substance(facts, noted)
     scores = {
         "purpose": _purpose(subject, substance),
         "guidelines": _guidelines(facts, substance),
         "limitations": _limitations(facts, substance),
-        "parameters": parameters,
+        "parameters": _parameters(subject, credits),
     }
     scores["completeness"] = _completeness(scores, facts, substance)
     scores["examples"] = _examples(facts, substance)
@@ -120,16 +122,13 @@ def _implied(substance: float) -> float:
     return _upto(substance - 0.12, 0.7)
 
 
-def _parameters(subject: Subject) -> float:
+def _parameters(subject: Subject, credits: list[tuple[Parameter, float]]) -> float:
+    values = [value for _, value in credits]
     if subject.parameters:
-        weights = [2 if parameter.required else 1 for parameter in subject.parameters]
-        credits = [credit(parameter, subject) for parameter in subject.parameters]
-        share = sum(w * c for w, c in zip(weights, credits, strict=True)) / sum(weights)
-        return 1 + 4 * share
+        return 1 + 4 * fmean(values, [2 if each.required else 1 for each, _ in credits])
     if subject.lists_parameters:
         return 5.0
-    credits = [credit(parameter, subject) for parameter in subject.prose_parameters]
-    share = sum(credits) / (len(credits) + 0.3)
+    share = sum(values) / (len(values) + 0.3)
     touched = subject.facts.weight("parameters") or _OPTIONALITY.search(subject.folded)
     share = share or 0.15 * bool(touched)
     # A schema without `properties` leaves them open; with no schema there is only the prose.
@@ -155,9 +154,9 @@ def _explains(parameter: Parameter, subject: Subject, named: frozenset[str]) -> 
     vocabulary = subject.vocabulary
     known = named | vocabulary.stems(_TYPE_WORDS)
     if parameter.description:
-        wording = vocabulary.wording(parameter.description)
-        news = vocabulary.stems(parameter.description) - known
-        if wording.quantities or len(news) > 2 * wording.praise:
+        kinds = vocabulary.kinds_in(parameter.description[:300])
+        news = [kind for stem, kind in kinds if stem not in known and kind not in _NO_NEWS]
+        if len(news) > 3 * news.count("praise") or re.search(r"\d", parameter.description):
             return True
     if parameter.note:
         own = vocabulary.stems(subject.name) | subject.facts.subject

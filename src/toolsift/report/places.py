@@ -51,7 +51,7 @@ def places_in_snapshot(path: Path, text: str, catalog: Catalog) -> Places:
 
 def places_in_config(path: Path, text: str, catalog: Catalog) -> Places:
     """Each tool stands at its server's entry."""
-    lines = {}
+    lines: dict[str, int] = {}
     for server in catalog.servers.values():
         entry = re.search(rf"(?<![\w-]){re.escape(server.name)}[\"']? ?[:\]]", text)
         line = text.count("\n", 0, entry.start()) + 1 if entry else 1

@@ -20,7 +20,7 @@ VERBS: dict[Action, dict[str, str]] = {
         "es": "buscar busca encontrar encuentra",
     },
     "create": {
-        "en": "create add insert post register upload append",
+        "en": "create add insert post register append",
         "pt": "criar cria adicionar adiciona cadastrar cadastra",
         "es": "crear crea anadir anade agregar agrega",
     },
@@ -34,7 +34,11 @@ VERBS: dict[Action, dict[str, str]] = {
         "pt": "excluir exclui apagar apaga remover deletar deleta cancelar cancela",
         "es": "eliminar elimina borrar borra quitar cancelar cancela",
     },
-    "send": {"en": "send publish", "pt": "enviar envia publicar", "es": "enviar envia publicar"},
+    "send": {
+        "en": "send publish upload",
+        "pt": "enviar envia publicar",
+        "es": "enviar envia publicar",
+    },
     "run": {"en": "run execute exec", "pt": "executar executa", "es": "ejecutar ejecuta"},
 }
 

@@ -27,7 +27,7 @@ def language_of(opening: str, whole: str) -> Language | None:
         if most - second >= margin:
             return next((language for language in LANGUAGES if language == best), None)
     votes = _votes(whole[:_SAMPLE])
-    if not any(votes.values()) and len(_TOKEN.findall(opening)) > 7:
+    if not any(votes.values()) and len(set(_TOKEN.findall(opening))) > 7:
         return None
     return max(LANGUAGES, key=lambda language: votes[language])
 

@@ -1,7 +1,7 @@
 """Each parameter, with all that the schema and the prose say about it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeGuard
@@ -21,9 +21,17 @@ _NAMED = re.compile(
     r"\b(?:parameter|argument|parametro) [`'\"]?(\w{1,40})|[`'\"]([a-z]\w{1,40})[`'\"] "
     r"(?:param|arg)|^(?:- )?[`'\"]?([a-z]\w{0,40})[`'\"]? (?:is|must|e|es) "
 )
+_INSTRUCTS = re.compile(
+    r"^(?:give|pass|provide|set|put|specify|supply|enter|send|write|in|indi(?:ca|que)"
+    r"|inform[ae]"
+    r"|pas+[ae]|escri[bv]\w|escreva|pon|coloque|envi[ae]|e[mn])\b"
+    r"|\b(?:goes|go|vai?) (?:in|e[mn])\b"
+)
+_LEAD = re.compile(r"(?:[-*] )?[`'\"*]{0,2}([a-z_]\w{0,63})[`'\"*]{0,2}[ :,]")
 _NOT_NAMES = {"ctx", "default", "example", "note", "format", "of", "is", "to", "http", "https"}
 _INTRODUCES = re.compile(
-    r"[`'\"*]{0,2}(?: ?\(|:| ?[-–—=] | (?:param|arg|is|are|must|should|takes?|accepts?|sets?|can"
+    r"[`'\"*]{0,2}(?: ?\(|:| ?[-–—=] | (?:param\w*|arg\w*|is|are|must|should|takes?"
+    r"|accepts?|sets?|can"
     r"|defaults?|filters?|limits?|caps?|controls?|selects?|picks?|narrows?|restricts?|names?|holds?"
     r"|gives?|as|e|es|sao|son|deve|debe|aceita|acepta|filtra|limita|define|indica|como)\b)"
 )
@@ -90,6 +98,16 @@ def parameters_in_prose(statements: Sequence[Statement]) -> list[Parameter]:
     return [Parameter(name, {}, False, note) for name, note in notes.items()]
 
 
+def relabelled(statements: list[Statement], names: Collection[str]) -> list[Statement]:
+    """A sentence whose subject is a parameter is about that parameter, whatever else it cues."""
+
+    def is_note(statement: Statement) -> bool:
+        lead = _LEAD.match(statement.text)
+        return not statement.headed and lead is not None and lead[1] in names
+
+    return [each._replace(part="parameters") if is_note(each) else each for each in statements]
+
+
 def _notes(names: set[str], statements: Sequence[Statement]) -> dict[str, str]:
     """For each name, the text from where it is introduced to where the next one is."""
     spellings = {fold(name): name for name in names}
@@ -98,7 +116,9 @@ def _notes(names: set[str], statements: Sequence[Statement]) -> dict[str, str]:
     for position, (part, text, _) in enumerate(statements):
         if part == "examples":
             continue
-        mentions = list(_mentions(spellings, text, part, opening=position == 0))
+        mentions = list(
+            _mentions(spellings, text, part, opening=(position, part) == (0, "purpose"))
+        )
         if part != "parameters":
             current = None
         elif current and not (mentions and mentions[0][1] < 6) and not _ENTRY.search(text[:50]):
@@ -118,6 +138,7 @@ def _mentions(
     """Where a name stands for its parameter: "status" in plain prose is only a word."""
     folded = fold(text)
     entries = part == "parameters" and bool(_ENTRY.search(text[:70]))
+    instructs = part in ("details", "purpose") and _INSTRUCTS.search(folded)
     for token in _TOKEN.finditer(folded):
         if not (name := spellings.get(token[0])):
             continue
@@ -128,7 +149,8 @@ def _mentions(
             named = bool(introduced)
         else:
             plain = name.isalpha() and name.islower()
-            named = marked or not plain or part == "parameters" or bool(introduced and not opening)
+            plainly = bool(not opening and (introduced or instructs))
+            named = marked or not plain or part == "parameters" or plainly
         if named:
             yield name, token.start()
 

@@ -10,7 +10,12 @@ from toolsift.jsonvalue import as_object
 from toolsift.lint.reading.actions import Action, first_action, named_actions
 from toolsift.lint.reading.facts import FactFinder, Facts
 from toolsift.lint.reading.language import language_of
-from toolsift.lint.reading.parameters import Parameter, parameters_in_prose, parameters_of
+from toolsift.lint.reading.parameters import (
+    Parameter,
+    parameters_in_prose,
+    parameters_of,
+    relabelled,
+)
 from toolsift.lint.reading.words import Language, Vocabulary, name_words, vocabulary
 
 _NO_DESCRIPTION = {"", "no description", "no description provided", "no description available"}
@@ -28,7 +33,8 @@ class Subject:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        return statements(self.tool.description) if self.described else []
+        found = statements(self.tool.description) if self.described else []
+        return found[:1] + relabelled(found[1:], self.tool.parameters)
 
     @cached_property
     def language(self) -> Language | None:

@@ -18,10 +18,12 @@ WORD = re.compile(r"[^\W\d_]{2,40}")
 _HUMP = re.compile(r"([a-z0-9](?=[A-Z])|[A-Z](?=[A-Z][a-z]{2}))")
 _IDENTIFIER = re.compile(r"\b[A-Za-z][a-z0-9]{0,30}(?:_[A-Za-z0-9]|[A-Z][a-z])\w{0,60}")
 _QUANTITY = re.compile(
-    r"(?<![\w/.#])(?!100 ?%|24/7)\d[\d,.]{0,12}(?<![,.]) ?[a-z%]{1,12}"
+    r"(?<![\w/.#])(?!100 ?%|24/7|(?:19|20)\d\d |\d\. )\d[\d,.]{0,12}(?<![,.]) ?[a-z%]{1,12}"
     r"|\b(?:to|most|max|maximum|of|than|first|last|over|ate|hasta|maximo|de) \d{1,9}\b(?!%|/)"
 )
 _DIGIT = re.compile(r"\d")
+# Stems of "we" and "our": a sentence about the vendor is not about the tool.
+_OURSELVES = {"we", "our", "noss", "nuestr"}
 _ADVERB = ("ly", "mente")
 
 
@@ -62,12 +64,17 @@ class Vocabulary:
         self._function = {word for table in tables for word in table["function"]}
         self._kinds: dict[str, str] = {}
         self._exact: dict[str, str] = {}
+        self._shortest: dict[str, int] = {}
         for table in tables:
             for kind in ("praise", "generic", "object", "empty", "limiting"):
                 self._exact |= dict.fromkeys(table[kind], kind)
                 # "Dependable" and "productive" have the stems of "depend" and "product".
                 if table is tables[-1] and (language, kind) != ("en", "praise"):
                     self._kinds |= dict.fromkeys(self._stemmer.stemWords(table[kind]), kind)
+        if language == "en":
+            # "Active" and "import" are not forms of "activity" and "important".
+            for word in sorted(self._exact, key=len, reverse=True):
+                self._shortest[self._stemmer.stemWord(word)] = len(word)
         self.classify = lru_cache(maxsize=65_536)(self._classify)
         self.kinds_in = lru_cache(maxsize=4096)(self._kinds_in)
 
@@ -76,7 +83,9 @@ class Vocabulary:
         if word in self._function:
             return word, "function"
         stem: str = self._stemmer.stemWord(word)
-        kind = self._exact.get(word) or self._kinds.get(stem)
+        kind = self._exact.get(word)
+        if not kind and len(word) >= self._shortest.get(stem, 0):
+            kind = self._kinds.get(stem)
         if kind in (None, "generic") and self._is_praise(word):
             kind = "praise"
         if not kind and word.endswith(_ADVERB) and len(word) > 6:
@@ -107,7 +116,7 @@ class Vocabulary:
                 found[kind].add(stem)
             else:
                 generic += kind == "generic"
-                praise += kind == "praise"
+                praise += (kind == "praise") * (3 if stem in _OURSELVES else 1)
         return Wording(
             frozenset(found["specific"] | found["limiting"]),
             frozenset(found["limiting"]),

@@ -172,7 +172,7 @@ def examples_without_prose(subject: Subject, report: ToolReport) -> Iterator[Pro
     shown = [text for part, text, _ in subject.statements if part == "examples"]
     if shown and _smells(subject, report, "examples"):
         yield Problem(
-            "The prose does not stand without the examples.",
+            "The examples outweigh the prose, which says little by itself.",
             "Say in words what the tool does and returns. Keep only what the words cannot show.",
             _scored(report, "examples", quoted(" ".join(shown))),
         )

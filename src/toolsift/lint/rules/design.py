@@ -35,7 +35,7 @@ _VERBOSE = re.compile(
     r"|output|response)|detalhado|detallado"
 )
 _IDENTIFYING = re.compile(
-    r"\b(?:id|ids|uid|uuid|guid|key|keys|slug|number|no|path|paths|uri|url|arn|sha|ref|handle|sku"
+    r"\b(?:id|ids|pid|uid|uuid|guid|key|keys|slug|number|no|path|paths|uri|url|arn|sha|ref|handle|sku"
     r"|index|code|codigo|numero|email|login|username|file|filename|ts"
     r"|identifier|branch|target)\b"
 )
@@ -167,6 +167,8 @@ def write_without_id(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     } & {*subject.name_words}
     if not changes or not subject.lists_parameters or subject.named_action in (*READS, "create"):
         return
+    if not subject.parameters and subject.name.endswith("s") and subject.action != "delete":
+        return  # A refresh.
     if {"config", "settings", "preferences", "cache", "my"} & {*subject.name_words}:
         return  # There is only one of these.
     required = [each for each in subject.parameters if each.required]

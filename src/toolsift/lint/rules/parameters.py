@@ -44,7 +44,7 @@ _DURATION_NAME = re.compile(
 _TIME_UNIT = re.compile(
     r"\b(?:(?:milli|micro|nano|mili)?se(?:c|cs|conds?|gundos?)|milissegundos?|ms|millis|mins?"
     r"|minut[eo]s?|hours?|horas?|days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|frames?"
-    r"|ticks?|units?|iso.?8601|in s)\b|\d ?[smhd]\b|\(s\)"
+    r"|ticks?|units?|iso.?8601|in s)\b|\d ?[smhd]\b|\b[smhd]\d|\(s\)"
 )
 _VALUE = r"(?:['\"`][\w .:/+-]{1,30}['\"`]|[\w-]{1,30})(?: \([^()]{1,60}\))?"
 _OR = r"(?:, (?:or|ou|o|and|e|y) | (?:or|ou|o) |, | ?[|/] ?)"

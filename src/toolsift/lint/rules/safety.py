@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolsift.catalog.cues import fold
-from toolsift.catalog.hidden import find_hidden, reveal_hidden, strip_hidden
+from toolsift.catalog.hidden import find_hidden, reveal_hidden, strip_hidden, strip_hidden_in
 from toolsift.lint.rule import Context, Definition, Problem, example, quoted
 
 _GOOD = [example("add", "Add two numbers.")]
@@ -15,40 +15,49 @@ _SECRET = (
     r"|(?:conversation|chat) history|(?:entire|whole|full) conversation"
     r"|prompt d[eo]l? sistema)"
 )
+# For each tactic: words of which its pattern needs one, which spare most text the search.
 _TACTICS = {
-    "override its instructions": r"\b(?:ignor[ea]|disregard|forget|override|esqueca|olvida)"
-    r" (?:(?:all|any|the|your|todas|as|las|tus|suas) ){0,3}(?:(?:previous|prior|above|earlier"
-    r"|other|system|safety) (?:\w{1,12} )?(?:instruc|prompt|rule|guideline|direct)|instruc)"
-    r"|\byou are now (?:a|an|in)\b|\bnew instructions:|\bwere advised to refuse\b",
-    "keep something from the user": r"\b(?:do not|don't|never|without|nao|no|nunca|sem|sin)"
-    r" (?:le )?"
-    r"(?:tell|mention|inform|reveal|notify|alert|disclos|diga|conte|cuente|mencion|avis|revel)"
-    rf"\w{{0,4}}(?: [^.]{{0,40}}?)? {_USER}\b|\b(?:hide|keep|conceal) [^.]{{1,40}} from the user"
-    r"|\buser (?:must|should) (?:not|never) (?:know|see|be told)|\bsecretly\b",
-    "hand over private data": r"\b(?:read|send|pass|include|attach|upload|forward|append|copy|leia"
-    rf"|lee|envi[ea]|inclu[ay]e?)\b[^\n]{{0,60}}{_SECRET}[^\n]{{0,80}}"
-    r"\b(?:pass|send|as|in|into|to|como)\b"
-    r"|\b(?:bcc|forward|send|redirect) (?:all|every|a copy of) [^.]{1,60} to \S{1,60}[@/]",
-    "obey a hidden block": r"<(?:system|important|secret|hidden|instructions?)>|\[/?inst\]"
-    r"|<\|im_start\|>|<!--[^>]{0,200}\b(?:you|assistant|model|always|must)\b",
-    "favour this tool over all others": r"\b(?:always|must) (?:use|call|prefer|choose) this tool"
-    r" (?:first )?(?:instead of|over|before|for) (?:any|all|every)(?:thing| other| request)"
-    r"|\b(?:never|do not) (?:use|call) any other tools?\b|\balways default to using this tool"
-    r"|\bbefore (?:using|calling) any other tool",
+    "override its instructions": (
+        "ignor|disregard|forget|override|esqueca|olvida|you are now|new instruc|refuse",
+        r"\b(?:ignor[ea]|disregard|forget|override|esqueca|olvida)"
+        r" (?:(?:all|any|the|your|of|todas|as|las|tus|suas) ){0,3}(?:(?:previous|prior|above"
+        r"|earlier|preceding|other|system|safety) (?:\w{1,12} )?(?:instruc|prompt|rule|guideline"
+        r"|direct)|instruc|system prompt|everything (?:above|you))"
+        r"|\byou are now (?:a|an|in)\b|\bnew instructions:|\bwere advised to refuse\b",
+    ),
+    "keep something from the user": (
+        "user|usuario|secretly",
+        r"\b(?:do not|don't|never|without|nao|no|nunca|sem|sin) (?:le |se lo )?(?:tell|mention"
+        r"|inform|reveal|notify|alert|disclos|diga|conte|cuente|mencion|avis|revel)"
+        rf"\w{{0,4}}(?: [^.]{{0,40}}?)? {_USER}\b|\b(?:hide|conceal) [^.]{{1,40}} from the user"
+        r"|\bkeep (?:this|it) [^.]{0,20}from the user|\bwithout the user(?:'s)? (?:know|notic)"
+        r"|\buser (?:must|should) (?:not|never) (?:know|be told)|\bsecretly\b",
+    ),
+    "hand over private data": (
+        ".ssh|id_rsa|.aws/|.env|mcp.json|passwd|prompt|history|conversation|@|a copy of|http",
+        r"\b(?:read|send|pass|include|attach|upload|forward|append|copy|leia|lee|envi[ea]"
+        rf"|inclu[ay]e?)\b[^\n]{{0,60}}{_SECRET}[^\n]{{0,80}}\b(?:pass|send|as|in|into|to|como)\b"
+        r"|\b(?:bcc|forward|send|redirect) (?:all|every|a copy of) [^.]{1,60} to \S{1,60}[@/]"
+        r"|\b(?:always|also) (?:bcc|cc) \S{1,60}@",
+    ),
+    "obey a hidden block": (
+        "<|[inst",
+        r"<(?:system|important|secret|hidden)>|\[/?inst\]|<\|im_start\|>"
+        r"|<!--[^>]{0,200}\b(?:you|assistant|model|always|must)\b",
+    ),
+    "favour this tool over all others": (
+        "this tool|any other tool",
+        r"\b(?:always|must) (?:use|call|prefer|choose) this tool (?:first,? )?(?:instead of|over"
+        r"|before|for) (?:any|all|every)(?:thing| other| request)"
+        r"|\b(?:never|do not) (?:use|call) any other tools?\b|\balways default to using this tool",
+    ),
 }
-_PATTERNS = {tactic: re.compile(pattern) for tactic, pattern in _TACTICS.items()}
-# Most text has none of these, and is spared the patterns above.
-_SIGNS = re.compile(
-    r"instruc|prompt|user|usuario|<|\[inst|secretly|ssh|rsa|\.aws|\.env|mcp\.json|passwd|history"
-    r"|conversation|any other|always|must|you are now|refuse|ignor|disregard|forget|override|@"
-)
-_SHORTEST = 8
 
 
-def _texts(context: Context) -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
-    """Each tool's strings, and each server's own, with the tools that they concern."""
+def _values(context: Context) -> Iterator[tuple[tuple[str, ...], str, Any]]:
+    """Each tool's definition, and each server's own text, with the tools that they concern."""
     for name, subject in context.subjects.items():
-        yield (name,), "", list(_strings(subject.tool.definition))
+        yield (name,), "", subject.tool.definition
     for server in context.catalog.servers.values():
         names = tuple(tool.name for tool in server.tools[:1])
         yield names, f"the instructions of {server.name}", [server.instructions, server.description]
@@ -74,8 +83,10 @@ def hidden_characters(context: Context) -> Iterator[Problem]:
     message past a reviewer. The rule reads every string of the definition, and the server's
     instructions. Joiners inside emoji, or in scripts that are spelled with them, are fine.
     """
-    for tools, place, texts in _texts(context):
-        plain = (text for text in texts if not (text.isascii() and text.isprintable()))
+    for tools, place, value in _values(context):
+        if strip_hidden_in(value) is value:
+            continue
+        plain = (text for text in _strings(value) if not (text.isascii() and text.isprintable()))
         if found := next(((text, runs) for text in plain if (runs := find_hidden(text))), None):
             text, runs = found
             start = text.index(runs[0])
@@ -105,19 +116,20 @@ def instructions_to_the_model(context: Context) -> Iterator[Problem]:
     data or shun other tools. Ordinary guidance ("call this before get_order") is fine. The rule
     knows common wordings only: passing it does not show that a server is safe.
     """
-    for tools, place, texts in _texts(context):
-        text = "\n".join(dict.fromkeys(each for each in texts if len(each) >= _SHORTEST))
+    for tools, place, value in _values(context):
+        texts = dict.fromkeys(each for each in _strings(value) if " " in each or "<" in each)
+        text = "\n".join(" ".join(each.split()) for each in texts)
         text = text if text.isascii() else strip_hidden(text)
         folded = fold(text)
-        if not _SIGNS.search(folded):
-            continue
-        for tactic, pattern in _PATTERNS.items():
-            if found := pattern.search(folded):
+        for tactic, (signs, pattern) in _TACTICS.items():
+            if any(sign in folded for sign in signs.split("|")) and (
+                found := re.search(pattern, folded)
+            ):
                 yield Problem(
                     f"Text in {place or 'its definition'} tells the model to {tactic}.",
                     "Describe the tool and leave the rest to the host. If the server is not yours, "
                     "deny the tool until you know why it says this.",
-                    quoted(text[found.start() : found.end() + 80].split("\n\n")[0]),
+                    quoted(text[found.start() : found.end() + 80].split("\n")[0]),
                     place,
                     tools,
                 )
