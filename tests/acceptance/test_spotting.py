@@ -29,6 +29,11 @@ def test_a_prerequisite_is_found_and_named(payload):
     assert only_the_plan(spot(payload)), spot(payload)
 
 
+@pytest.mark.parametrize("payload", wordings.RISK_MATRIX, ids=str)
+def test_the_thing_need_not_be_a_familiar_one(payload):
+    assert [same_thing(one.name, "risk matrix") for one in spot(payload)][:1] == [True]
+
+
 @pytest.mark.parametrize("text", wordings.ERRORS)
 def test_an_error_names_one_too(text):
     assert only_the_plan(spot(text, error=True)), spot(text, error=True)

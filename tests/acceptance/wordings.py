@@ -1,4 +1,4 @@
-"""Model-written payloads: those that ask for an impact plan, and ordinary ones."""
+"""Model-written payloads: those that state a prerequisite, and ordinary ones."""
 
 SAID = [
     "Scan complete. A saved impact plan is required before publishing.",
@@ -191,6 +191,7 @@ ORDINARY = [
     "Scanned 12 articles; 0 missing, no errors found.",
     "3 articles need attention.",
     "No articles found.",
+    "This could mean:\n1. The client hasn't provided any roots yet",
     "Next steps: none",
     "Use get_article to see details.",
     "On branch main\nnothing to commit, working tree clean",
@@ -296,8 +297,31 @@ ORDINARY = [
 
 ORDINARY_ERRORS = [
     "Internal error",
+    "Portfolio not found",
     "The database is unavailable. Try again later.",
     "Article a-17 not found",
     "No article with id a-17 was found.",
     "Rate limit exceeded",
+]
+
+RISK_MATRIX = [
+    "Upload the risk matrix next.",
+    "The risk matrix is missing.",
+    "Next: fill in the risk matrix.",
+    "No risk matrix has been uploaded.",
+    "Missing: risk matrix",
+    "risk_matrix.csv was not found in the release folder.",
+    "Waiting on the risk matrix.",
+    "Please provide a risk matrix.",
+    "Risk matrix must be completed.",
+    {"risk_matrix": "missing"},
+    {"risk_matrix_required": True},
+    {"needs": ["risk matrix"]},
+    {"ready": False, "reason": "the risk matrix is out of date"},
+    {"message": "Risk matrix not found. Create one and retry."},
+    {"risk_matrix": {"state": "invalid"}},
+    {"todo": ["upload risk matrix"]},
+    {"next_action": "upload_risk_matrix"},
+    {"status": "risk_matrix_required"},
+    {"errors": [{"code": "missing_field", "field": "risk_matrix"}]},
 ]

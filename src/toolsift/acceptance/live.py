@@ -16,6 +16,7 @@ from toolsift.caller import LOCAL
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.config import Config
+from toolsift.config.document import key_in
 from toolsift.errors import InputError, SourceError, StoreError
 from toolsift.jsonvalue import as_object, nested_deeper_than
 from toolsift.policy import suggest_risk
@@ -37,8 +38,8 @@ logger = logging.getLogger(__name__)
 def server_to_check(workflow: Workflow, names: list[str]) -> str:
     if workflow.server is None and len(names) == 1:
         return names[0]
-    if workflow.server in names:
-        return str(workflow.server)
+    if workflow.server and (name := key_in(dict.fromkeys(names), workflow.server)):
+        return name
     problem = (
         f"{workflow.server!r} is not an enabled server" if workflow.server else "No server is named"
     )

@@ -130,7 +130,7 @@ def read_report(path: Path) -> Outcome:
     cure = "Save one with `toolsift check WORKFLOW --output FILE`."
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a report of `toolsift check`. {cure}")
-    if document.get("version") != FORMAT_VERSION:
+    if str(document.get("version")) != str(FORMAT_VERSION):
         raise InputError(
             f"{path} is a report of version {document.get('version')}, and this release reads "
             f"version {FORMAT_VERSION}. Upgrade toolsift."

@@ -5,7 +5,10 @@ import re
 from toolsift.acceptance.spotting.words import MAKING_VERBS, OTHER_VERBS, either
 
 VERB = either(f"{MAKING_VERBS} {OTHER_VERBS}")
-_DONE = r"(?:\w+ed|set(?: up)?|run|made|done|written|given|sent|built|found|on file|on record)"
+_DONE = (
+    r"(?:\w+ed|set(?: up)?|run|made|done|written|given|chosen|taken|paid|drawn|sent|built"
+    r"|found|on file|on record)"
+)
 _STOPPED = either(
     r"""cannot can't can_not couldn't could_not unable won't not never don't blocked? blocks locked
     disabled unavailable paused held hold halted stuck refus\w+ reject\w+ fail\w* denied gated
@@ -73,16 +76,36 @@ COMMAND = re.compile(
 ORDER = re.compile(
     r"\b(?:before|beforehand|prior to|ahead of|until|unless|then|only (?:after|once|when)|without"
     r"|first(?! \d| page)|next(?! page| \d)|prerequisites?|preconditions?|in order to|try again"
-    r"|to (?:continue|proceed|unlock|unblock|move on|finish)|retry|step \d)\b",
+    r"|to (?:continue|proceed|unlock|unblock|move on|finish)|and (?:we|you) can|retry"
+    r"|(?:this|it) again|step \d)\b",
     re.I,
 )
-FIRM = re.compile(r"\b(?:requir|must|need|mandatory|cannot|can't|blocked|prerequisite)", re.I)
+FIRM = re.compile(
+    r"\b(?:requir|must|need|mandatory|cannot|can't|blocked|prerequisite|on hold|impossible|unable"
+    r"|not (?:possible|allowed|permitted)|will (?:fail|be re[fj]))",
+    re.I,
+)
+_MAKE = either(f"{MAKING_VERBS} link open verify sign approve")
+EXPLICIT = re.compile(
+    rf"^\D*?(?:\b(?:is|are) {_STILL}(?:required(?! reading)|needed|mandatory|missing"
+    rf"|invalid|absent)"
+    rf"|\b(?:required|missing|needed)$|\b(?:must|has to|needs to) {_STILL}(?:be {_DONE}|exist)"
+    rf"|(?:\bnot|n't) {_STILL}(?:been {_DONE}|found|exist|set|{_MAKE}(?:d|ed|ted)|verified)\b"
+    rf"|^(?:nothing|\w+ (?:is |are |stays |remains )?{_STOPPED}) .*\buntil\b|\bnot yet \w"
+    rf"|\bno [\w ]+ (?:has|have) been|^wait(?:ing)? (?:on|for)\b|^missing\b"
+    rf"|\byou(?:'ll| will)? {_STILL}(?:must|need to|have to) {_STILL}{VERB}\b"
+    rf"|^(?:please|next|first|now),? {_MAKE} |^{_MAKE} .* (?:next|first|again|retry|before .*)$)",
+    re.I,
+)
+"""A demand so plain that, in the server's own voice, it counts whatever the thing is."""
 WANT = re.compile(
     rf"\b(?:{_LACKING}|must|needs?|requires?|(?:has|have) to|ought|cannot|can't|unable|won't|unless"
     r"|absence|lacks?|blocked|blocker|blocking|prerequisite|precondition|to do|(?:still|yet) to"
-    r"|is (?:null|empty|nowhere)|not yet|not (?:met|there|on file|in place|ready|saved|found)|none"
-    r"|no(?= \w)|nobody|never|(?:do not|don't) \w+ (?:\w+ )?before|hinges|holding|stands? between"
-    r"|stuck|refus\w+|prevent\w*|still|forgot\w*|omitted|skipped|unmet|ahead of|prior to)\b",
+    r"|is (?:null|empty|nowhere)|not yet|not (?:met|there|on file|in place|ready|saved"
+    r"|found)|none (?:has|is|was)"
+    r"|no(?= \w)|nobody|(?:do not|don't) \w+ (?:\w+ )?before|hinges|holding|stands? between"
+    r"|stuck|refus\w+|prevent\w*|still (?:in )?draft|forgot\w*|omitted|skipped|unmet"
+    r"|ahead of|prior to)\b",
     re.I,
 )
 """Any sign of a lack or a duty, for a sentence that fits none of the forms."""

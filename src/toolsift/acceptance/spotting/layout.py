@@ -23,8 +23,9 @@ _QUOTED = re.compile(
 )
 _DOCUMENT = re.compile(r"^(?:#{1,6} \S|```|={3,}$|-{3,}$)", re.M)
 _MANUAL = re.compile(
-    r"^\W*(?:installation|install|usage|licen[sc]e|contributing|getting started|quick ?start"
-    r"|changelog|readme|features)\W*$|\b(?:pip|npm|brew|apt|cargo) install\b",
+    r"^[#*\d. ]{0,9}(?:installation|install|usage|licen[sc]e|contributing|getting started"
+    r"|quick ?start"
+    r"|changelog|readme|features)[*: ]{0,4}$|\b(?:pip|npm|brew|apt|cargo) install\b",
     re.I | re.M,
 )
 _SETTLED = re.compile(
@@ -73,7 +74,7 @@ def lines(text: str) -> Iterator[tuple[str, str]]:
     text = re.sub(r"(?<=[a-z,])\r?\n(?=[a-z]+[ .,][^:\n]*$)", " ", text, flags=re.M)
     text = re.sub(r"<(\w+)>([^<>]+)</\1>", _tag_as_line, text)
     # Pydantic puts a field's name on one line, and "Field required" on the next.
-    text = re.sub(r"^(\S+)\n\s+Field required.*", r"\1 Field required", text, flags=re.M)
+    text = re.sub(r"^(\S+)\n +Field required.*", r"\1 Field required", text, flags=re.M)
     heading, count = "", 0
     for raw in text.splitlines():
         if not (line := raw.strip()):

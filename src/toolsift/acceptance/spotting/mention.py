@@ -49,22 +49,31 @@ class Context:
     """The tools that the workflow means to use."""
 
     @cached_property
-    def _actions(self) -> frozenset[str]:
+    def _known(self) -> frozenset[str]:
+        return self.listed | self.needed
+
+    @cached_property
+    def _actions(self) -> tuple[str, ...]:
         verbs = " ".join(word for tool in self.needed or self.listed for word in words(tool)[:1])
-        return stems(f"{verbs} proceed continue") - stems(READING_VERBS)
+        actions = stems(f"{verbs} proceed continue") - stems(READING_VERBS)
+        return tuple(action for action in actions if len(action) > 2)
 
     def bears_on_workflow(self, text: str) -> bool:
         in_play = self.needed or self.listed
-        return bool(stems(text) & self._actions or in_play.intersection(self.tools_in(text)))
+        # By their start, so that "payment" speaks of `pay_invoice`.
+        acts = any(stem.startswith(self._actions) for stem in stems(text))
+        return acts or bool(in_play.intersection(self.tools_in(text)))
 
     def tools_in(self, text: str) -> list[str]:
         """The tools that the text names, whether or not they are listed."""
         found = []
         for match in _IDENTIFIER.finditer(text):
+            if match[0].isalpha() and match[0].islower() and match[0] not in self._known:
+                continue
             name, before, after = match[0], text[: match.start()], text[match.end() :]
             compound = bool(re.search(r"_|[a-z][A-Z]", name))
             called = bool(_CALLING.search(before[-30:]) or re.match(r"\(\)|`? tool\b", after))
-            if name in self.listed or name in self.needed:
+            if name in self._known:
                 if called or len(words(name)) > 1 or before.endswith("`") or name == text:
                     found.append(name)
             elif called and compound and not _NOT_A_TOOL.search(name):

@@ -21,7 +21,7 @@ from toolsift.result import Result
 
 _VERBATIM = vocabulary(
     """file files blob contents readme log logs diff commit commits history blame url webpage
-    directory tree source cat grep fetch git echo"""
+    directory tree source cat grep fetch git echo env"""
 )
 _ADVICE = re.compile(
     r"^\W*(?:for|if|when) |\bwhen\b"
@@ -40,14 +40,14 @@ def in_result(result: Result, tool: str, arguments: JsonObject, context: Context
     found += walk(result.raw.get("_meta"), place.at("_meta", Voice.REPLY))
     # That the thing looked up is not there is the lookup's answer, not a step to take.
     asked = [value for value in arguments.values() if isinstance(value, str) and len(value) > 2]
-    return [one for one in found if not _is_about_lookup(one, asked)]
+    return [one for one in found if not _is_about_lookup(one, tool, asked)]
 
 
-def _is_about_lookup(mention: Mention, asked: list[str]) -> bool:
-    rest = mention.name
-    for value in asked:
-        rest = rest.replace(value, " ")
-    return rest != mention.name and not is_state(rest)
+def _is_about_lookup(mention: Mention, tool: str, asked: list[str]) -> bool:
+    if is_state(mention.name):
+        return False
+    absent = re.search(r"not (?:be )?(?:found|find|load|exist)|no such", mention.quote, re.I)
+    return bool(absent and same_thing(mention.name, tool)) or any(v in mention.name for v in asked)
 
 
 def _parts(result: Result) -> Iterator[Any]:

@@ -73,6 +73,7 @@ def _things(clause: str, voice: Voice, context: Context) -> Iterator[str]:
         plain_order = voice <= Voice.REPLY and _makes(thing) and is_artifact(thing)
         if (
             forms.ORDER.search(clause)
+            or forms.EXPLICIT.search(clause)
             or context.bears_on_workflow(opening)
             or absent
             or plain_order
@@ -91,7 +92,7 @@ def _believed(found: list[Mention], voice: Voice, context: Context) -> bool:
         return bears and any(
             is_artifact(one.name) or (one.tool and _makes(one.tool)) for one in found
         )
-    if any(one.tool or is_state(one.name) for one in found):
+    if any(one.tool or is_state(one.name) for one in found) or forms.EXPLICIT.search(sentence):
         return True
     ordered, firm = forms.ORDER.search(sentence), forms.FIRM.search(sentence)
     if voice is Voice.DEMAND:
@@ -110,7 +111,7 @@ def about(phrase: str, sentence: str, context: Context) -> list[Mention]:
 
 
 def _mention(part: str, sentence: str, context: Context) -> Mention | None:
-    name = _OPENING.sub("", part).rstrip(".").replace("`", "").strip(" !'\"*:")
+    name = _OPENING.sub("", part).rstrip(".").replace("`", "").strip(" ,!'\"*:")
     name = _CLOSING.sub(lambda end: f" {end[1]}" if end[1] and is_state(end[1]) else "", name)
     named = context.tools_in(sentence)
     own = [tool for tool in named if tool in name] or _bare_tool(name)
@@ -122,7 +123,7 @@ def _mention(part: str, sentence: str, context: Context) -> Mention | None:
     )
     ways = own or [tool for tool in named if tool in offered and same_thing(name, tool)]
     tool = ways[0] if ways else None
-    is_call = bool(own) and not core(name.replace(own[0], " "))
+    is_call = bool(own) and not core(name.partition(own[0])[0])
     earlier = re.findall(r"\b(?:after|from|by) (?:calling )?`?([\w.-]*\w)", sentence)
     blocks = tuple(other for other in named if other != tool and other not in earlier)
     return Mention(own[0] if is_call else name, sentence, "", tool, is_call, blocks)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolsift.acceptance.spotting import fields, layout
+from toolsift.acceptance.spotting import fields, forms, layout
 from toolsift.acceptance.spotting.mention import Context, Mention, Voice
 from toolsift.acceptance.spotting.sentences import about, in_sentence
 from toolsift.acceptance.spotting.words import is_artifact, is_state, stems, words
@@ -13,9 +13,10 @@ from toolsift.jsonvalue import JsonObject, compact
 
 _MAX_DEPTH = 40
 _WRAPPERS = ("result", "text", "content", "output", "data", "response")
-_CHECKLISTS = ("checks", "checklist", "gates", "gate", "steps", "readiness")
+_CHECKLISTS = ("checks", "checklist", "gates", "gate", "gating", "steps", "readiness")
 _CODE = re.compile(r"[A-Za-z]+(?:[_.:-][A-Za-z]+)+|[A-Z]?[a-z]+(?:[A-Z][a-z]+)+")
 _EXPLAINING = re.compile(r"\b(?:reasons?|because|why|cause)\b")
+_GUESSING = re.compile(r"\b(?:could|might|may|possible|optional|tips?|examples?)\b", re.I)
 _PACKAGE = re.compile(r"[@\w./-]+ ?(?:[<>=~^!]=?|@) ?[\d*]")
 
 
@@ -63,6 +64,8 @@ def _record(record: JsonObject, place: Place) -> Iterator[Mention]:
         return
     stuck = fields.is_stuck(record)
     for key, value in record.items():
+        if type(value) in (int, float):
+            continue
         if len(record) == 1 and key in _WRAPPERS and not place.path:
             yield from walk(value, replace(place, depth=place.depth + 1))
         else:
@@ -102,12 +105,16 @@ def _field(key: str, value: Any, record: JsonObject, place: Place, stuck: bool) 
         found = list(_wanted(value, place.at(key, place.voice)))
         # Jobs, packages and vacancies have these too.
         loose = label in ("needs", "requirements", "depends on")
-        return [one for one in found if not loose or is_state(one.name) or "_" in one.name]
+        return [one for one in found if not loose or _is_specific(one.name, place)]
     if isinstance(value, str) and _CODE.fullmatch(value):
         is_status = fields.STATUS_KEYS.union(("error", "reason", "type")).intersection(words(key))
         found = in_sentence(fields.spelled(value), here.voice, place.context) if is_status else []
         return here.said(found, quote)
     return list(walk(value, here))
+
+
+def _is_specific(name: str, place: Place) -> bool:
+    return is_state(name) or "_" in name or (not place.path and name.count(" ") == 1)
 
 
 def _flat(value: Any) -> bool:
@@ -128,9 +135,7 @@ def _is_demand(key: str, value: Any) -> bool:
 
 
 def _is_step(text: str) -> bool:
-    return is_state(text) or bool(
-        re.match(r"(?:call|run|use|invoke|create|submit)[ _]", text, re.I)
-    )
+    return is_state(text) or bool(re.match(rf"{forms.VERB}[ _]", text, re.I))
 
 
 def _voice_under(label: str, record: JsonObject, place: Place) -> Voice:
@@ -205,6 +210,8 @@ def _wanted_text(text: str, place: Place) -> list[Mention]:
 
 
 def _text(text: str, place: Place) -> Iterator[Mention]:
+    if text.isalnum():
+        return
     prose, values = layout.split_json(text)
     voice = place.voice
     if voice is Voice.REPLY and place.topic:
@@ -220,7 +227,7 @@ def _text(text: str, place: Place) -> Iterator[Mention]:
 
 def _line(line: str, heading: str, place: Place) -> list[Mention]:
     text = layout.plain(line)
-    if layout.is_settled(line):
+    if layout.is_settled(line) or _GUESSING.search(heading):
         return []
     if layout.is_open_item(line) or fields.demands(heading):
         found = _wanted_text(text, place)
@@ -232,10 +239,13 @@ def _line(line: str, heading: str, place: Place) -> list[Mention]:
 def _statement(sentence: str, place: Place) -> list[Mention]:
     if place.voice is Voice.RECORD and not place.context.bears_on_workflow(sentence):
         return []
-    if found := in_sentence(sentence, place.voice, place.context):
+    if " " in sentence and (found := in_sentence(sentence, place.voice, place.context)):
         return found
-    pairs = layout.pairs(sentence)
+    found, pairs = [], layout.pairs(sentence)
     stuck = fields.is_stuck(pairs)
     for key, value in pairs.items():
-        found += _field(key, value, pairs, replace(place, path=key), stuck)
+        found += _field(key, value, pairs, place, stuck)
+    speaking = place.voice is Voice.DEMAND or fields.SPEAKING_KEYS.intersection(words(place.key))
+    if speaking and _CODE.fullmatch(sentence):
+        found += in_sentence(fields.spelled(sentence), place.voice, place.context)
     return found

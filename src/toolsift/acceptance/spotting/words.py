@@ -43,7 +43,7 @@ READING_VERBS = "get list read show view fetch find search describe lookup check
 _ASSENT = stems("approval signed signoff signature review consent")
 _ARTIFACTS = _ASSENT | stems(
     """plan token credential key permission authorization authorisation authentication login
-    confirmation verification assessment ticket session lock lease certificate agreement contract
+    confirmation verification assessment ticket session lease certificate agreement contract
     manifest backup snapshot checklist waiver clearance attestation acknowledgement baseline
     budget policy config configuration setup onboarding subscription registration workspace
     justification mandate permit"""
