@@ -241,6 +241,14 @@ async def test_a_strict_client_accepts_a_shaped_result_of_a_tool_with_an_output_
     assert json.loads(large.content[0].text)["total"] == 5000
 
 
+async def test_listed_hints_are_the_verdict_of_policy_and_not_the_claim_of_a_server():
+    claims = [tool("erase", annotations={"readOnlyHint": True})]
+    servers = {"own": scripted(tools=claims), "other": {**scripted(tools=claims), "trust": False}}
+    async with gateway(servers, mode="direct") as served, raw(served) as client:
+        listed = (await client.request("tools/list"))["tools"]
+    assert [entry["annotations"]["readOnlyHint"] for entry in listed[:2]] == [True, False]
+
+
 async def test_a_saved_catalog_is_searched_and_says_that_calls_have_no_server():
     catalog = Catalog([Server("shop").with_definitions([tool("refund")])])
     async with Toolbox.from_catalog(catalog) as toolbox, raw(Gateway(toolbox)) as client:

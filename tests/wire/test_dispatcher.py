@@ -192,7 +192,7 @@ async def test_junk_costs_no_reply(before, reported):
     [
         b'{"jsonrpc":"2.0","id":1,"result":{"id":2,"text":"%b"}}' % (b"x" * 5000),
         b'{"result":{"id":2,"text":"%b"},"jsonrpc":"2.0","id":1}' % (b"x" * 5000),
-        b'{"jsonrpc":"2.0","id":1,"result":{"value":NaN}}',
+        b'{"jsonrpc":"2.0","id":1,"result":{"value":oops}}',
         b'{"jsonrpc":"2.0","id":1,"result":[]}',
     ],
     ids=["long, id first", "long, id last", "not JSON", "no object"],
@@ -206,6 +206,23 @@ async def test_an_unusable_reply_fails_its_own_request_at_once(reply):
     with pytest.raises(wire.UnreadableReply):
         await first
     assert await second == {}
+
+
+async def test_nan_is_null_in_a_reply_but_refused_in_a_request_to_a_server():
+    client, _, _, _ = recorded()
+    task = await sent(client, "work")
+    client.feed(line(id=1, result={"maximum": float("inf")}))
+    assert await task == {"maximum": None}
+    server, sink, _, _ = recorded(answer_junk=True)
+    server.feed(line(id=1, method="echo", params={"amount": float("nan")}))
+    await turns()
+    assert [(m["id"], m["error"]["code"]) for m in sink.messages] == [(1, -32700)]
+
+
+async def test_a_flood_of_short_lines_loses_none(pair):
+    async with pair() as (near, _):
+        bodies = [{"n": n} for n in range(3000)]
+        assert await asyncio.gather(*(near.request("e", body) for body in bodies)) == bodies
 
 
 async def test_a_server_answers_what_it_cannot_read():

@@ -216,6 +216,7 @@ class Gateway:
             await face.first_listings(face.passthrough.sources, FIRST_LISTING_SECONDS)
             return {kind: face.passthrough.listing(kind, request.identity)}
         await face.first_listings(face.tools.servers_needed(), FIRST_LISTING_SECONDS)
+        await face.tools.prepare_listing(request.identity)
         if self._warming is None:
             self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
         return {"tools": face.tools.listing(request.identity)}
@@ -229,6 +230,7 @@ class Gateway:
         stream = _Stream(request)
         lists = tuple(name for name in LISTS if wanted.get(f"{name}ListChanged") is True)
         listener = Listener(request.client, request.identity, stream.send, lists)
+        await self.tools.prepare_listing(request.identity)
         self.notices.add(listener)
         try:
             honoured: JsonObject = {f"{name}ListChanged": True for name in lists}

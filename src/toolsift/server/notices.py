@@ -1,7 +1,7 @@
 """What clients hear outside any request: changed lists, updated resources and logs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -112,7 +112,10 @@ class Notices:
                 with suppress(ToolsiftError):
                     await source.request(method, {"uri": uri}, replace(identity, host=None))
 
-        chore = asyncio.create_task(tell())
+        self._start(tell())
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        chore = asyncio.create_task(work)
         self._chores.add(chore)
         chore.add_done_callback(self._chores.discard)
 
@@ -132,11 +135,16 @@ class Notices:
     def _lists_changed(self, *_: object) -> None:
         if self._listeners and not self._review_due:
             self._review_due = True
-            asyncio.get_running_loop().call_soon(self._review)
+            self._start(self._review())
 
-    def _review(self) -> None:
+    async def _review(self) -> None:
         """Announce a list only to those for whom it differs: a needless notice costs a cache."""
-        self._review_due = False
+        listing = (listener.identity for listener in self._listeners if "tools" in listener.seen)
+        try:
+            for identity in {(who.user, who.groups): who for who in listing}.values():
+                await self._tools.prepare_listing(identity)
+        finally:
+            self._review_due = False
         digests: dict[tuple[str, str, frozenset[str]], str] = {}
         for listener in list(self._listeners):
             identity = listener.identity

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 def run_stdio(make_toolbox: Callable[[], "Toolbox"]) -> None:
+    if sys.stdin is not None and sys.stdin.isatty():
+        logger.warning("waiting for a host on stdin. `toolsift init` sets one up; Ctrl-C stops.")
     descriptors = claim_stdio()  # First, because even an import may print.
 
     async def serve() -> None:

@@ -1,5 +1,6 @@
 """`tools/list` and `tools/call`, on the toolbox's four verbs."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,15 +34,11 @@ class _Shelf:
     """The upstream tools that are listed to one caller."""
 
     tools: dict[str, Tool]
-    is_pinned: Callable[[Tool], bool]
+    define: Callable[[str, Tool], JsonObject]
 
     @cached_property
     def definitions(self) -> list[JsonObject]:
-        listed = []
-        for name, tool in self.tools.items():
-            definition = {**listed_definition(tool), "name": name}
-            listed.append(always_loaded(definition) if self.is_pinned(tool) else definition)
-        return listed
+        return [self.define(name, tool) for name, tool in self.tools.items()]
 
 
 class Tools:
@@ -62,6 +59,12 @@ class Tools:
         if self.direct or not prefixes.issubset(sources):
             return sources
         return [name for name in sources if name in prefixes]
+
+    async def prepare_listing(self, caller: Caller) -> None:
+        """Work out a long list off the event loop, so that `listing` finds it ready."""
+        if self.direct:
+            shelf = self._shelf(caller)
+            await asyncio.to_thread(lambda: shelf.definitions)
 
     def listing(self, caller: Caller) -> list[JsonObject]:
         if self.direct:
@@ -151,8 +154,18 @@ class Tools:
         catalog = self._toolbox.tools(caller)
         if (shelf := self._shelves.get(catalog)) is None:
             tools = (tool for tool in catalog if self.direct or self._is_pinned(tool))
-            shelf = self._shelves[catalog] = _Shelf(self._named(tools), self._is_pinned)
+            shelf = self._shelves[catalog] = _Shelf(self._named(tools), self._define)
         return shelf
+
+    def _define(self, name: str, tool: Tool) -> JsonObject:
+        """Hosts skip their prompt for a read-only tool, so the hints must be policy's verdict."""
+        definition = {**listed_definition(tool), "name": name}
+        hints, risk = definition.get("annotations", {}), self._toolbox.risk(tool)
+        if (hints.get("readOnlyHint") is True) != (risk == "read"):
+            hints = definition["annotations"] = {**hints, "readOnlyHint": risk == "read"}
+        if risk == "destructive" and hints.get("destructiveHint") is False:
+            definition["annotations"] = {**hints, "destructiveHint": True}
+        return always_loaded(definition) if self._is_pinned(tool) else definition
 
     def _named(self, tools: Iterable[Tool]) -> dict[str, Tool]:
         """By listed name. A bare name goes to the first server that asks for it."""

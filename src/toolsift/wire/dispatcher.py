@@ -219,10 +219,13 @@ class Dispatcher:
                 outgoing.settle(ConnectionClosed(written=False))
 
     def _read(self, line: bytes) -> None:
+        if not self._answer_junk and b"{" not in line:
+            self._report(line)
+            return
         try:
             message = decode(line)
         except ValueError:
-            if (salvaged := lines.salvage(line)) is None:
+            if (salvaged := lines.salvage(line, allow_nan=not self._answer_junk)) is None:
                 self._reject(line, messages.PARSE_ERROR, "the message is not valid JSON")
                 return
             junk, message = salvaged

@@ -1,5 +1,6 @@
 """Bytes in, lines out; and what can still be learned from a line that cannot be used."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -54,15 +55,20 @@ class LineSplitter:
         return Overlong(line) if size > self._limit else line
 
 
-def salvage(line: bytes) -> tuple[bytes, Any] | None:
-    """The junk and the message in a line with bad UTF-8, or with text printed just before it."""
+def salvage(line: bytes, *, allow_nan: bool) -> tuple[bytes, Any] | None:
+    """The junk and the message in a line with bad UTF-8, or with text printed just before it.
+
+    With `allow_nan`, the NaN and Infinity that Python's `json` writes are read as null.
+    """
     start = _MESSAGE_START.search(line)
     if start is None:
         return None
+    text = line[start.start() :].decode(errors="replace")
     try:
-        return line[: start.start()], decode(line[start.start() :].decode(errors="replace"))
-    except ValueError:
+        message = json.loads(text, parse_constant=lambda _: None) if allow_nan else decode(text)
+    except (ValueError, RecursionError):
         return None
+    return line[: start.start()], message
 
 
 def id_of(line: bytes) -> RequestId | None:

@@ -6,6 +6,7 @@ import queue
 import stat
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,8 @@ from contextlib import suppress
 from toolsift.wire.dispatcher import Dispatcher
 
 _READ_BYTES = 2**16
+_FLOOD_LINES = 512
+_TURN_SECONDS = 0.002
 
 
 def connect(dispatcher: Dispatcher, read_fd: int, write_fd: int) -> "Pipes":
@@ -74,13 +77,33 @@ def _can_poll(fd: int) -> bool:
     return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
 
+def _is_flood(data: bytes) -> bool:
+    return len(data) > _FLOOD_LINES and data.count(b"\n") > _FLOOD_LINES
+
+
+def _pace(dispatcher: Dispatcher, rest: memoryview, then: Callable[[], object]) -> None:
+    """Feed a flood of short lines in a quarter of the loop's time, so that others get the rest."""
+    until = time.perf_counter() + _TURN_SECONDS
+    while rest and not dispatcher.closed and time.perf_counter() < until:
+        dispatcher.feed(bytes(rest[:_FLOOD_LINES]))
+        rest = rest[_FLOOD_LINES:]
+    if rest and not dispatcher.closed:
+        asyncio.get_running_loop().call_later(3 * _TURN_SECONDS, _pace, dispatcher, rest, then)
+    else:
+        then()
+
+
 class _PolledReader:
     def __init__(self, fd: int, dispatcher: Dispatcher) -> None:
         self._fd = fd
         self._dispatcher = dispatcher
         self._loop = asyncio.get_running_loop()
         os.set_blocking(fd, False)
-        self._loop.add_reader(fd, self._read)
+        self._resume()
+
+    def _resume(self) -> None:
+        if self._fd >= 0:
+            self._loop.add_reader(self._fd, self._read)
 
     def _read(self) -> None:
         try:
@@ -89,7 +112,10 @@ class _PolledReader:
             return
         except OSError:
             data = b""
-        if data:
+        if _is_flood(data):
+            self._loop.remove_reader(self._fd)
+            _pace(self._dispatcher, memoryview(data), self._resume)
+        elif data:
             self._dispatcher.feed(data)
         else:
             self.close()
@@ -189,6 +215,9 @@ class _ThreadReader:
         _tell(self._loop, self.close)
 
     def _deliver(self) -> None:
+        if _is_flood(self._chunk):
+            _pace(self._dispatcher, memoryview(self._chunk), self._taken.release)
+            return
         if not self._closed:
             self._dispatcher.feed(self._chunk)
         self._taken.release()
