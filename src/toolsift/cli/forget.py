@@ -1,0 +1,22 @@
+"""`toolsift forget`"""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from toolsift.cli.common import ConfigOption, JsonOption, print_json, say, store_for
+
+
+def command(
+    config: ConfigOption = None,
+    user: Annotated[str | None, typer.Option(help="Only what this user taught it.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase what search has learned from use."""
+    with closing(store_for(config)) as store:
+        count = store.forget_uses(user)
+    if as_json:
+        print_json({"forgotten": count})
+    else:
+        say(f"Forgot {count:,} search{'' if count == 1 else 'es'}.")
