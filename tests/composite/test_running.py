@@ -178,11 +178,12 @@ def test_a_steps_value_is_what_its_tool_returned(texts, structured, value):
         ({"a": {}}, {"returns": "count(a)"}, "no function count()"),
         ({"a": {}}, {"returns": "length(a, a)"}, "takes 1 argument"),
         ({"a": {}}, {"returns": "a[?id == params.id]"}, "write where("),
+        ({"a": {"when": None}}, {}, "write an expression"),
         ({"params": {}}, {}, "cannot name a step"),
         ({"a": {}}, {"parameters": {"n": "whole"}}, "not a valid JSON Schema"),
         ({"a": {}}, {"parameters": {"n": {"type": "integer", "default": "x"}}}, "default"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_mistakes_are_refused_when_the_config_loads(steps, rest, words):
     with pytest.raises(ValidationError) as caught:

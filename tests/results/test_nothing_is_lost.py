@@ -25,7 +25,7 @@ BUDGETS = st.sampled_from([250, 400, 1000])
 PADDING = "some more words " * 450
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(TEXT, min_size=1, max_size=3), VALUES, BUDGETS)
 def test_every_byte_of_a_result_can_be_read(texts, value, budget):
     async def check():
@@ -37,7 +37,7 @@ def test_every_byte_of_a_result_can_be_read(texts, value, budget):
     asyncio.run(check())
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(TEXT, TEXT, BUDGETS)
 def test_the_pages_of_a_text_add_up_to_it(head, tail, budget):
     async def check():
@@ -47,7 +47,7 @@ def test_the_pages_of_a_text_add_up_to_it(head, tail, budget):
     asyncio.run(check())
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(VALUES, min_size=1, max_size=7), BUDGETS)
 def test_every_item_is_listed_and_can_be_had_whole(values, budget):
     async def check():

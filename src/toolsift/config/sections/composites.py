@@ -47,6 +47,14 @@ class StepSettings(Section):
     def needs(self) -> frozenset[str]:
         return frozenset({name for name, _ in self.references} - {"params"} | {*self.after})
 
+    @field_validator("when", "for_each", mode="before")
+    @classmethod
+    def _not_blank(cls, value: Any) -> Any:
+        # Taken as absent, a blank `when` would let a guarded write run every time.
+        if value is None or isinstance(value, bool) or value == "":
+            raise ValueError("write an expression here, or remove the key")
+        return value
+
     @model_validator(mode="after")
     def _expressions_parse(self) -> Self:
         _ = self.references
