@@ -1,6 +1,7 @@
 """The `toolsift` command. A command's module loads only when that command is wanted."""
 
 import logging
+import os
 import sys
 from importlib import import_module
 from typing import Annotated, Any, ClassVar
@@ -20,7 +21,7 @@ class _Commands(TyperGroup):
     names: ClassVar[tuple[str, ...]] = (
         *("demo", "init", "serve", "doctor", "login"),
         *("search", "describe", "call", "read", "ask", "snapshot"),
-        *("policy", "approve", "stats", "key"),
+        *("policy", "approve", "stats", "forget", "key"),
         *("lint", "rewrite", "report", "eval", "check", "diff"),
     )
 
@@ -105,6 +106,8 @@ def _toolsift(
 
 
 def main() -> None:
+    # BLAS's threads would spin on after each search's one small product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(level=logging.WARNING, format="toolsift: %(message)s")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
