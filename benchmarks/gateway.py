@@ -1,0 +1,230 @@
+"""What a hop through the gateway costs, beside a direct connection and FastMCP's proxy.
+
+Usage: python benchmarks/gateway.py DATA [--only calls start http memory] [--revision R]
+
+DATA/real/catalog.json gives 20 cached servers. All calls go to an echo server, with toolsift's
+defaults: validation, policy, audit and result limits on. The contenders take turns in each round,
+and each figure is the median over the rounds.
+"""
+
+import argparse
+import asyncio
+import compileall
+import inspect
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from statistics import median, quantiles
+
+import psutil
+import uvloop
+from hop.clients import MODERN, HttpClient, over_stdio
+
+from toolsift.toolbox import Toolbox
+
+HOP = Path(__file__).parent / "hop"
+ECHO = [sys.executable, "-S", str(HOP / "echo.py")]
+FASTMCP = {
+    "FastMCP": [sys.executable, str(HOP / "fastmcp_proxy.py"), "default"],
+    "FastMCP, shared session": [sys.executable, str(HOP / "fastmcp_proxy.py"), "shared"],
+}
+CACHED_SERVERS = 20
+
+
+async def prepare(data, folder):
+    """The command that starts toolsift, with its listings cached."""
+    # An installed package has its bytecode, as FastMCP does here; a checkout may not.
+    compileall.compile_dir(Path(inspect.getfile(Toolbox)).parent, quiet=1)
+    servers = {"bench": {"command": ECHO[0], "args": ECHO[1:]}}
+    for server in json.loads((data / "real/catalog.json").read_text())["servers"][:CACHED_SERVERS]:
+        tools = folder / f"{server['name']}.json"
+        tools.write_text(json.dumps(server["tools"]))
+        servers[server["name"]] = {"command": ECHO[0], "args": [*ECHO[1:], str(tools)]}
+    config = folder / "toolsift.json"
+    config.write_text(json.dumps({"mcpServers": servers}))
+    async with Toolbox.from_config(config) as toolbox:
+        # With the index built once, as it is from the second launch on.
+        await toolbox.ready()
+        print(f"{len(servers)} servers, {len(toolbox.catalog)} tools")
+    return [str(Path(sys.executable).with_name("toolsift")), "serve", "--config", str(config)]
+
+
+async def echo(client, name, text="hello"):
+    call = {"name": "echo", "arguments": {"text": text, "times": 1}}
+    if name == "toolsift":
+        call = {"name": "call_read_tool", "arguments": {**call, "name": "bench__echo"}}
+    result = await client.request("tools/call", call)
+    if result["content"][0]["text"] != text:
+        raise RuntimeError(f"{name} answered {result}")
+
+
+async def load(clients, name, seconds):
+    """Keeps one call in flight for each client. Returns calls a second, and each call's ms."""
+    times, started = [], time.perf_counter()
+
+    async def work(client):
+        while (before := time.perf_counter()) < started + seconds:
+            await echo(client, name, f"call {len(times)}")
+            times.append((time.perf_counter() - before) * 1000)
+
+    await asyncio.gather(*map(work, clients))
+    return len(times) / (time.perf_counter() - started), times
+
+
+async def quiet(process):
+    """Wait until the process has stopped working."""
+    watched = psutil.Process(process.pid)
+    while await asyncio.to_thread(watched.cpu_percent, 0.5) > 5:
+        pass
+
+
+def report(title, rows, best):
+    """`best` says, for each column to compare, which of two figures is the better."""
+    print(f"\n{title}")
+    for name, row in rows.items():
+        print(
+            f"  {name:<26}" + "".join(f"{v:>10,.{3 if v < 10 else 0}f} {k}" for k, v in row.items())
+        )
+    for column in best:
+        peer = best[column](rows[name][column] for name in FASTMCP)
+        print(f"  toolsift / FastMCP's best, {column}: {rows['toolsift'][column] / peer:.2f}")
+
+
+async def calls(toolsift, options):
+    async with AsyncExitStack() as stack:
+        clients = {}
+        for name, command in {"direct": ECHO, **FASTMCP, "toolsift": toolsift}.items():
+            client = await stack.enter_async_context(over_stdio(command, options.revision))
+            await client.request("tools/list", {})
+            await load([client], name, 0.2)
+            await quiet(client.process)
+            clients[name] = client
+        each, rates = ({name: [] for name in clients} for _ in range(2))
+        for _ in range(options.rounds):
+            for name, client in clients.items():
+                _, times = await load([client], name, 0.3)
+                each[name].append(sum(times) / len(times))
+                rates[name].append((await load([client] * 32, name, 0.5))[0])
+    floor = median(each["direct"])
+    rows = {
+        name: {
+            "ms": median(times),
+            "ms added": median(times) - floor,
+            "calls/s": median(rates[name]),
+        }
+        for name, times in each.items()
+    }
+    best = {"ms added": min, "calls/s": max}
+    report("stdio: mean time of one call; 32 in flight", rows, best)
+
+
+async def start(toolsift, options):
+    commands = {"direct": ECHO, **FASTMCP, "toolsift": toolsift}
+    times = {name: [] for name in commands}
+    for _ in range(options.rounds):
+        for name, command in commands.items():
+            started = time.perf_counter()
+            async with over_stdio(command, options.revision) as client:
+                listed = (await client.request("tools/list", {}))["tools"]
+                times[name].append((time.perf_counter() - started) * 1000)
+                assert listed
+    rows = {name: {"ms": median(taken)} for name, taken in times.items()}
+    report("Start to the first tools/list", rows, {"ms": min})
+
+
+@asynccontextmanager
+async def listening(command):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    where = ["--http", f"127.0.0.1:{port}"] if "serve" in command else [str(port)]
+    process = subprocess.Popen([*command, *where], stderr=subprocess.DEVNULL)
+    try:
+        while process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            await asyncio.sleep(0.05)
+        yield port
+    finally:
+        process.terminate()
+        await asyncio.to_thread(process.wait)
+
+
+async def http(toolsift, options):
+    async with AsyncExitStack() as stack:
+        ports = {}
+        for name, command in {**FASTMCP, "toolsift": toolsift}.items():
+            ports[name] = await stack.enter_async_context(listening(command))
+        for count in options.clients:
+            rates, times = ({name: [] for name in ports} for _ in range(2))
+            for _ in range(options.rounds):
+                for name, port in ports.items():
+                    pool = [await HttpClient.connect(port, options.revision) for _ in range(count)]
+                    await echo(pool[0], name)
+                    rate, taken = await load(pool, name, 0.5)
+                    rates[name].append(rate)
+                    times[name] += taken
+                    for client in pool:
+                        client.close()
+            rows = {
+                name: {"calls/s": median(rates[name]), "ms p99": quantiles(taken, n=100)[98]}
+                for name, taken in times.items()
+            }
+            report(f"HTTP, {count} at once", rows, {"calls/s": max})
+
+
+async def memory(toolsift, options):
+    rows = {}
+    for name, command in {**FASTMCP, "toolsift": toolsift}.items():
+        async with over_stdio(command, options.revision) as client:
+            await client.request("tools/list", {})
+            await load([client] * 32, name, 0.5)
+            await quiet(client.process)
+            if name == "toolsift":
+                for query in ("create issue", "read a file", "list pods", "send a chat message"):
+                    search = {"name": "search_tools", "arguments": {"query": query}}
+                    await client.request("tools/call", search)
+                await quiet(client.process)
+            rows[name] = {"MB": resident(client.process.pid, with_model=name == "toolsift")}
+    report("Resident memory, without the upstream server", rows, {})
+
+
+def resident(pid, *, with_model):
+    process = psutil.Process(pid)
+    if with_model and not any("onnxruntime" in area.path for area in process.memory_maps()):
+        raise RuntimeError("the embedding model is not loaded")
+    helpers = [child for child in process.children() if ECHO[-1] not in child.cmdline()]
+    return sum(part.memory_info().rss for part in (process, *helpers)) / 1e6
+
+
+PARTS = {part.__name__: part for part in (calls, start, http, memory)}
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--revision", choices=["2025-11-25", MODERN], default="2025-11-25")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--clients", type=int, nargs="+", default=[1, 32], help="over HTTP")
+    parser.add_argument("--home", type=Path, help="a folder that keeps the caches between runs")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.home or Path(scratch)).resolve()
+        folder.mkdir(exist_ok=True)
+        os.environ.update(
+            TOOLSIFT_HOME=str(folder), FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_LEVEL="ERROR"
+        )
+        toolsift = await prepare(options.data, folder)
+        for name in options.only:
+            await PARTS[name](toolsift, options)
+
+
+if __name__ == "__main__":
+    uvloop.run(main())

@@ -1,0 +1,1 @@
+"""The server, the clients and the peer that benchmarks/gateway.py puts around a hop."""

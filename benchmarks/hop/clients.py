@@ -1,0 +1,116 @@
+"""Clients so light that what they time is the other end."""
+
+import asyncio
+import os
+import subprocess
+from contextlib import asynccontextmanager
+
+import httptools
+
+from toolsift import wire
+from toolsift.jsonvalue import decode, encode
+from toolsift.server.protocol import CAPABILITIES_KEY, VERSION_KEY
+from toolsift.wire import messages
+
+MODERN = "2026-07-28"
+WHO = {"name": "benchmark", "version": "1"}
+
+
+class Client:
+    def __init__(self, revision):
+        self.revision = revision
+
+    async def greet(self):
+        if self.revision == MODERN:
+            await self.request("server/discover", {})
+            return
+        hello = {"protocolVersion": self.revision, "capabilities": {}, "clientInfo": WHO}
+        await self.request("initialize", hello)
+        await self.notify("notifications/initialized")
+
+    def enveloped(self, params):
+        if self.revision != MODERN:
+            return params
+        return {**params, "_meta": {VERSION_KEY: MODERN, CAPABILITIES_KEY: {}}}
+
+
+class StdioClient(Client):
+    def __init__(self, revision, process):
+        super().__init__(revision)
+        self.process = process
+        self.wire = wire.Dispatcher(None, lambda method, params: None)
+
+    async def request(self, method, params):
+        return await self.wire.request(method, self.enveloped(params))
+
+    async def notify(self, method):
+        self.wire.notify(method)
+
+
+@asynccontextmanager
+async def over_stdio(command, revision):
+    there, back = os.pipe(), os.pipe()
+    process = subprocess.Popen(command, stdin=there[0], stdout=back[1])
+    os.close(there[0])
+    os.close(back[1])
+    client = StdioClient(revision, process)
+    pipes = wire.connect(client.wire, back[0], there[1])
+    try:
+        await client.greet()
+        yield client
+    finally:
+        pipes.close()
+        await asyncio.to_thread(process.wait)
+
+
+class HttpClient(Client):
+    """One kept-alive connection, and in the older era one session."""
+
+    def __init__(self, revision, port, reader, writer):
+        super().__init__(revision)
+        self._reader, self._writer = reader, writer
+        self._parser = httptools.HttpResponseParser(self)
+        self._count = 0
+        self._head = (
+            f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\ncontent-type: application/json\r\n"
+            f"accept: application/json, text/event-stream\r\nmcp-protocol-version: {revision}\r\n"
+        )
+
+    @classmethod
+    async def connect(cls, port, revision):
+        client = cls(revision, port, *await asyncio.open_connection("127.0.0.1", port))
+        await client.greet()
+        return client
+
+    def close(self):
+        self._writer.close()
+
+    async def request(self, method, params):
+        self._count += 1
+        body = await self._post(messages.request(self._count, method, self.enveloped(params)))
+        return decode(body if body.startswith(b"{") else body.rpartition(b"data:")[2])["result"]
+
+    async def notify(self, method):
+        await self._post(messages.notification(method))
+
+    async def _post(self, message):
+        body, head = encode(message), f"{self._head}mcp-method: {message['method']}\r\n"
+        if name := message.get("params", {}).get("name"):
+            head += f"mcp-name: {name}\r\n"
+        self._writer.write(f"{head}content-length: {len(body)}\r\n\r\n".encode() + body)
+        self._body, self._complete = b"", False
+        while not self._complete:
+            if not (data := await self._reader.read(2**16)):
+                raise ConnectionError("the server hung up")
+            self._parser.feed_data(data)
+        return self._body
+
+    def on_header(self, name, value):
+        if name.lower() == b"mcp-session-id" and "mcp-session-id" not in self._head:
+            self._head += f"mcp-session-id: {value.decode()}\r\n"
+
+    def on_body(self, body):
+        self._body += body
+
+    def on_message_complete(self):
+        self._complete = True
