@@ -13,13 +13,14 @@ import sys
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
+from toolsift.agent.chat import Usage
 from toolsift.agent.loop import Agent
 from toolsift.agent.models import chat_model
 from toolsift.agent.recorded import RecordedModel
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.config import Config
 from toolsift.evaluate.queries import read_queries
-from toolsift.evaluate.runs import compare, summarize
+from toolsift.evaluate.runs import Outcome, compare, summarize
 from toolsift.evaluate.selection import isolated, select
 from toolsift.toolbox import Toolbox
 
@@ -61,24 +62,50 @@ def work_order(cells, queries):
     yield from ((cell, query) for query in queries for cell in searched)
 
 
+class CertainMiss(Exception):
+    """The reply is constrained to a list of names that lacks the right one."""
+
+
+class OnlyIfItCouldBeRight:
+    def __init__(self, model, query):
+        self.name, self.rules = model.name, model.rules
+        self._model, self._right = model, query.relevant[0]
+
+    async def complete(self, prompt, on_text=None):
+        names = prompt.schema["properties"]["tool"]["enum"] if prompt.schema else ()
+        if self._right.isdisjoint(names):
+            raise CertainMiss
+        return await self._model.complete(prompt, on_text)
+
+
+async def attempt(toolbox, model, strategy, query, skip_certain_misses):
+    if skip_certain_misses:
+        model = OnlyIfItCouldBeRight(model, query)
+    agent = Agent(toolbox, model, strategy=strategy, reply_tokens=REPLY_TOKENS, **SETTINGS)
+    try:
+        return await select(agent, query)
+    except CertainMiss:
+        return Outcome(str(query.id), "discovery", "not asked", 0, Usage(), {"shown": 0})
+
+
 async def run(options):
     queries = sample_queries(options.data)
     catalogs = nested_catalogs(options.data, queries)
     served = chat_model(options.model, base_url=options.base_url, timeout=7200, temperature=0)
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(aclosing(RecordedModel(served, options.replies)))
-        agents = {}
+        toolboxes = {}
         for size in options.sizes:
             toolbox = Toolbox(isolated(Config()), catalog=catalogs[size])
-            await stack.enter_async_context(toolbox)
+            toolboxes[size] = await stack.enter_async_context(toolbox)
             await toolbox.ready(index=options.strategies != ["all"])
-            for strategy in options.strategies:
-                agents[size, strategy] = Agent(
-                    toolbox, model, strategy=strategy, reply_tokens=REPLY_TOKENS, **SETTINGS
-                )
-        outcomes = {cell: [] for cell in agents}
-        for cell, query in work_order(list(agents), queries):
-            outcomes[cell].append(outcome := await select(agents[cell], query))
+        outcomes = {(size, strategy): [] for size in toolboxes for strategy in options.strategies}
+        for cell, query in work_order(list(outcomes), queries):
+            size, strategy = cell
+            skip = options.skip_certain_misses
+            outcomes[cell].append(
+                outcome := await attempt(toolboxes[size], model, strategy, query, skip)
+            )
             print(*cell, len(outcomes[cell]), outcome.as_json(), file=sys.stderr, flush=True)
     return outcomes
 
@@ -88,14 +115,14 @@ def report(outcomes):
     print("| not shown | shown, not chosen | McNemar's p against `all` |")
     print("|--:|---|--:|--:|---|--:|--:|--:|--:|")
     for (size, strategy), cell in sorted(outcomes.items()):
-        summary = summarize(cell)
+        summary, asked = summarize(cell), [outcome for outcome in cell if outcome.steps]
         right, failures = summary["success"], summary["failures"]
         baseline = outcomes.get((size, "all")) if strategy != "all" else None
         print(
             f"| {size:,} | `{strategy}` | {max(outcome.facts['shown'] for outcome in cell)} "
             f"| {right['passed']}/{right['of']} "
             f"| {right['value']:.1%} ({right['low']:.0%} to {right['high']:.0%}) "
-            f"| {summary['prompt_tokens']:,.0f} | {failures['discovery']} "
+            f"| {summarize(asked)['prompt_tokens']:,.0f} | {failures['discovery']} "
             f"| {failures['selection']} "
             f"| {format(compare(baseline, cell)['p_value'], '.2g') if baseline else ''} |"
         )
@@ -109,6 +136,11 @@ def main():
     parser.add_argument("--replies", type=Path, default=Path(".cache/selection-replies"))
     parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES)
+    parser.add_argument(
+        "--skip-certain-misses",
+        action="store_true",
+        help="count a miss without asking the model where the right tool is not among its choices",
+    )
     report(asyncio.run(run(parser.parse_args())))
 
 

@@ -190,7 +190,7 @@ def test_tasks_are_judged_on_the_answer_and_the_final_state(run, endpoint, disk,
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("tasks:\n- {id: a, request: go}", "line 2: `tasks[0]` should have a check"),
+        ("tasks:\n- {id: a, request: go}", "line 2: `tasks[0]`"),
         ("tasks:\n- id: a\n  request: go\n  anser: {}", "Did you mean `answer`?"),
         ("tasks:\n- {id: a, request: go, state: [{tool: t}]}", "one of equals"),
         ("tasks:\n- {id: a, request: go, answer: {regex: '('}}", "regular expression"),

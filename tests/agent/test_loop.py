@@ -264,6 +264,12 @@ async def test_an_unfinished_answer_is_not_passed_off_as_one(make_agent, provide
     assert (answer.text, answer.reason) == ("It is", reason)
 
 
+async def test_an_empty_reply_is_no_answer_and_the_chat_goes_on(make_agent, provider):
+    agent, conversation = await make_agent(say(""), say("Hi."), provider=provider), Conversation()
+    assert (await agent.run("Hello", conversation=conversation)).reason == "empty"
+    assert (await agent.run("Hello?", conversation=conversation)).ok
+
+
 async def test_a_large_result_is_bounded_and_read_by_its_handle(make_agent, endpoint):
     def read_on(body):
         handle = json.loads(body["messages"][-1]["content"])["result"]
@@ -326,6 +332,22 @@ async def test_constrained_chooses_from_a_list_then_fills_a_schema(make_agent, e
     assert [event.text for event in seen if isinstance(event, events.Text)] == ["Rain."]
     roles = [message["role"] for message in endpoint.requests[-1]["messages"]]
     assert all(one != other for one, other in itertools.pairwise(roles))
+
+
+async def test_constrained_answers_where_it_would_repeat_a_call(make_agent, shop):
+    again = [say({"tool": GET}), say({"order_id": "ord_1"})]
+    agent = await make_agent(*again * 2, say("Paid."), constrained=True)
+    assert (await agent.run(STATUS)).text == "Paid."
+    assert shop.ran == [("get", "ord_1")]
+
+
+async def test_constrained_is_asked_about_each_part_that_is_left(make_agent, endpoint, shop):
+    steps = [{"tool": GET}, {"order_id": "ord_1"}, {"tool": WEATHER}, "Paid; rain."]
+    agent = await make_agent(*map(say, steps), constrained=True)
+    assert (await agent.run(f"{STATUS}, and forecast the weather")).text == "Paid; rain."
+    assert "Next: forecast the weather" in endpoint.sent(2)
+    assert GET not in json.dumps(endpoint.requests[2]["response_format"])
+    assert shop.ran == [("get", "ord_1"), ("weather",)]
 
 
 async def test_constrained_stops_where_the_server_ignores_the_schema(make_agent, provider):

@@ -1,5 +1,6 @@
 """What a model has been told so far. It only grows, until the context fills."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from toolsift.agent.chat import Message, Prompt
@@ -24,19 +25,19 @@ class Conversation:
     set_aside: dict[str, str] = field(default_factory=dict)
     """Collapsed results that were too small for the toolbox to store, by handle."""
     has_handles: bool = False
-    _results: dict[int, str | None] = field(default_factory=dict)
+    _results: dict[int, tuple[str, str | None]] = field(default_factory=dict)
+    """The text and the handle of each result that could collapse, by its message's position."""
 
     def tell(self, text: str) -> None:
         """Add to the user's turn. Many chat templates refuse two such turns in a row."""
-        last = len(self.messages) - 1
-        if last >= 0 and self.messages[last].role == "user" and last not in self._results:
-            self.messages[last] = Message("user", f"{self.messages[last].text}\n\n{text}")
+        if self.messages and self.messages[-1].role == "user":
+            self.messages[-1] = Message("user", f"{self.messages[-1].text}\n\n{text}")
         else:
             self.messages.append(Message("user", text))
 
     def add_result(self, message: Message, handle: str | None) -> None:
         if len(message.text) > _NOT_WORTH_COLLAPSING:
-            self._results[len(self.messages)] = handle
+            self._results[len(self.messages)] = (message.text, handle)
         self.has_handles |= handle is not None
         self.messages.append(message)
 
@@ -49,13 +50,13 @@ class Conversation:
             if tokens <= 0:
                 break
             message = self.messages[position]
-            handle = self._results.pop(position)
+            text, handle = self._results.pop(position)
             if handle is None:
                 handle = f"earlier-{len(self.set_aside) + 1}"
-                self.set_aside[handle] = message.text
+                self.set_aside[handle] = text
             note = f'toolsift set this result aside. read_result {{"result":"{handle}"}} shows it.'
-            self.messages[position] = replace(message, text=note)
-            tokens -= estimate_tokens(message.text) - estimate_tokens(note)
+            self.messages[position] = replace(message, text=message.text.replace(text, note, 1))
+            tokens -= estimate_tokens(text) - estimate_tokens(note)
             count += 1
         self.has_handles |= count > 0
         return count
@@ -75,8 +76,8 @@ class Conversation:
             answered.add(message.call_id)
 
 
-def prompt_tokens(prompt: Prompt) -> int:
+def prompt_tokens(prompt: Prompt, estimate: Callable[[str], int]) -> int:
     texts = [prompt.system, *map(compact, prompt.tools)]
     for message in prompt.messages:
         texts += [message.text, *(call.name + call.arguments for call in message.calls)]
-    return sum(map(estimate_tokens, texts)) + _MESSAGE_OVERHEAD * len(texts)
+    return sum(map(estimate, texts)) + _MESSAGE_OVERHEAD * len(texts)

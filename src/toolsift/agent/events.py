@@ -17,6 +17,7 @@ Reason: TypeAlias = Literal[
     "repeated_call",
     "truncated",
     "refused",
+    "empty",
 ]
 
 

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from toolsift.agent import intent
 from toolsift.agent.actions import Actor
 from toolsift.agent.chat import ChatModel
+from toolsift.agent.constrained import ConstrainedTurns
 from toolsift.agent.conversation import Conversation
 from toolsift.agent.events import Answer, Event, OnEvent, Stop
 from toolsift.agent.meter import Meter
 from toolsift.agent.settings import AgentSettings
 from toolsift.agent.shelf import Shelf
-from toolsift.agent.turns import constrained_turn, native_turn
+from toolsift.agent.turns import native_turn
 from toolsift.caller import LOCAL, Caller, Confirmation
 from toolsift.errors import InputError
 from toolsift.toolbox import Toolbox
@@ -93,9 +95,10 @@ async def _converse(request: str, meter: Meter) -> str:
         conversation.system_tools = "\n".join(filter(None, [conversation.system_tools, tools]))
         tools = ""
     conversation.tell(f"{tools}\n\nRequest: {request}" if tools else request)
-    turn = constrained_turn if settings.constrained else native_turn
     actor = Actor(shelf)
-    while (answer := await turn(meter, actor)) is None:
+    constrained = ConstrainedTurns(meter, actor)
+    turn = constrained.next if settings.constrained else partial(native_turn, meter, actor)
+    while (answer := await turn()) is None:
         pass
     return answer
 
@@ -103,7 +106,10 @@ async def _converse(request: str, meter: Meter) -> str:
 async def _queries(meter: Meter) -> list[str]:
     settings, requests = meter.shelf.settings, meter.shelf.conversation.requests
     if settings.writes_intent:
-        reply = await meter.ask(intent.intent_prompt(requests, settings.reply_room))
+        prompt = intent.intent_prompt(
+            requests, settings.reply_room, constrained=settings.constrained
+        )
+        reply = await meter.ask(prompt)
         if queries := intent.read_intent(reply.message.text):
             return queries
     return intent.plain_queries(requests)

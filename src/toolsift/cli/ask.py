@@ -154,7 +154,7 @@ class _Session:
 
     async def run(self, first: str | None, *, chat: bool) -> events.Answer | None:
         async with aclosing(self.agent.model), self.agent.toolbox as toolbox:
-            await _get_ready(toolbox)
+            await _get_ready(toolbox, index=self.agent.settings.strategy != "all")
             if not chat:
                 return await self._answer(first or "")
             request = first or await _next_request()
@@ -177,13 +177,16 @@ class _Session:
             return await self.agent.run(
                 request, conversation=self.conversation, caller=caller, on_event=on_event
             )
+        except ModelError as error:
+            self.trace.add({"kind": "error", "text": str(error)})
+            raise
         finally:
             self.trace.save()
 
 
-async def _get_ready(toolbox: "Toolbox") -> None:
+async def _get_ready(toolbox: "Toolbox", *, index: bool) -> None:
     with common.progress("Listing and indexing tools"):
-        await toolbox.ready()
+        await toolbox.ready(index=index)
     for name, source in toolbox.sources.items():
         if source.status.state in ("failed", "needs_sign_in"):
             common.warn(f"{name}: {source.status.reason}")
