@@ -133,7 +133,8 @@ _CONDITION = re.compile(r"\b(if|when|whenever|quando|cuando|si|caso) [^,;]+")
 
 @cache
 def cue(part: str) -> re.Pattern[str]:
-    return re.compile(CUES[part])
+    # No cue starts inside a word. Saying so once spares most positions every alternative.
+    return re.compile(f"(?<![a-z](?=[a-z ]))(?:{CUES[part]})")
 
 
 def cued_part(sentence: str) -> str | None:

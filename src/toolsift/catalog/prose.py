@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -61,7 +61,9 @@ class Statement(NamedTuple):
 
 
 def sentences(text: str) -> list[str]:
-    pieces = _SENTENCE_END.split(" ".join(text.split()))
+    line = " ".join(text.split())
+    whole = line.isascii() and ". " not in line and "! " not in line and "? " not in line
+    pieces = [line] if whole else _SENTENCE_END.split(line)
     return [sentence for piece in pieces if (sentence := piece.strip())]
 
 
@@ -83,9 +85,15 @@ def parse_card(description: str) -> Card:
 
 def statements(description: str) -> list[Statement]:
     """The first `MAX_PARSED_CHARACTERS`, in order, each with its part."""
+    return list(_statements(description[:MAX_PARSED_CHARACTERS]))
+
+
+@lru_cache(maxsize=4096)
+def _statements(description: str) -> tuple[Statement, ...]:
+    """Cached, as search and lint both parse each description, and servers list theirs again."""
     found: list[Statement] = []
     purpose: list[str] = []
-    for passage in _passages(description[:MAX_PARSED_CHARACTERS]):
+    for passage in _passages(description):
         text = " ".join(passage.lines)
         if passage.verbatim:
             found.append(Statement(passage.part, text, True))
@@ -99,7 +107,7 @@ def statements(description: str) -> list[Statement]:
                 sentence = sentence.removeprefix("1. ").removeprefix("- ")
                 purpose.append(sentence)
             found.append(Statement(part, sentence, part == passage.part and part not in _PROSE))
-    return found
+    return tuple(found)
 
 
 def _prose_part(sentence: str, section: str, purpose: list[str], last: Statement | None) -> str:

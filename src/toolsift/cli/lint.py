@@ -200,14 +200,15 @@ def _write(
     everything: bool,
 ) -> None:
     from toolsift.report.lint_ci import lint_github, lint_sarif
-    from toolsift.report.lint_json import lint_json
+    from toolsift.report.lint_json import json_lines, lint_json
     from toolsift.report.lint_text import lint_lines
 
     if places and form == "github":
         text = lint_github(report, places)
-    elif form != "text":
-        value = lint_sarif(report, rules, places) if places else lint_json(report)
-        text = json.dumps(value, indent=2) + "\n"
+    elif places:
+        text = json.dumps(lint_sarif(report, rules, places), indent=2) + "\n"
+    elif form == "json":
+        text = json_lines(lint_json(report))
     elif output or not sys.stdout.isatty():
         text = "".join(f"{line}\n" for line, _ in lint_lines(report, everything=everything))
     else:

@@ -1,6 +1,8 @@
 """A lint report as JSON, format version 1."""
 
+import json
 from dataclasses import asdict
+from typing import Any
 
 from toolsift.jsonvalue import JsonObject
 from toolsift.lint import COMPONENTS, Finding, Report, ToolReport
@@ -23,6 +25,18 @@ def lint_json(report: Report) -> JsonObject:
         "findings": [_finding(finding) for finding in report.findings],
         "pairs": [asdict(pair) for pair in report.pairs],
     }
+
+
+def json_lines(document: JsonObject) -> str:
+    """JSON with each tool and finding on a line: quick to write, and good for grep and diff."""
+
+    def written(value: Any) -> str:
+        if not isinstance(value, list) or not value:
+            return json.dumps(value)
+        return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+
+    fields = (f'  "{key}": {written(value)}' for key, value in document.items())
+    return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
 def _tool(tool: ToolReport) -> JsonObject:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from toolsift.catalog.cues import asserted, cue, fold
+from toolsift.catalog.cues import asserted, cue, cued_part, fold
 from toolsift.catalog.prose import Statement
 from toolsift.lint.reading.words import Vocabulary
 
@@ -14,7 +14,7 @@ _CLAUSE = re.compile(
     r"|, (?=and it |not (?:for|to) |(?:não|no) para )"
 )
 _CONJUNCTION = re.compile(r"(?:and|though|mas|pero|porem|but(?! not)) ")
-_CAPITALISED = re.compile(r"(?<=\w) (?=([A-ZÉÚ][a-zà-ú]{0,12}) [a-z])")
+_CAPITALISED = re.compile(r"(?<=[\w)]) (?=([A-ZÉÚ][a-zà-ú]{0,12}) [a-z])")
 _RETURNS = re.compile(
     r"(?:\b(?:and|then|e|y)|,) (?:returns?|retorna|devolve|devuelve)\b|\breturning"
 )
@@ -32,11 +32,13 @@ def split_opening(text: str, vocabulary: Vocabulary) -> tuple[str, list[Statemen
     rest = []
     # Text added to a line that has no full stop: "Get orders This tool is..."
     for gap in _CAPITALISED.finditer(text):
-        if vocabulary.classify(fold(gap[1]))[1] in ("function", "empty", "praise"):
-            text, rest = text[: gap.start()], [Statement("details", text[gap.end() :], False)]
+        kind = vocabulary.classify(fold(gap[1]))[1]
+        is_sentence = kind == "generic" and text.count(" ", gap.end()) >= 3
+        if is_sentence or kind in ("function", "empty", "praise"):
+            text, rest = text[: gap.start()], [_sorted(text[gap.end() :])]
             break
     text, *clauses = _CLAUSE.split(text, maxsplit=1)
-    rest = [*(Statement("details", clause, False) for clause in clauses), *rest]
+    rest = [*map(_sorted, clauses), *rest]
     folded = fold(text)
     if returns := _RETURNS.search(folded):
         rest.insert(0, Statement("output", text[returns.start() :], True))
@@ -47,6 +49,10 @@ def split_opening(text: str, vocabulary: Vocabulary) -> tuple[str, list[Statemen
             rest.insert(0, Statement("use_when", text[guidance.start() :], True))
             text = text[: guidance.start()]
     return text, rest
+
+
+def _sorted(text: str) -> Statement:
+    return Statement(cued_part(text) or "details", text, False)
 
 
 def claims(statement: Statement, *, names_tool: bool, has_output: bool) -> Iterator[Statement]:
@@ -69,6 +75,8 @@ def claims(statement: Statement, *, names_tool: bool, has_output: bool) -> Itera
             claim = part
         elif names_tool and "_" in folded and _REDIRECTS.search(folded) and len(folded) < 200:
             claim = "use_when" if cue("use_when").match(folded) else "avoid_when"
+        elif len(clauses) == 1 and part != "parameters":
+            claim = "details"  # The parser has looked for every cue.
         else:
             found = (each for each in _CLAIMS if cue(each).search(asserted(folded, each)))
             claim = next(found, "details" if part == "purpose" else part)

@@ -83,6 +83,7 @@ class FactFinder:
         self._known = self._named
         self._actions = set(map(action_of, name_words(name)))
         self._said: dict[str, set[str]] = defaultdict(set)
+        self._wordings: dict[str, Wording] = {}
         self._facts = Facts()
         self._padded = self._untied = self._bare = False
 
@@ -108,7 +109,9 @@ class FactFinder:
         return facts
 
     def _wording(self, text: str) -> Wording:
-        return self._vocabulary.wording(text, self._own)
+        if text not in self._wordings:
+            self._wordings[text] = self._vocabulary.wording(text, self._own)
+        return self._wordings[text]
 
     def _take_opening(self, statements: list[Statement]) -> list[Statement]:
         first = next((each for each in statements if each.part == "purpose"), None)
@@ -161,8 +164,8 @@ class FactFinder:
         shares = wording.specific & self._topic
         return bool(shares or wording.limiting or wording.quantities or self._other_names(text))
 
-    def _other_names(self, text: str) -> set[str]:
-        return set(identifiers(text)) - self._own_names
+    def _other_names(self, text: str) -> frozenset[str]:
+        return identifiers(text) - self._own_names
 
     def _note_hints(self, statement: Statement) -> None:
         part, text, _ = statement

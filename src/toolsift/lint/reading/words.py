@@ -41,8 +41,10 @@ def name_words(name: str) -> list[str]:
     return WORD.findall(fold(_HUMP.sub(r"\1 ", name) if not name[1:].islower() else name))
 
 
-def identifiers(text: str) -> list[str]:
-    return _IDENTIFIER.findall(text)
+@lru_cache(maxsize=1024)
+def identifiers(text: str) -> frozenset[str]:
+    plain = "_" not in text and text[1:].islower()
+    return frozenset(() if plain else _IDENTIFIER.findall(text))
 
 
 @dataclass(frozen=True, slots=True)
