@@ -75,7 +75,8 @@ def test_a_tool_with_no_parameters_is_not_opaque(schema):
         ({"$ref": "#/$defs/Id"}, False),
         ({"anyOf": [{"$ref": "#/$defs/Id"}, {"type": "null"}]}, False),
         ({"type": "string", "title": "Order Id"}, True),
-        ({"type": "string", "description": "The order id (string)"}, True),
+        ({"type": "string", "description": "The id of the order"}, False),
+        ({"type": "string", "description": "A string parameter"}, True),
         ({"$ref": "#/properties/order_id"}, True),
     ],
 )
@@ -84,6 +85,21 @@ def test_the_schema_is_credited_for_what_it_explains(schema, opaque):
     whole = {"type": "object", "properties": {"order_id": schema}, "$defs": definitions}
     definition = {"name": "get", "description": "Get one.", "inputSchema": whole}
     assert ("parameters" in smells_of(Tool.of("shop", definition))) == opaque
+
+
+@pytest.mark.parametrize(
+    ("component", "description"),
+    [
+        ("purpose", "List all users with their name and avatar."),
+        ("purpose", "Download a song and return its path."),
+        ("guidelines", "Add a label.\n\nUseful for:\n- Categorizing attachments"),
+        ("guidelines", "Get a message. You can get them all by calling list_messages."),
+        ("limitations", "Recommend indexes. Analyzes the last 30 days of queries."),
+        ("limitations", "Create a Cloud page. This operation is only available for Cloud."),
+    ],
+)
+def test_components_as_real_servers_word_them(component, description):
+    assert component not in smells_of(tool("act", description))
 
 
 def test_examples_smell_only_where_they_replace_prose():

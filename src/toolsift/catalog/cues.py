@@ -29,7 +29,8 @@ LABELS = {
     rf"|(?:quando nao|cuando no) (?:usa|utiliza|usar|utilizar|usa-l[oa]){_ESTA}"
     rf"|evit(?:e|ar?){_WHEN}",
     "use_when": rf"use{_IT} (?:when|for|to|if)(?: you(?: need to| want to)?)?|when to use{_IT}"
-    r"|(?:best|ideal|good) for|use ?cases?|(?:usage )?(?:guidance|guidelines)|casos? de uso"
+    r"|(?:best|ideal|good|useful) for|util para|use ?cases?"
+    r"|(?:usage )?(?:guidance|guidelines)|casos? de uso"
     rf"|(?:us[ea]r?|utili[zc][ea]r?){_ESTA} (?:quando|cuando|para|se|si)|diretrizes|pautas"
     rf"|(?:quando|cuando) (?:usar|utilizar|usa-l[oa]){_ESTA}",
     "limitations": r"(?:known )?limitations?|limits?|constraints?|restrictions?|caveats?"
@@ -111,6 +112,7 @@ CUES = {
     r"|\b(?:is|are|be|gets?) (?:lost|dropped|discarded|refused|rejected|needed|overwritten|cut"
     r"|truncated|ignored|skipped|omitted|excluded)\b|\bsupported (?:formats|types|languages)"
     r"|\b(?:(?:older|newer|larger|longer|bigger|more) than|beyond|ma[i]?s de|acima de) \d"
+    r"|\b(?:last|past|ultim[oa]s) \d{1,4} [a-z]|\bha(?:s|ve) to be\b"
     r"|\btimes? out\b|\bread-only\b|\blimite (?:e|es|de)\b|\bse (?:cortan|truncan|omiten|pierden?)"
     r"|^(?:(?:it|this|this tool|the tool) )?(?:requires?|needs|no \w|must\b)"
     r"|\b(?:nao|nunca|no maximo|como maximo|maximo de|limitad[oa]s? a|limita-se|se limita|apenas"

@@ -153,6 +153,8 @@ def _explains(parameter: Parameter, subject: Subject, named: frozenset[str]) -> 
     """Whether anything is said beyond the parameter's own name and type."""
     vocabulary = subject.vocabulary
     known = named | vocabulary.stems(_TYPE_WORDS)
+    if parameter.words[-1:] == ["id"] and named <= vocabulary.stems(parameter.description):
+        return True  # "The id of the page" is all there is to say of page_id.
     if parameter.description:
         kinds = vocabulary.kinds_in(parameter.description[:300])
         news = [kind for stem, kind in kinds if stem not in known and kind not in _NO_NEWS]

@@ -17,13 +17,14 @@ _CONJUNCTION = re.compile(r"(?:and|though|mas|pero|porem|but(?! not)) ")
 _CAPITALISED = re.compile(r"(?<=[\w)]) (?=([A-ZÉÚ][a-zà-ú]{0,12}) [a-z])")
 _RETURNS = re.compile(
     r"(?:\b(?:and|then|e|y)|,) (?:returns?|retorna|devolve|devuelve)\b|\breturning"
+    r"|,? (?:including|with (?:its|their)|incluindo|incluyendo) "
 )
 _CONDITION = re.compile(r"\b(?:when|whenever|if|after|before|quando|cuando|antes|depois|despues)\b")
 _STATUS = re.compile(r"[1-5]\d\d: ")
 _ONLY_USE = re.compile(r"only (?:use|call) (?:this tool |this |it )?(?:when|if)\b")
 _ONLY = re.compile(r"\b(?:only|apenas|somente|solo|never|no more than)\b")
 _REDIRECTS = re.compile(
-    r"\b(?:use|call|prefer|better|instead|see|usa|prefi\w{2,4}|run|existe|belongs?|leave|pick|chame|llam[ae])\b"
+    r"\b(?:use|call(?:ing)?|prefer|better|instead|see|usa|prefi\w{2,4}|run|existe|belongs?|leave|pick|chame|llam[ae])\b"
 )
 
 

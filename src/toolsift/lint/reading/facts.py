@@ -136,7 +136,9 @@ class FactFinder:
             facts.subject = things
             facts.topics |= self._vocabulary.stems(_LONG_LIST.sub(r"\1", opening))
         self._topic |= wording.specific & facts.subject
-        self._known |= facts.subject
+        # What follows "and returns" is news for the output, though it stands in the opening.
+        result = next((each.text for each in rest if each.part == "output"), "")
+        self._known |= facts.subject & self._vocabulary.stems(opening.replace(result, ""))
         self._actions |= set(map(action_of, words))
         if cue("limitations").search(asserted(folded, "limitations")):
             facts.hinted.add("limitations")
