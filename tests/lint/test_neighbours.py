@@ -29,6 +29,26 @@ def test_twins_are_flagged_with_a_request_that_goes_astray(by_words):
     assert not report.by_meaning
 
 
+def test_twins_are_told_apart_once_the_author_fills_the_gaps(by_words):
+    meant = {
+        "steps in the setup manual": "kb__search_docs",
+        "an old complaint": "kb__search_tickets",
+    }
+
+    def right(tools):
+        index = build_index(tools)
+        return sum(index.search([text], limit=1)[0].name == name for text, name in meant.items())
+
+    filled = catalog(
+        kb=[
+            example("search_docs", "Search information. Use when: you need a setup manual."),
+            example("search_tickets", "Search information. Use when: you need a past complaint."),
+        ]
+    )
+    assert not pairs(filled)
+    assert right(catalog(kb=TWINS)) < right(filled) == 2
+
+
 def test_twins_on_two_servers_with_unrelated_names():
     tools = catalog(
         a=[example("alpha", "Search information.")], b=[example("beta", "search information")]

@@ -94,6 +94,8 @@ def test_the_schema_is_credited_for_what_it_explains(schema, opaque):
         ("purpose", "Download a song and return its path."),
         ("guidelines", "Add a label.\n\nUseful for:\n- Categorizing attachments"),
         ("guidelines", "Get a message. You can get them all by calling list_messages."),
+        ("guidelines", "Returns all variables, helpful for debugging a deployment"),
+        ("limitations", "Read a media file. Only works within allowed directories."),
         ("limitations", "Recommend indexes. Analyzes the last 30 days of queries."),
         ("limitations", "Create a Cloud page. This operation is only available for Cloud."),
     ],

@@ -113,6 +113,7 @@ CUES = {
     r"|truncated|ignored|skipped|omitted|excluded)\b|\bsupported (?:formats|types|languages)"
     r"|\b(?:(?:older|newer|larger|longer|bigger|more) than|beyond|ma[i]?s de|acima de) \d"
     r"|\b(?:last|past|ultim[oa]s) \d{1,4} [a-z]|\bha(?:s|ve) to be\b"
+    r"|\b(?:at least|exactly) one of\b|\b(?:constrains|restricts|limits) (?:the )?results\b"
     r"|\btimes? out\b|\bread-only\b|\blimite (?:e|es|de)\b|\bse (?:cortan|truncan|omiten|pierden?)"
     r"|^(?:(?:it|this|this tool|the tool) )?(?:requires?|needs|no \w|must\b)"
     r"|\b(?:nao|nunca|no maximo|como maximo|maximo de|limitad[oa]s? a|limita-se|se limita|apenas"

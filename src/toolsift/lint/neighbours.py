@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _COMPARED = 12
 """Each tool meets this many others of a group, so a catalog of clones stays linear."""
-_PROBED_PAIRS = 12
+_PROBED_PAIRS = 8
 _PARAPHRASE = 0.72
 _BLOCK = 512
 _SYNONYMS = {

@@ -83,7 +83,8 @@ def _substance(facts: Facts, noted_parameters: int) -> float:
 def describes_result(subject: Subject) -> bool:
     fields = as_object(as_object(subject.tool.definition.get("outputSchema")).get("properties"))
     # Frameworks wrap any return value in one field; that tells nothing.
-    return bool(subject.facts.weight("output")) or len(fields) > 1
+    facts = subject.facts
+    return bool(facts.weight("output")) or "output" in facts.hinted or len(fields) > 1
 
 
 def _purpose(subject: Subject, substance: float) -> float:
@@ -91,7 +92,7 @@ def _purpose(subject: Subject, substance: float) -> float:
     if not facts.subject:
         return _gated(False, 0.3 * bool(facts.opening) + substance)
     result = describes_result(subject)
-    behaviour = facts.weight("details") >= 2
+    behaviour = facts.weight("details") >= 2 or "details" in facts.hinted
     bounded = bool(facts.weight("use_when", "avoid_when", "limitations"))
     if result or behaviour or bounded:
         precise = 0.2 * _upto(len(facts.subject) - 1, 3) + 0.3 * result + 0.1 * behaviour

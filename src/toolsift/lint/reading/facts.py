@@ -39,6 +39,7 @@ _ABOUT_A_TOOL = re.compile(
     r"|list|kept|stored|fetch|count|truncat|delay|expir|updated|refresh|f(?:o|ue)ra"
     r"|drop|lost|need|refus|cut|cort)"
 )
+_CASES = ("When ", "If ", "By default")
 _ENOUGH = 0.5
 _ENOUGH_UNTIED = 0.75
 _ENOUGH_IN_DOUBT = 1.5
@@ -142,6 +143,8 @@ class FactFinder:
         self._actions |= set(map(action_of, words))
         if cue("limitations").search(asserted(folded, "limitations")):
             facts.hinted.add("limitations")
+        if cue("output").match(folded) and len(facts.subject) >= 4:
+            facts.hinted.add("output")
         return [*rest, *others]
 
     def _is_filler(self, statement: Statement) -> bool:
@@ -174,6 +177,8 @@ class FactFinder:
         facts, wording = self._facts, self._wording(text)
         if not (self._padded or wording.praise > 1) and self._is_tied(text, wording):
             facts.topics |= self._vocabulary.stems(text)
+        if part == "details" and text.startswith(_CASES) and not (self._padded or wording.praise):
+            facts.hinted |= {part} if self._own_names.intersection(text.split()) else set()
         if part in ("parameters", "output") and CAP.search(fold(text)):
             facts.hinted.add("limitations")
         if part == "limitations" and cue("avoid_when").search(fold(text)):
@@ -188,8 +193,8 @@ class FactFinder:
         backed = tied or part == "output" or (claim.headed and bool(fresh))
         if backed and not (self._padded or praise):
             fresh |= (wording.objects - self._known) | self._other_actions(part, text)
-        bound = not fresh and self._sets_a_bound(part, text, wording)
-        fresh = (wording.specific if bound else fresh) - self._said[part]
+        bound = not self._padded and self._sets_a_bound(part, text, wording)
+        fresh = (fresh or (wording.specific if bound else fresh)) - self._said[part]
         weight = len(fresh) - praise - wording.generic / (8 if tied and not self._padded else 4)
         hard = not praise and bool(bound or wording.limiting or wording.quantities or names)
         if part == "details" and not (names or self._bears_on_topic(wording)):
@@ -219,7 +224,8 @@ class FactFinder:
             return float("inf")
         if tied:
             return _ENOUGH_IN_DOUBT if doubted else _ENOUGH
-        if doubted or ((self._untied or self._facts.filler) and self._wording(claim.text).praise):
+        idle = self._untied or self._facts.filler
+        if doubted or (idle and not claim.headed and self._wording(claim.text).praise):
             return float("inf")
         if claim.headed:
             return _ENOUGH_IN_DOUBT if self._bare else _ENOUGH_UNTIED

@@ -64,7 +64,7 @@ def unclear_purpose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     elif describes_result(subject):
         message = "The description does not make clear how the tool behaves."
     else:
-        message = "The description names an action, but not what comes back or how it behaves."
+        message = "The description names the action, but tells little of its result or behaviour."
     yield Problem(
         message,
         'Open with the action and its object, then add "Returns ..." with the fields that matter.',
