@@ -89,6 +89,20 @@ def load_catalog(
     return asyncio.run(_list(open_toolbox(config, catalog, command=command, url=url), shown))
 
 
+def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
+    """The tools that `--tool` picks: all, with no pattern. One that matches none is an error."""
+    from toolsift.catalog.nearest import nearest_names
+    from toolsift.policy.patterns import matches_tool
+
+    for pattern in patterns:
+        if not any(matches_tool(tool, [pattern]) for tool in tools):
+            near = ", ".join(nearest_names(pattern, (tool.name for tool in tools)))
+            raise InputError(
+                f"No tool matches {pattern!r}. Try {near or 'a pattern such as shop__*'}."
+            )
+    return tools.only(tool for tool in tools if matches_tool(tool, patterns)) if patterns else tools
+
+
 async def _list(toolbox: "Toolbox", shown: bool) -> Catalog:
     async with toolbox:
         await refresh(toolbox)

@@ -84,7 +84,7 @@ def command(
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
     tools = common.load_catalog(config, catalog, command=command, url=url, shown=shown)
-    wanted = _matching(tools, tool or [])
+    wanted = common.matching_tools(tools, tool or [])
     verdicts = asyncio.run(_judge(wanted, judge, base_url)) if judge else {}
     sources = (config, catalog, command, url)
     report = _only(_lint(tools, rules, queries, verdicts, sources), wanted if tool else None)
@@ -118,19 +118,6 @@ def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
         common.say("\n".join(map(rule_page, rules)))
     else:
         common.print_table(headings, rows)
-
-
-def _matching(tools: Catalog, patterns: list[str]) -> Catalog:
-    from toolsift.catalog.nearest import nearest_names
-    from toolsift.policy.patterns import matches_tool
-
-    for pattern in patterns:
-        if not any(matches_tool(tool, [pattern]) for tool in tools):
-            near = ", ".join(nearest_names(pattern, (tool.name for tool in tools)))
-            raise InputError(
-                f"No tool matches {pattern!r}. Try {near or 'a pattern such as shop__*'}."
-            )
-    return tools.only(tool for tool in tools if matches_tool(tool, patterns)) if patterns else tools
 
 
 async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Verdicts":
