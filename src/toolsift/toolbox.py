@@ -17,8 +17,8 @@ from toolsift.core.approvals import Held
 from toolsift.core.assemble import by_name, make_sources
 from toolsift.core.calls import Call, CallPath
 from toolsift.core.describe import checked_names, describe_tools
+from toolsift.core.lessons import Lessons
 from toolsift.core.queries import checked_queries, checked_server, notices
-from toolsift.core.recent import RecentSearches
 from toolsift.core.roster import Roster
 from toolsift.disclosure import search_reply
 from toolsift.jsonvalue import JsonObject
@@ -66,8 +66,7 @@ class Toolbox:
         self._calls = CallPath(config, self._roster, self.store, self.audit, self.masker)
         self._results = ResultKeeper(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
-        self._recent = RecentSearches()
-        self._lessons: set[asyncio.Task[None]] = set()
+        self._lessons = Lessons(self._searcher, self.store, self.masker)
         self.on_change(lambda: self._searcher.update(self._roster.view.searchable))
 
     @classmethod
@@ -99,7 +98,7 @@ class Toolbox:
 
     async def aclose(self) -> None:
         await self._roster.aclose()
-        await asyncio.gather(*self._lessons, return_exceptions=True)
+        await self._lessons.aclose()
         await self._searcher.aclose()
         await self.audit.aclose()
         if self._owns_store:
@@ -126,7 +125,8 @@ class Toolbox:
             allowed=visible.names,
             user=caller.user,
         )
-        self._recent.remember(caller.user, queries, hits)
+        if self.config.search.learn:
+            self._lessons.searched(caller.user, queries, hits)
         facts = {"user": caller.user, "queries": queries, "fits": hits.fits}
         facts |= {"hits": [hit.name for hit in hits[:10]], "ms": _milliseconds(started)}
         if self.config.audit.enabled:
@@ -141,7 +141,8 @@ class Toolbox:
         wanted = checked_names(names)
         view = await self._roster.current()
         if view.held or not all(map(view.catalog.get, wanted)):
-            view = await self._roster.settled(briefly=True)
+            await self._roster.settled(briefly=True)
+            view = await self._roster.catch_up(wanted, caller)
         result = describe_tools(wanted, view, caller, self.config)
         return await self._bounded(result, _DESCRIBE, caller)
 
@@ -261,11 +262,7 @@ class Toolbox:
         listed = self.config.mode == "direct" or (
             bool(self.config.pin) and matches_tool(tool, self.config.pin)
         )
-        if query := self._recent.query_behind(caller.user, tool.name, listed=listed):
-            lesson = self._searcher.learn(self.masker.text(query), tool.name, caller.user)
-            task = asyncio.create_task(lesson)
-            self._lessons.add(task)
-            task.add_done_callback(self._lessons.discard)
+        self._lessons.called(caller.user, tool.name, listed=listed)
 
 
 def _milliseconds(started: float) -> float:

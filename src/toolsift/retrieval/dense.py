@@ -57,6 +57,8 @@ class Space:
     query_centre: Floats
     """What all of this model's queries share, and so says nothing."""
     tools: ToolVectors
+    typical: Floats
+    """The mean of the tools. One near it is general, and serves requests that name no tool well."""
     servers: Floats
     server_of: Rows
     keywords: Floats
@@ -81,8 +83,10 @@ class Space:
         """Each kind of evidence, as parts by rows."""
         words, places = np.unique(self.keywords_of[rows], return_inverse=True)
         by_keyword = (queries @ self.keywords[words].T)[:, places.reshape(len(rows), -1)]
+        tools = self.tools.of(rows)
         return {
-            "meaning": queries @ self.tools.of(rows).T,
+            "meaning": queries @ tools.T,
+            "breadth": np.broadcast_to(tools @ self.typical, (len(queries), len(rows))),
             "server_meaning": queries @ self.servers[self.server_of[rows]].T,
             "keyword_meaning": np.sort(by_keyword)[..., -_BEST_KEYWORDS:].mean(axis=-1),
         }

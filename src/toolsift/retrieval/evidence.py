@@ -59,6 +59,9 @@ def gather(
     if dense:
         space, vectors = dense
         tools |= space.match(vectors, rows)
+        # Where the catalog lacks a request's words, meaning has to carry it.
+        strange = np.array([[1 - lexical.known_share(part)] for part in request.parts], np.float32)
+        tools["meaning_beyond_words"] = strange * tools["meaning"]
         facts["small_talk"] = float((space.small_talk @ vectors[0]).max())
         facts["general_knowledge"] = float(
             np.sort(space.general_knowledge @ vectors[0])[-3:].mean()

@@ -139,9 +139,10 @@ class Index:
             fit = max(fit, 0.9)
         facts = ranking.confidence_evidence(evidence, shares, fit)
         confidence = ranking.sigmoid(ranking.weigh(weights.confidence, facts))
+        fits = fit >= ranking.least_fit(evidence, weights)
         order = np.argsort(-shares, kind="stable")
         ranked = dict(zip(evidence.rows[order].tolist(), confidence[order].tolist(), strict=True))
-        return self._named_first(ranked, mentions, limit, fit >= weights.least_fit)
+        return self._named_first(ranked, mentions, limit, fits)
 
     def _rows(self, by_name: Mapping[str, float], among: Mask | None) -> dict[int, float]:
         rows = {

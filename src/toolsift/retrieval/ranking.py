@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from toolsift.retrieval.evidence import Evidence
 from toolsift.retrieval.lexicon import DATA
 
 WEIGHTS_FILE = DATA / "weights.json"
+_FEW_AND_MANY = (math.log10(10), math.log10(200))
 Shares = NDArray[np.float64]
 
 
@@ -24,8 +25,8 @@ class Weights:
     tools: Mapping[str, float]
     parts: Mapping[str, float]
     fit: Mapping[str, float]
-    least_fit: float
-    """Below this chance, nothing fits."""
+    least_fit: Sequence[float]
+    """Below this chance nothing fits: in a catalog of a few tools, and in one of hundreds."""
     confidence: Mapping[str, float]
 
 
@@ -60,6 +61,10 @@ def fit_evidence(evidence: Evidence, shares: Shares) -> dict[str, float]:
     leaders = np.argsort(-shares, kind="stable")[:3]
     best = {name: float(values[:, leaders].max()) for name, values in evidence.tools.items()}
     return {**best, **evidence.request, "bias": 1.0}
+
+
+def least_fit(evidence: Evidence, weights: Weights) -> float:
+    return float(np.interp(evidence.request["catalog_size"], _FEW_AND_MANY, weights.least_fit))
 
 
 def confidence_evidence(evidence: Evidence, shares: Shares, fit: float) -> dict[str, Any]:

@@ -76,7 +76,9 @@ def _plain(text: str, foreign: bool) -> str:
     if foreign:
         return text
     short = _abbreviations()
-    return re.sub(r"\b(?!Mrs?\b)\w{2,7}\b", lambda word: short.get(word[0].lower(), word[0]), text)
+    return re.sub(
+        r"(?<![\w.])(?!Mrs?\b)\w{2,7}\b", lambda word: short.get(word[0].lower(), word[0]), text
+    )
 
 
 def _kind_of_path(found: re.Match[str]) -> str:

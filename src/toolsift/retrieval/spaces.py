@@ -21,7 +21,10 @@ from toolsift.retrieval.vectors import Vectors
 _CROWDED = 0.6
 """The length of the mean of unrelated texts' vectors, above which a model is re-centred."""
 
-_KEYWORDS_IN_DOUBT = 50
+_IN_DOUBT = 50
+"""The mean of a few vectors is not to be trusted, so it is taken with this many zeros."""
+
+_SAMPLED_TOOLS = 2000
 
 
 def build_space(
@@ -53,6 +56,7 @@ def build_space(
         vectors.embedder,
         query_centre,
         tools,
+        _typical(tools, len(catalog)),
         _centred(servers, centre),
         np.array([position[tool.server] for tool in catalog], np.intp),
         _keyword_vectors(list(words), rarity, vectors, centre),
@@ -70,13 +74,19 @@ def _centred(matrix: Floats, centre: Floats) -> Floats:
     return unit(matrix - centre) if centre.any() else matrix
 
 
+def _typical(tools: ToolVectors, count: int) -> Floats:
+    sample = tools.of(np.arange(0, count, 1 + count // _SAMPLED_TOOLS))
+    typical: Floats = sample.sum(axis=0) / (len(sample) + _IN_DOUBT)
+    return typical
+
+
 def _keyword_vectors(
     words: list[str], rarity: Callable[[str], float], vectors: Vectors, centre: Floats
 ) -> Floats:
     padded = np.zeros((len(words) + 1, len(centre)), np.float32)
     if words:
         found = _centred(vectors.matrix(_single(words)), centre)
-        # Lone words all look somewhat alike. The mean of a few is not to be trusted, though.
-        found -= found.sum(axis=0) / (len(words) + _KEYWORDS_IN_DOUBT)
+        # Lone words all look somewhat alike.
+        found -= found.sum(axis=0) / (len(words) + _IN_DOUBT)
         padded[1:] = unit(found) * np.array([[rarity(word)] for word in words], np.float32)
     return padded
