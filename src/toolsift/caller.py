@@ -1,6 +1,6 @@
 """Who makes a request, and the way back to them while it runs."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -53,6 +53,8 @@ class Caller:
     groups: frozenset[str] = frozenset()
     confirm: Confirm | None = None
     host: Host | None = field(default=None, repr=False)
+    trace: Mapping[str, str] | None = field(default=None, repr=False, compare=False)
+    """W3C trace context, which goes to the server in `_meta`."""
 
 
 LOCAL = Caller()

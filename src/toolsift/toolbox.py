@@ -18,11 +18,11 @@ from toolsift.core.assemble import by_name, make_sources
 from toolsift.core.calls import Call, CallPath
 from toolsift.core.describe import checked_names, describe_tools
 from toolsift.core.lessons import Lessons
+from toolsift.core.pool import SourcePool
 from toolsift.core.queries import checked_queries, checked_server, notices
 from toolsift.core.roster import Roster
 from toolsift.disclosure import search_reply
 from toolsift.jsonvalue import JsonObject
-from toolsift.masking import Masker
 from toolsift.policy import Policy
 from toolsift.policy.patterns import matches_tool
 from toolsift.result import Result
@@ -51,18 +51,21 @@ class Toolbox:
         read_only: bool = False,
         store: Store | None = None,
         sources: Sequence[Source] = (),
+        pool: SourcePool | None = None,
     ) -> None:
         config = config or Config()
         if read_only:
             policy = config.policy.model_copy(update={"read_only": True})
             config = config.model_copy(update={"policy": policy})
         self.config = config
-        self.masker = Masker(config.secrets)
+        pool = pool or SourcePool()
+        self.masker = pool.masker
+        self.masker.add(*config.secrets)
         self.store = store or open_store(config.store)
         self.audit = AuditLog(config.audit, self.store, self.masker)
         self._owns_store = store is None
-        made = make_sources(config, catalog, functions, self.store, self.masker)
-        self._roster = Roster(config, by_name([*made, *sources]), self.store, self.masker)
+        made = make_sources(config, catalog, functions, self.store, pool)
+        self._roster = Roster(config, by_name([*made, *sources]), self.store, pool)
         self._calls = CallPath(config, self._roster, self.store, self.audit, self.masker)
         self._results = ResultKeeper(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)

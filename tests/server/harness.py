@@ -18,12 +18,12 @@ from mcp_types import jsonrpc_message_adapter
 
 from tests.servers import scripted_entry
 from toolsift import wire
-from toolsift.caller import Caller
 from toolsift.config import Config
+from toolsift.server.access.keys import create_key
 from toolsift.server.address import Address
 from toolsift.server.gateway import Gateway
-from toolsift.server.http.app import CALLER, McpApp
-from toolsift.server.http.listen import serve_http
+from toolsift.server.http import listen
+from toolsift.server.http.site import Site
 from toolsift.server.stdio import serve_stdio
 from toolsift.toolbox import Toolbox
 
@@ -33,6 +33,9 @@ LEGACY = "2025-11-25"
 ERAS = ("legacy", "modern")
 DEADLINE = 60
 SERVE = [sys.executable, "-m", "toolsift", "serve"]
+KEYS = {"keys": True}
+
+listen.LINGER_SECONDS = 0  # A second for each gateway in this process would add up.
 
 
 def scripted(era="legacy", **options):
@@ -135,23 +138,26 @@ async def raw(served, version=LEGACY, capabilities=None, answer=None):
 
 @asynccontextmanager
 async def http(served):
-    """The URL of the gateway. The header X-User stands in for a sign-in layer."""
-    app = McpApp(served)
-
-    async def signed_in(scope, receive, send):
-        if user := dict(scope["headers"]).get(b"x-user"):
-            scope[CALLER] = Caller(user.decode())
-        await app(scope, receive, send)
-
+    """The URL of the gateway."""
     with Address.parse("127.0.0.1:0").listen() as listening:
-        url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
-        serving = asyncio.create_task(serve_http(signed_in, served, listening))
+        site = Site(served, f"http://127.0.0.1:{listening.getsockname()[1]}/mcp")
+        serving = asyncio.create_task(listen.serve_http(site, listening))
         try:
-            yield url
+            yield site.url
         finally:
             serving.cancel()
             with suppress(asyncio.CancelledError):
                 await serving
+            await site.aclose()
+
+
+def bearer(token):
+    return {"authorization": f"Bearer {token}"}
+
+
+def key_for(served, user, *groups):
+    """The header that signs this user in."""
+    return bearer(create_key(served.toolbox.store, user, groups)[0])
 
 
 class Web(httpx2.AsyncClient):

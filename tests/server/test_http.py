@@ -5,12 +5,13 @@ import asyncio
 import pytest
 
 from tests.server.harness import (
+    KEYS,
     MODERN,
-    Web,
     calling,
     events,
     gateway,
     http,
+    key_for,
     rpc,
     scripted,
     text_of,
@@ -22,12 +23,6 @@ from toolsift.server.address import Address
 from toolsift.server.http import exchange, sessions
 
 PING = rpc("ping")
-
-
-@pytest.fixture
-async def web():
-    async with Web() as client:
-        yield client
 
 
 async def test_origin_and_host_are_checked(web):
@@ -97,14 +92,14 @@ async def test_a_session_belongs_to_its_user_on_every_replica_until_it_is_ended(
     async def status(url, headers):
         return (await web.post(url, json=PING, headers=headers)).status_code
 
-    async with gateway({}) as first, http(first) as here:
-        session = await web.initialize(here, **{"x-user": "ann"})
-        stolen = {**session, "x-user": "bob"}
-        async with gateway({}) as second, http(second) as there:
+    async with gateway({}, auth=KEYS) as first, http(first) as here:
+        session = await web.initialize(here, **key_for(first, "ann"))
+        stolen = {**session, **key_for(first, "bob")}
+        async with gateway({}, auth=KEYS) as second, http(second) as there:
             assert [await status(url, stolen) for url in (here, there)] == [404, 404]
             assert [await status(url, session) for url in (here, there)] == [200, 200]
         assert (await web.delete(here, headers=session)).status_code == 200
-        async with gateway({}) as third, http(third) as later:
+        async with gateway({}, auth=KEYS) as third, http(third) as later:
             assert [await status(url, session) for url in (here, later)] == [404, 404]
 
 
@@ -116,17 +111,15 @@ async def test_sessions_take_bounded_memory_and_none_is_lost(web, monkeypatch):
         assert len(served.notices._listeners) == 2
 
 
-async def test_a_stored_result_is_only_for_its_user(web):
-    async with gateway({"box": scripted()}) as served, http(served) as url:
-
-        async def call(params, user):
-            response = await web.post(url, **web.modern("tools/call", params, **{"x-user": user}))
-            return response.json()["result"]
-
-        shaped = text_of(await call(calling("box__flood", size=100_000), "ann"))
-        reading = {"name": "read_result", "arguments": {"result": shaped.split('"')[3]}}
-        assert not (await call(reading, "ann")).get("isError")
-        assert (await call(reading, "bob"))["isError"]
+async def test_sessions_that_come_and_go_share_one_server_process(web, tmp_path):
+    record = tmp_path / "record"
+    async with gateway({"box": scripted(record=record)}) as served, http(served) as url:
+        for _ in range(20):
+            session = await web.initialize(url)
+            await web.post(url, json=rpc("tools/call", calling("box__echo")), headers=session)
+            await web.delete(url, headers=session)
+        assert not served.notices._listeners
+    assert (len(recorded(record, "tools/call")), len(recorded(record, "start"))) == (20, 1)
 
 
 async def test_the_get_stream_carries_notices_and_ends_with_its_session(web):

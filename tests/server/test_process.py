@@ -144,7 +144,7 @@ def test_bad_usage_is_named_with_its_cure(tmp_path):
     config = write_config(tmp_path, {"box": scripted()})
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, hint in (
-            (["-c", config, "--http", "0.0.0.0:8000"], "loopback"),
+            (["-c", config, "--log-format", "json"], "--http"),
             (["-c", config, "--http", "soon"], "HOST:PORT"),
             (["-c", config, "--http", f"127.0.0.1:{taken.getsockname()[1]}"], "in use"),
             (["-c", str(tmp_path / "absent.yaml"), "--http", "127.0.0.1:0"], "absent.yaml"),

@@ -8,11 +8,13 @@ import pytest
 
 from tests.server.harness import (
     ERAS,
+    KEYS,
     Web,
     calling,
     events,
     gateway,
     http,
+    key_for,
     raw,
     rpc,
     scripted,
@@ -165,11 +167,12 @@ async def test_with_nobody_to_ask_the_call_is_refused_with_the_cure(host):
 
 async def test_a_confirmation_holds_for_one_call_of_one_user_on_any_replica(tmp_path):
     record = tmp_path / "record"
-    servers, options = {"box": scripted(record=record)}, {"policy": CONFIRM_WRITES}
+    servers, options = {"box": scripted(record=record)}, {"policy": CONFIRM_WRITES, "auth": KEYS}
     async with gateway(servers, **options) as second, http(second) as url, Web() as web:
+        keys = {user: key_for(second, user) for user in ("ann", "bob")}
 
         async def post(url, params, user="ann"):
-            request = web.modern("tools/call", params, ASKABLE, **{"x-user": user})
+            request = web.modern("tools/call", params, ASKABLE, **keys[user])
             return (await web.post(url, **request)).json()
 
         write = calling("box__write", note="a")

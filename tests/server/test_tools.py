@@ -25,6 +25,12 @@ MISSING = {"command": "no-such-program"}
 NEVER_LISTS = scripted(start_delay=3600)
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """On a busy machine, a first listing can take longer than a host would wait."""
+    monkeypatch.setattr(gateway_module, "FIRST_LISTING_SECONDS", 3600)
+
+
 def tool(name, **more):
     return {"name": name, "description": "Does it.", "inputSchema": OBJECT, **more}
 
@@ -174,7 +180,7 @@ async def test_direct_mode_lists_names_that_hosts_accept_and_survives_odd_tools(
     assert called[:3] == ["search", "memory:create.entities", "n" * 64]
 
 
-async def test_a_list_does_not_wait_long_for_a_server_and_is_announced_later(monkeypatch, tmp_path):
+async def test_a_list_does_not_wait_long_for_a_server_and_is_announced_later(monkeypatch):
     monkeypatch.setattr(gateway_module, "FIRST_LISTING_SECONDS", 0)
     servers = {"box": scripted(), "slow": NEVER_LISTS, "gone": MISSING}
     async with gateway(servers, mode="direct", wait=False) as served, raw(served) as client:
@@ -185,8 +191,7 @@ async def test_a_list_does_not_wait_long_for_a_server_and_is_announced_later(mon
         assert "box__new" in await client.names()
 
 
-async def test_a_pinned_tool_is_listed_beside_the_five_and_waits_only_for_its_server(monkeypatch):
-    monkeypatch.setattr(gateway_module, "FIRST_LISTING_SECONDS", 3600)
+async def test_a_pinned_tool_is_listed_beside_the_five_and_waits_only_for_its_server():
     servers = {"box": scripted(), "slow": NEVER_LISTS}
     async with gateway(servers, pin=["box__echo"], wait=False) as served, raw(served) as client:
         listed = (await client.request("tools/list"))["tools"]
@@ -276,10 +281,10 @@ async def test_a_replaced_toolbox_finishes_its_calls_and_keeps_subscriptions(tmp
         await client.request("resources/subscribe", {"uri": "note://1"})
         running = asyncio.create_task(client.call("box__hang"))
         await until(lambda: recorded(record, "tools/call"))
-        replacing = asyncio.create_task(served.replace(toolbox))
+        idle = served.replace(toolbox)
         await until(lambda: client.heard("tools/list_changed"))
         await until(lambda: recorded(tmp_path / "later", "resources/subscribe"))
         assert text_of(await client.call("new__echo")) == "{}"
-        assert not replacing.done()
+        assert not idle.is_set()
         running.cancel()
-        await replacing
+        await idle.wait()

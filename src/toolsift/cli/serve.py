@@ -1,13 +1,15 @@
 """`toolsift serve`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from toolsift.cli.common import CatalogOption, ConfigOption, open_toolbox
+from toolsift.catalog import read_catalog
+from toolsift.cli.common import CatalogOption, ConfigOption, config_for
 from toolsift.errors import InputError
 
 if TYPE_CHECKING:
+    from toolsift.config import Config
     from toolsift.toolbox import Toolbox
 
 
@@ -21,25 +23,39 @@ def command(
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Refuse every tool that is not a read.")
     ] = False,
+    log_format: Annotated[
+        Literal["text", "json"],
+        typer.Option(help="With --http. The JSON log also has a line for each request."),
+    ] = "text",
 ) -> None:
     """Run the gateway: one MCP server in front of all of yours."""
     from toolsift.server import process
-    from toolsift.server.address import Address
 
-    def make_toolbox() -> "Toolbox":
+    def read_config() -> "Config":
         from toolsift.config import refuse_loop
 
-        toolbox = open_toolbox(config, catalog, read_only=read_only)
-        refuse_loop(toolbox.config)
-        return toolbox
+        settings = config_for(config, catalog)
+        refuse_loop(settings)
+        return settings
+
+    saved = read_catalog(catalog) if catalog else None
+
+    def make_toolbox() -> "Toolbox":
+        from toolsift.toolbox import Toolbox
+
+        return Toolbox(read_config(), catalog=saved, read_only=read_only)
 
     if http is None:
+        if log_format != "text":
+            raise InputError("--log-format is for a gateway on HTTP. Add --http, or leave it out.")
         process.run_stdio(make_toolbox)
         return
+    from toolsift.config.load import find_config
+    from toolsift.server.address import Address
+    from toolsift.server.http.service import Setup, serve
+
     address = Address.parse(http)
-    if not address.is_loopback:
-        raise InputError(
-            f"{address.host} is not a loopback address, and the gateway has no sign-in. "
-            f"Use --http 127.0.0.1:{address.port}."
-        )
-    process.run_http(make_toolbox, address)
+    if not (config or catalog):
+        config = find_config()
+    watched = config.expanduser() if config else None
+    process.run(serve(Setup(address, read_config, watched, saved, read_only, log_format)))

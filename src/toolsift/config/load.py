@@ -17,10 +17,10 @@ from toolsift.config.variables import Scope, Unusable
 from toolsift.errors import ConfigError
 from toolsift.jsonvalue import JsonObject
 
-_HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store")
+_HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")
 _MODELS = ("model", "multilingual", "reranker")
-_WITH_VARIABLES = ("store", "search", "http", "overlays")
+_WITH_VARIABLES = ("store", "search", "http", "auth", "overlays")
 
 
 def load_config(path: str | Path | None = None) -> Config:

@@ -6,10 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from toolsift.config.sections.audit import AuditSettings
+from toolsift.config.sections.auth import AuthSettings
 from toolsift.config.sections.base import Section
 from toolsift.config.sections.composites import Composites
 from toolsift.config.sections.disclosure import DisclosureSettings
 from toolsift.config.sections.http import HttpSettings
+from toolsift.config.sections.limits import LimitSettings
 from toolsift.config.sections.overrides import ToolOverride
 from toolsift.config.sections.policy import PolicySettings
 from toolsift.config.sections.results import ResultSettings
@@ -32,6 +34,8 @@ class Config(Section):
     store: StoreSettings = Field(default_factory=StoreSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
+    auth: AuthSettings = Field(default_factory=AuthSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
 
     path: Path | None = Field(default=None, exclude=True)
     """The file that this was read from."""

@@ -1,12 +1,13 @@
 """Makes the sources that a toolbox was asked for."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from toolsift.catalog import Catalog
 from toolsift.config import Config
+from toolsift.core.pool import SourcePool
 from toolsift.errors import ConfigError
-from toolsift.masking import Masker
 from toolsift.sources.saved import SavedSource
 from toolsift.sources.source import Source
 from toolsift.store.interface import Store
@@ -17,7 +18,7 @@ def make_sources(
     catalog: Catalog | None,
     functions: Sequence[Callable[..., Any]],
     store: Store,
-    masker: Masker,
+    pool: SourcePool,
 ) -> list[Source]:
     """With a saved catalog no server is started; the config still sets policy and wording."""
     sources: list[Source] = []
@@ -28,8 +29,10 @@ def make_sources(
     elif config.servers:
         from toolsift.sources.mcp import McpSource
 
-        enabled = {name: entry for name, entry in config.servers.items() if not entry.disabled}
-        sources += [McpSource(name, entry, store, masker) for name, entry in enabled.items()]
+        for name, entry in config.servers.items():
+            if not entry.disabled:
+                make = partial(McpSource, name, entry, store, pool.masker)
+                sources.append(pool.server(name, entry, make))
     if functions:
         from toolsift.sources.functions import FunctionSource
 

@@ -120,8 +120,8 @@ class CallPath:
         absent = view.catalog.get(name) is None and not source.server.tools
         if absent and not view.policy.denies_server(named[-1], caller):
             await source.prepare()  # Tries a failed server again, or raises with its reason.
-            view = await self._roster.current()
-        return view
+            return await self._roster.current()
+        return await self._roster.catch_up([name], caller)
 
     async def _clear(self, call: Call, permit: Permit) -> None:
         """The conditions that need the store or a person."""

@@ -4,14 +4,18 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from toolsift.caller import Caller
 from toolsift.catalog import Catalog
+from toolsift.catalog.names import SEPARATOR
 from toolsift.config import Config
 from toolsift.core.approvals import Approvals
 from toolsift.core.arrange import Arranger
+from toolsift.core.pool import SourcePool
 from toolsift.core.view import View
-from toolsift.masking import Masker
+from toolsift.errors import SourceError
 from toolsift.policy import Policy
 from toolsift.sources.source import Source
 from toolsift.store.interface import Store
@@ -26,13 +30,15 @@ _APPROVAL_POLL_SECONDS = 2
 
 class Roster:
     def __init__(
-        self, config: Config, sources: Mapping[str, Source], store: Store, masker: Masker
+        self, config: Config, sources: Mapping[str, Source], store: Store, pool: SourcePool
     ) -> None:
         self.sources = sources
         self.approvals = Approvals(store, config.servers)
         self.listeners: list[Callable[[], None]] = []
         self._config = config
-        self._arranger = Arranger(config, masker)
+        self._replicated = store.shared
+        self._pool = pool
+        self._arranger = Arranger(config, pool.masker)
         self._trusted = {name for name, source in sources.items() if source.trusted}
         self.view = View(Catalog(), Policy(config.policy, self._trusted), {})
         self._stale = True
@@ -45,7 +51,7 @@ class Roster:
 
     async def start(self) -> None:
         self._patient_until = time.monotonic() + FIRST_LISTING_SECONDS
-        await asyncio.gather(*(source.start(self._on_change) for source in self.sources.values()))
+        await asyncio.gather(*(self._pool.join(s, self._on_change) for s in self.sources.values()))
         self._running = True
         self._first_listings = {name: self.spawn(s.settled()) for name, s in self.sources.items()}
         await self.current()
@@ -54,7 +60,7 @@ class Roster:
         self._running = False
         for task in self._tasks:
             task.cancel()
-        closing = [source.aclose() for source in self.sources.values()]
+        closing = [self._pool.leave(source, self._on_change) for source in self.sources.values()]
         await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -71,6 +77,20 @@ class Roster:
             await asyncio.wait(waiting, timeout=patience)
         # Another process may have approved a held tool a moment ago.
         self._stale |= bool(self.view.held)
+        return await self.current()
+
+    async def catch_up(self, names: Iterable[str], caller: Caller) -> View:
+        """The view, once the servers of these unknown tools have been asked for their lists.
+
+        Only among replicas, where another may have offered a tool that our cached listing lacks.
+        """
+        view = self.view
+        unknown = [name for name in names if self._replicated and not view.catalog.get(name)]
+        for server, source in self.sources.items() if unknown else ():
+            named = any(name.startswith(server + SEPARATOR) for name in unknown)
+            if named and not view.policy.denies_server(server, caller):
+                with suppress(SourceError):
+                    await source.prepare()
         return await self.current()
 
     async def current(self) -> View:

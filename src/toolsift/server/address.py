@@ -1,9 +1,9 @@
 """The address that `--http` names."""
 
-import ipaddress
 import socket
 from dataclasses import dataclass
 
+from toolsift.config.sections.auth import is_loopback
 from toolsift.errors import InputError
 
 
@@ -23,10 +23,7 @@ class Address:
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return self.host == "localhost" or ipaddress.ip_address(self._bare_host).is_loopback
-        except ValueError:
-            return False
+        return is_loopback(self._bare_host)
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if self.host.startswith("[") else socket.AF_INET

@@ -1,9 +1,10 @@
 """Answers MCP requests from a toolbox, whatever carries them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
+from typing import Self
 
 from toolsift.caller import Caller, Host
 from toolsift.errors import ServerError, ToolsiftError
@@ -46,6 +47,17 @@ class _Face:
         self._running = 0
         self._started = asyncio.get_running_loop().time()
 
+    def __enter__(self) -> Self:
+        """The toolbox stays open until the block ends."""
+        self._running += 1
+        self.idle.clear()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._running -= 1
+        if not self._running:
+            self.idle.set()
+
     async def first_listings(self, servers: Collection[str], seconds: float) -> None:
         if not servers:
             return
@@ -59,9 +71,7 @@ class _Face:
             await self.first_listings(self.passthrough.sources, UNLISTED_SECONDS)
 
     async def run(self, request: Request, caller: Caller) -> JsonObject:
-        self._running += 1
-        self.idle.clear()
-        try:
+        with self:
             if request.method == "tools/call":
                 return await self._call(request, caller)
             await self.listing_of(as_object(request.params.get("ref", request.params)), caller)
@@ -70,10 +80,6 @@ class _Face:
             if request.method == "resources/read":
                 return await self.passthrough.read(request.params, request.client, caller)
             return await self.passthrough.complete(request.params, caller)
-        finally:
-            self._running -= 1
-            if not self._running:
-                self.idle.set()
 
     async def _call(self, request: Request, caller: Caller) -> JsonObject:
         name, client = text_param(request.params, "name"), request.client
@@ -118,13 +124,13 @@ class Gateway:
     def passthrough(self) -> PassThrough:
         return self._face.passthrough
 
-    async def replace(self, toolbox: Toolbox) -> None:
-        """Answer from this open toolbox at once, and return when the former one can be closed."""
+    def replace(self, toolbox: Toolbox) -> asyncio.Event:
+        """Answer from this open toolbox. The event is set when the former one can be closed."""
         former = self._face
         self._use(toolbox)
         if self._warming is not None:
             self._warm()
-        await former.idle.wait()
+        return former.idle
 
     def set_sole_host(self, host: Host | None) -> None:
         """Name the gateway's only client, which servers may then ask outside any call."""
@@ -138,6 +144,10 @@ class Gateway:
 
     async def until_ending(self) -> None:
         await self._ending.wait()
+
+    async def until_answered(self) -> None:
+        """Wait for the calls that have put a question to a client, and are between requests."""
+        await self._rounds.until_none_parked()
 
     def close(self) -> None:
         self.end_streams()
@@ -174,8 +184,8 @@ class Gateway:
         if not self.tools.direct:
             self.toolbox.warm()
 
-    def _run(self, request: Request, caller: Caller) -> Awaitable[JsonObject]:
-        return self._face.run(request, caller)
+    async def _run(self, request: Request, caller: Caller) -> JsonObject:
+        return await self._face.run(request, caller)
 
     async def _answer_modern(self, request: Request) -> JsonObject:
         method = request.method
@@ -196,8 +206,7 @@ class Gateway:
         if method == "logging/setLevel":
             request.client.log_level = protocol.log_level(params.get("level"))
         elif method == "resources/subscribe":
-            await self._face.listing_of(params, request.identity)
-            await self.notices.watch(session, text_param(params, "uri"))
+            await self._watch(session, text_param(params, "uri"))
         elif method == "resources/unsubscribe":
             self.notices.unwatch(session, text_param(params, "uri"))
         elif method != "ping":
@@ -206,17 +215,23 @@ class Gateway:
             return result
         return {}
 
+    async def _watch(self, listener: Listener, uri: str) -> None:
+        with self._face as face:
+            await face.listing_of({"uri": uri}, listener.identity)
+            await self.notices.watch(listener, uri)
+
     async def _list(self, request: Request) -> JsonObject:
-        face, method = self._face, request.method
+        method = request.method
         if method != "tools/list" and method not in _LISTED_AS:
             raise ServerError(METHOD_NOT_FOUND, "Method not found", method)
         if request.params.get("cursor"):
             raise ServerError(INVALID_PARAMS, "Invalid cursor: this list has only one page")
-        if kind := _LISTED_AS.get(method):
-            await face.first_listings(face.passthrough.sources, FIRST_LISTING_SECONDS)
-            return {kind: face.passthrough.listing(kind, request.identity)}
-        await face.first_listings(face.tools.servers_needed(), FIRST_LISTING_SECONDS)
-        await face.tools.prepare_listing(request.identity)
+        with self._face as face:
+            if kind := _LISTED_AS.get(method):
+                await face.first_listings(face.passthrough.sources, FIRST_LISTING_SECONDS)
+                return {kind: face.passthrough.listing(kind, request.identity)}
+            await face.first_listings(face.tools.servers_needed(), FIRST_LISTING_SECONDS)
+            await face.tools.prepare_listing(request.identity)
         if self._warming is None:
             self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
         return {"tools": face.tools.listing(request.identity)}
@@ -236,9 +251,8 @@ class Gateway:
             honoured: JsonObject = {f"{name}ListChanged": True for name in lists}
             if uris:
                 for uri in uris:
-                    await self._face.listing_of({"uri": uri}, request.identity)
                     with suppress(ToolsiftError):
-                        await self.notices.watch(listener, str(uri))
+                        await self._watch(listener, str(uri))
                 honoured["resourceSubscriptions"] = list(listener.watched)
             stream.open(honoured)
             await self._ending.wait()

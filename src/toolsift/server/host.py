@@ -45,8 +45,8 @@ class HostLink:
     def caller(self) -> Caller:
         request = self.request
         can_confirm = request.client.supports("elicitation/create", {})
-        identity = request.identity
-        return Caller(identity.user, identity.groups, self.confirm if can_confirm else None, self)
+        identity, confirm = request.identity, self.confirm if can_confirm else None
+        return Caller(identity.user, identity.groups, confirm, self, identity.trace)
 
     @property
     def capabilities(self) -> JsonObject:

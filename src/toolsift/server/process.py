@@ -5,15 +5,15 @@ import gc
 import logging
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from toolsift.server.address import Address
 from toolsift.wire import claim_stdio
 
 if TYPE_CHECKING:
     from toolsift.server.gateway import Gateway
+    from toolsift.sources.source import Source
     from toolsift.toolbox import Toolbox
 
 logger = logging.getLogger(__name__)
@@ -27,57 +27,46 @@ def run_stdio(make_toolbox: Callable[[], "Toolbox"]) -> None:
     async def serve() -> None:
         from toolsift.server.stdio import serve_stdio
 
-        async with _open_gateway(make_toolbox(), replicated=False) as gateway:
+        async with open_gateway(make_toolbox(), replicated=False) as gateway:
             await serve_stdio(gateway, *descriptors)
 
-    _run(serve())
-
-
-def run_http(make_toolbox: Callable[[], "Toolbox"], address: Address) -> None:
-    async def serve() -> None:
-        toolbox = make_toolbox()
-        with address.listen() as listening:
-            from toolsift.server.http.app import PATH, McpApp
-            from toolsift.server.http.listen import serve_http
-
-            async with _open_gateway(toolbox, replicated=True) as gateway:
-                url = f"http://{address.host}:{listening.getsockname()[1]}{PATH}"
-                print(f"toolsift: serving MCP at {url}", file=sys.stderr, flush=True)
-                await serve_http(McpApp(gateway, (address.host,)), gateway, listening)
-
-    _run(serve())
+    run(serve())
 
 
 @asynccontextmanager
-async def _open_gateway(toolbox: "Toolbox", *, replicated: bool) -> AsyncIterator["Gateway"]:
+async def open_gateway(toolbox: "Toolbox", *, replicated: bool) -> AsyncIterator["Gateway"]:
+    """Opens the toolbox, and at the end closes whichever the gateway then has."""
     from toolsift.server.gateway import Gateway
 
-    async with toolbox:
-        gateway = Gateway(toolbox, replicated=replicated)
-        reporting = asyncio.create_task(_report_failures(toolbox))
-        # What exists now lasts to the end, so the collector need never look at it.
-        gc.freeze()
-        gc.enable()
-        try:
-            yield gateway
-        finally:
-            reporting.cancel()
-            gateway.close()
+    gateway = Gateway(await toolbox.__aenter__(), replicated=replicated)
+    reporting = asyncio.create_task(_report_failures(toolbox.sources))
+    del toolbox  # A reload must be able to free it.
+    # What exists now lasts until then, so the collector need not look at it.
+    gc.freeze()
+    gc.enable()
+    try:
+        yield gateway
+    finally:
+        reporting.cancel()
+        gateway.close()
+        await gateway.toolbox.aclose()
 
 
-async def _report_failures(toolbox: "Toolbox") -> None:
+async def _report_failures(sources: Mapping[str, "Source"]) -> None:
     """On stderr, which a host keeps as this server's log."""
 
     async def report(name: str) -> None:
-        source = toolbox.sources[name]
+        source = sources[name]
         await source.settled()
-        if source.status.state in ("failed", "needs_sign_in"):
+        if source.status.failed:
             logger.warning("%s is not available. %s", name, source.status.reason)
 
-    await asyncio.gather(*map(report, toolbox.sources))
+    await asyncio.gather(*map(report, sources))
 
 
-def _run(serving: Coroutine[Any, Any, None]) -> None:
+def run(serving: Coroutine[Any, Any, None]) -> None:
+    """Each signal to stop cancels it."""
+
     async def until_signal() -> None:
         task = asyncio.create_task(serving)
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):

@@ -26,7 +26,7 @@ Work: TypeAlias = Callable[[Caller], Awaitable[JsonObject]]
 MAX_PARKED_PER_USER = 256
 HANDOVER_SECONDS = 5.0
 _CONFIRM_KEY = "toolsift_confirm"
-_LOST = (
+STOPPED = (
     "The gateway that was running this call has stopped, so its outcome is unknown. "
     "Check whether it took effect before you call again."
 )
@@ -138,6 +138,10 @@ class Rounds:
         run.resume(request)
         return await self._advance(run)
 
+    async def until_none_parked(self) -> None:
+        while self._keepers:
+            await asyncio.wait(self._keepers)
+
     def close(self) -> None:
         for run, _ in self._parked.values():
             run.task.cancel()
@@ -214,7 +218,7 @@ class Rounds:
 
     async def _hand_over(self, name: str, request: Request) -> JsonObject:
         if not self._replicated:
-            raise ServerError(INTERNAL_ERROR, _LOST)
+            raise ServerError(INTERNAL_ERROR, STOPPED)
         retry = {"inputResponses": _answers(request)}
         await self._sealer.post(f"retry:{name}", retry, ANSWER_SECONDS)
         coming = asyncio.create_task(self._sealer.collect(f"reply:{name}"))
@@ -223,7 +227,7 @@ class Rounds:
             if not coming.done() and not await self._sealer.withdraw(f"retry:{name}"):
                 await asyncio.wait([coming], timeout=ANSWER_SECONDS)
             if not coming.done():
-                raise ServerError(INTERNAL_ERROR, _LOST)
+                raise ServerError(INTERNAL_ERROR, STOPPED)
         finally:
             coming.cancel()
         outcome = messages.outcome_of(coming.result())

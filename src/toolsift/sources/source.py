@@ -17,6 +17,10 @@ class Status:
     stderr: str = ""
     """The end of what it wrote there, with secrets masked."""
 
+    @property
+    def failed(self) -> bool:
+        return self.state in ("failed", "needs_sign_in")
+
 
 class Source(Protocol):
     @property

@@ -1,1 +1,1 @@
-"""The gateway on Streamable HTTP. Importing anything here imports the SDK."""
+"""The gateway on Streamable HTTP. Importing anything here may import the SDK."""

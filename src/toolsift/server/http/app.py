@@ -1,31 +1,30 @@
-"""The ASGI app at /mcp."""
+"""MCP at /mcp: both eras on one path, within each caller's limits."""
 
 import asyncio
+import time
 from typing import Any
 
-from mcp.server.streamable_http import check_accept_headers
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from mcp.shared import inbound
 from mcp_types.jsonrpc import HEADER_MISMATCH
-from starlette.requests import Request as HttpRequest
-from starlette.types import Receive, Scope, Send
 
-from toolsift.caller import LOCAL, Caller
-from toolsift.config.sections.http import HttpSettings
-from toolsift.errors import ServerError, StoreError
-from toolsift.jsonvalue import JsonObject, as_object, decode
+from toolsift.errors import ServerError
+from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.server import protocol
+from toolsift.server.access.limits import Limiter, OverLimit
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request
 from toolsift.server.http.exchange import Exchange, HttpRefusal, Reply, respond
 from toolsift.server.http.sessions import Session, SessionChannel, Sessions
+from toolsift.server.http.visit import Visit
+from toolsift.server.operations.telemetry import Telemetry
+from toolsift.server.rounds import STOPPED
 from toolsift.wire import messages
 
 PATH = "/mcp"
-CALLER = "toolsift.caller"
-"""The key in the ASGI scope under which a sign-in layer puts the `Caller`."""
+OVER_LIMIT = 429
+"""Also the JSON-RPC code, as the range below -32000 belongs to the protocol."""
 
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_LISTEN = "subscriptions/listen"
 _SESSION_HEADER = "mcp-session-id"
 # A handler's own use of the generic codes is a reply like any other.
 _GENERIC_CODES = (messages.PARSE_ERROR, messages.INVALID_REQUEST, messages.INVALID_PARAMS)
@@ -36,85 +35,49 @@ _MODERN_STATUSES = {
 }
 
 
-class _Visit:
-    """One HTTP request."""
-
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.http = HttpRequest(scope, receive)
-        self.receive, self.send = receive, send
-        self.fields = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in scope["headers"]]
-        self.headers = dict(reversed(self.fields))
-        self.identity: Caller = scope.get(CALLER, LOCAL)
-        self.takes_json, self.takes_events = (
-            check_accept_headers(self.http) if "accept" in self.headers else (True, True)
-        )
-
-    def exchange(self) -> Exchange:
-        return Exchange(self.receive, self.send, may_stream=self.takes_events)
-
-    async def message(self, limit: int) -> Any:
-        too_large = f"The request is over {limit} bytes, the limit that http.max_body_bytes sets"
-        declared = self.headers.get("content-length", "")
-        if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
-            raise HttpRefusal(413, too_large)
-        body, more = bytearray(), True
-        while more:
-            event = await self.receive()
-            body += event.get("body", b"")
-            more = event.get("more_body", False)
-            if len(body) > limit:
-                raise HttpRefusal(413, too_large)
-        try:
-            return decode(bytes(body))
-        except ValueError:
-            error = ServerError(messages.PARSE_ERROR, "The body is not valid JSON")
-            raise HttpRefusal(400, error) from None
-
-
 class McpApp:
-    """Both eras on one path. `hosts` are names of this machine, allowed beside loopback's."""
-
-    def __init__(self, gateway: Gateway, hosts: tuple[str, ...] = ()) -> None:
+    def __init__(self, gateway: Gateway, limiter: Limiter, telemetry: Telemetry) -> None:
         self.gateway = gateway
+        self._limiter = limiter
+        self._telemetry = telemetry
         self._sessions = Sessions(gateway)
-        self._own_hosts = [form for host in (*_LOOPBACK, *hosts) for form in (host, f"{host}:*")]
-        self._guard: tuple[HttpSettings, TransportSecurityMiddleware] | None = None
+        self._answering: set[asyncio.Task[Any] | None] = set()
+        self._abandoned = False
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return
-        visit = _Visit(scope, receive, send)
-        is_post = scope["method"] == "POST"
-        if (refusal := await self._security().validate_request(visit.http, is_post)) is not None:
-            await refusal(scope, receive, send)
-            return
+    async def serve(self, visit: Visit) -> None:
+        """Raises `HttpRefusal` or `StoreError`, before any of the response has gone out."""
+        message = await self._read(visit) if visit.http.method == "POST" else None
+        user, (calls, streams) = visit.identity.user, _places(visit, message)
+        self._admit(user, calls, streams, as_object(message).get("id"))
         try:
-            if scope["path"].removesuffix("/") != scope.get("root_path", "") + PATH:
-                raise HttpRefusal(404, f"MCP is served at {PATH}")
-            await (self._post(visit) if is_post else self._get_or_delete(visit))
-        except StoreError as error:
-            await respond(send, 503, HttpRefusal(503, str(error)).reply)
-        except HttpRefusal as refused:
-            await respond(send, refused.status, refused.reply, refused.headers)
+            await (self._get_or_delete(visit) if message is None else self._post(visit, message))
+        finally:
+            self._limiter.release(user, calls, streams)
 
-    def _security(self) -> TransportSecurityMiddleware:
-        settings = self.gateway.toolbox.config.http
-        if self._guard is None or self._guard[0] is not settings:
-            origins = [f"{scheme}://{h}" for scheme in ("http", "https") for h in self._own_hosts]
-            rules = TransportSecuritySettings(
-                allowed_hosts=[*self._own_hosts, *settings.allowed_hosts],
-                allowed_origins=[*origins, *settings.allowed_origins],
-            )
-            self._guard = settings, TransportSecurityMiddleware(rules)
-        return self._guard[1]
+    def abandon(self) -> int:
+        """Answer each request in flight with an error, and say how many there were."""
+        self._abandoned = True
+        return sum(task.cancel() for task in self._answering if task)
 
-    async def _post(self, visit: _Visit) -> None:
+    def _admit(self, user: str, calls: int, streams: int, request_id: object = None) -> None:
+        try:
+            self._limiter.admit(user, calls, streams)
+        except OverLimit as over:
+            facts = {"limit": over.setting, "retryAfter": over.retry_after}
+            error = ServerError(OVER_LIMIT, str(over), facts)
+            wait = [(b"retry-after", b"%d" % over.retry_after)]
+            raise HttpRefusal(OVER_LIMIT, error, request_id, wait, over.setting) from None
+
+    async def _read(self, visit: Visit) -> Any:
         if not visit.takes_json:
             raise HttpRefusal(406, "Accept must allow application/json and text/event-stream")
         message = await visit.message(self.gateway.toolbox.config.http.max_body_bytes)
         for part in message if isinstance(message, list) and message else [message]:
             if (flaw := messages.flaw_of(part)) is not None:
                 raise HttpRefusal(400, flaw, as_object(part).get("id"))
+        return message
+
+    async def _post(self, visit: Visit, message: Any) -> None:
         single = as_object(message)
         if _names_modern(visit) or (
             protocol.has_envelope(single.get("params") or {}) and single["method"] != "initialize"
@@ -125,7 +88,7 @@ class McpApp:
         else:
             await self._post_in_session(visit, await self._session(visit), message)
 
-    async def _post_modern(self, visit: _Visit, message: JsonObject) -> None:
+    async def _post_modern(self, visit: Visit, message: JsonObject) -> None:
         if "method" not in message:
             raise HttpRefusal(400, "The body must be one request or notification")
         if "id" not in message:
@@ -135,7 +98,7 @@ class McpApp:
             return
         self._check_headers(visit, message)
         method, params = message["method"], message["params"]
-        if method == "subscriptions/listen" and not visit.takes_events:
+        if method == _LISTEN and not visit.takes_events:
             raise HttpRefusal(406, "Accept must allow text/event-stream", message["id"])
         try:
             client = protocol.client_of_envelope(params)
@@ -143,10 +106,13 @@ class McpApp:
             raise HttpRefusal(400, error, message["id"]) from None
         exchange = visit.exchange()
         request = Request(message["id"], method, params, client, exchange, visit.identity)
-        work = self._reply(request, None)
-        await exchange.serve(work, statuses=_MODERN_STATUSES, hanging_up_cancels=True)
+        work = self._reply(visit, request, None)
+        if method == _LISTEN:
+            await exchange.serve_stream(work, visit.until_lapsed(), _MODERN_STATUSES)
+        else:
+            await exchange.serve(work, statuses=_MODERN_STATUSES, hanging_up_cancels=True)
 
-    def _check_headers(self, visit: _Visit, message: JsonObject) -> None:
+    def _check_headers(self, visit: Visit, message: JsonObject) -> None:
         request_id = message["id"]
         if twice := inbound.find_duplicated_routing_header(visit.fields):
             error = ServerError(HEADER_MISMATCH, f"{twice} header appears more than once")
@@ -160,16 +126,18 @@ class McpApp:
             schema, headers = tool.input_schema, visit.http.headers
             _refuse_if(inbound.validate_mcp_param_headers(schema, arguments, headers), request_id)
 
-    async def _initialize(self, visit: _Visit, message: JsonObject) -> None:
+    async def _initialize(self, visit: Visit, message: JsonObject) -> None:
+        started = time.perf_counter()
         try:
             client = protocol.client_of_handshake(message.get("params") or {})
         except ServerError as error:
             raise HttpRefusal(400, error, message["id"]) from None
         token = await self._sessions.start(client, visit.identity)
         reply = messages.success(message["id"], self.gateway.welcome(client))
+        self._telemetry.welcomed(visit.identity, time.perf_counter() - started)
         await respond(visit.send, 200, reply, [(_SESSION_HEADER.encode(), token.encode())])
 
-    async def _session(self, visit: _Visit) -> Session:
+    async def _session(self, visit: Visit) -> Session:
         if (token := visit.headers.get(_SESSION_HEADER)) is None:
             raise HttpRefusal(
                 400, "Send initialize first, then its Mcp-Session-Id with each request"
@@ -178,11 +146,11 @@ class McpApp:
             raise HttpRefusal(404, "Session not found: send initialize again")
         return session
 
-    async def _post_in_session(self, visit: _Visit, session: Session, message: Any) -> None:
+    async def _post_in_session(self, visit: Visit, session: Session, message: Any) -> None:
         requests = []
         for part in message if isinstance(message, list) else [message]:
             if "method" not in part:
-                await self._sessions.answered(session, part)
+                await self._take_answer(visit, session, part)
             elif "id" in part:
                 requests.append(part)
             elif part["method"] == "notifications/cancelled":
@@ -197,6 +165,7 @@ class McpApp:
         client, identity = session.listener.client, visit.identity
         answers = (
             self._reply_in_session(
+                visit,
                 Request(
                     part["id"], part["method"], part.get("params") or {}, client, channel, identity
                 ),
@@ -212,22 +181,42 @@ class McpApp:
         work = batch() if isinstance(message, list) else next(answers)
         await exchange.serve(work, statuses={}, hanging_up_cancels=False)
 
-    async def _reply_in_session(self, request: Request, session: Session) -> JsonObject:
+    async def _take_answer(self, visit: Visit, session: Session, reply: JsonObject) -> None:
+        """One for another replica is written to the store, so it counts as a request."""
+        user = visit.identity.user
+        calls = int(not (messages.is_id(reply["id"]) and reply["id"] in session.questions))
+        self._admit(user, calls, 0)
+        try:
+            await self._sessions.answered(session, reply)
+        finally:
+            self._limiter.release(user, calls, 0)
+
+    async def _reply_in_session(
+        self, visit: Visit, request: Request, session: Session
+    ) -> JsonObject:
         if (task := asyncio.current_task()) is not None:
             session.running[request.id] = task
         try:
-            return await self._reply(request, session)
+            return await self._reply(visit, request, session)
         finally:
             session.running.pop(request.id, None)
 
-    async def _reply(self, request: Request, session: Session | None) -> JsonObject:
+    async def _reply(self, visit: Visit, request: Request, session: Session | None) -> JsonObject:
+        self._answering.add(task := asyncio.current_task())
         try:
-            result = await self.gateway.answer(request, session.listener if session else None)
+            listener = session.listener if session else None
+            result = await self._telemetry.answer(request, listener, visit.headers)
         except Exception as error:
             return messages.failure(request.id, error)
+        except asyncio.CancelledError:
+            if not self._abandoned:
+                raise
+            return messages.failure(request.id, ServerError(messages.INTERNAL_ERROR, STOPPED))
+        finally:
+            self._answering.discard(task)
         return messages.success(request.id, result)
 
-    async def _get_or_delete(self, visit: _Visit) -> None:
+    async def _get_or_delete(self, visit: Visit) -> None:
         verb = visit.http.method
         if verb not in ("GET", "DELETE") or _names_modern(visit):
             allowed = b"POST" if _names_modern(visit) else b"GET, POST, DELETE"
@@ -243,7 +232,7 @@ class McpApp:
         if not visit.takes_events:
             raise HttpRefusal(406, "Accept must allow text/event-stream")
         exchange = visit.exchange()
-        await exchange.serve(self._stream(session, exchange), statuses={}, hanging_up_cancels=True)
+        await exchange.serve_stream(self._stream(session, exchange), visit.until_lapsed(), {})
 
     async def _stream(self, session: Session, exchange: Exchange) -> None:
         """Carry the session's notices until it or the gateway ends."""
@@ -261,7 +250,18 @@ class McpApp:
                 end.cancel()
 
 
-def _names_modern(visit: _Visit) -> bool:
+def _places(visit: Visit, message: Any) -> tuple[int, int]:
+    """How many calls and streams this is. What only ends or answers a call is never held up."""
+    if message is None:
+        return 0, int(visit.http.method == "GET")
+    if isinstance(message, list):
+        return sum("method" in part and "id" in part for part in message), 0
+    if message.get("method") == _LISTEN:
+        return 0, 1
+    return int("method" in message and "id" in message), 0
+
+
+def _names_modern(visit: Visit) -> bool:
     """An unknown revision goes the newer way too, which answers with the known ones."""
     version = visit.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
     return version is not None and version not in protocol.HANDSHAKE_VERSIONS

@@ -32,6 +32,7 @@ class HttpRefusal(Exception):
         error: str | ServerError,
         request_id: object = None,
         headers: Headers = (),
+        limit: str = "",
     ) -> None:
         if isinstance(error, str):
             error = ServerError(messages.INVALID_REQUEST, error)
@@ -39,13 +40,24 @@ class HttpRefusal(Exception):
         self.status = status
         self.reply = messages.failure(request_id if messages.is_id(request_id) else None, error)
         self.headers = headers
+        self.limit = limit
+        """The config key of the limit that the request went over, if it did."""
+
+    @classmethod
+    def unavailable(cls, why: str) -> "HttpRefusal":
+        error = ServerError(messages.INTERNAL_ERROR, f"{why}. Try again shortly")
+        return cls(503, error, headers=[(b"retry-after", b"2")])
 
 
 async def respond(send: Send, status: int, reply: Reply = None, headers: Headers = ()) -> None:
     body = b"" if reply is None else encode(reply)
+    await respond_with(send, status, body, b"application/json", headers)
+
+
+async def respond_with(send: Send, status: int, body: bytes, kind: bytes, headers: Headers) -> None:
     fields = [(b"content-length", b"%d" % len(body)), *headers]
     if body:
-        fields.append((b"content-type", b"application/json"))
+        fields.append((b"content-type", kind))
     await send({"type": "http.response.start", "status": status, "headers": fields})
     await send({"type": "http.response.body", "body": body})
 
@@ -109,6 +121,25 @@ class Exchange:
             self.open = False
             watcher.cancel()
             task.cancel()
+
+    async def serve_stream(
+        self,
+        work: Coroutine[Any, Any, Reply],
+        until: Coroutine[Any, Any, None],
+        statuses: Mapping[int, int],
+    ) -> None:
+        """Serve work that has no end of its own, until the client leaves or `until` returns."""
+        ending = self._loop.create_task(until)
+
+        async def cut_short() -> Reply:
+            if (task := asyncio.current_task()) is not None:
+                ending.add_done_callback(lambda _: task.cancel())
+            return await work
+
+        try:
+            await self.serve(cut_short(), statuses=statuses, hanging_up_cancels=True)
+        finally:
+            ending.cancel()
 
     async def _watch(self, to_cancel: "asyncio.Task[Reply] | None") -> None:
         while (await self._receive())["type"] != "http.disconnect":

@@ -1,16 +1,21 @@
-"""Runs an ASGI app on a socket."""
+"""Runs the site on a socket, and drains it."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import uvicorn
-from starlette.types import ASGIApp
 
-from toolsift.server.gateway import Gateway
+from toolsift.server.http.site import Site
 
-DRAIN_SECONDS = 10
+LINGER_SECONDS = 1
+"""Closing an idle connection at once could cut off a request that is just on its way."""
+_LAST_REPLIES_SECONDS = 2
+
+logger = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
@@ -19,11 +24,31 @@ class _Server(uvicorn.Server):
         """uvicorn would raise the signal again, before the upstream servers are stopped."""
         yield
 
+    async def refuse_connections(self, listening: socket.socket) -> None:
+        """Those in the kernel's queue are served first: their clients may have sent a write."""
+        queued = []
+        with listening.dup() as spare, suppress(OSError):
+            spare.setblocking(False)
+            for server in self.servers:
+                server.close()
+            listening.close()
+            while True:
+                queued.append(spare.accept()[0])
+        protocol = partial(
+            self.config.http_protocol_class,
+            config=self.config,
+            server_state=self.server_state,
+            app_state={},
+        )
+        for connection in queued:
+            await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
 
-async def serve_http(app: ASGIApp, gateway: Gateway, listening: socket.socket) -> None:
-    """Serve until cancelled, and then give the requests in flight time to finish."""
+
+async def serve_http(site: Site, listening: socket.socket) -> None:
+    """Serve until cancelled, and then drain. A second cancellation cuts the drain short."""
     config = uvicorn.Config(
-        app,
+        site,
+        interface="asgi3",
         lifespan="off",
         ws="none",
         log_config=None,
@@ -31,13 +56,37 @@ async def serve_http(app: ASGIApp, gateway: Gateway, listening: socket.socket) -
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listening]))
     try:
         await asyncio.shield(serving)
     finally:
-        server.should_exit = True
-        gateway.end_streams()
-        await serving
+        try:
+            if server.started and not serving.done():
+                await _drain(site, server, serving, listening)
+        finally:
+            server.should_exit = True
+            site.gateway.end_streams()
+            if unfinished := site.mcp.abandon():
+                logger.warning("stopping with %d call(s) unfinished", unfinished)
+            await asyncio.wait([serving], timeout=_LAST_REPLIES_SECONDS)
+            serving.cancel()
+
+
+async def _drain(
+    site: Site, server: _Server, serving: "asyncio.Task[None]", listening: socket.socket
+) -> None:
+    gateway = site.gateway
+    settings = gateway.toolbox.config.http
+    logger.info("draining. A second signal stops the gateway at once.")
+    site.readiness.draining = True
+    await asyncio.sleep(settings.drain_delay)
+    await server.refuse_connections(listening)
+    server.config.timeout_lame_duck = LINGER_SECONDS if server.server_state.connections else 0
+    server.should_exit = True
+    gateway.end_streams()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(settings.drain_timeout):
+            await asyncio.shield(serving)
+            await gateway.until_answered()

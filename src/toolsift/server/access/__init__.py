@@ -1,0 +1,1 @@
+"""Who may use the gateway over HTTP, and how much."""

@@ -1,0 +1,17 @@
+"""Who a signed-in caller is. A user's name says how they signed in, so no two can be confused."""
+
+KEY_PREFIX = "key:"
+OIDC_PREFIX = "oidc:"
+
+
+class Rejected(Exception):
+    """A credential that does not admit its bearer. The message never quotes it."""
+
+    def __init__(self, message: str, error: str = "invalid_token") -> None:
+        super().__init__(message)
+        self.error = error
+        """As RFC 6750 names it."""
+
+
+class Unverifiable(Exception):
+    """The credential may be good, but what would tell cannot be reached."""

@@ -1,0 +1,130 @@
+"""Puts a changed config to work beside the old one, which closes when its last call has ended."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from toolsift.config import Config
+from toolsift.errors import ConfigError, ToolsiftError
+from toolsift.server.http.site import Site
+from toolsift.server.operations.readiness import warm_up
+from toolsift.toolbox import Toolbox
+
+POLL_SECONDS = 1.0
+WARM_UP_SECONDS = 10.0
+"""The longest that a change, which may be a new `deny`, waits for its servers and index."""
+
+logger = logging.getLogger(__name__)
+
+
+class Reloader:
+    """`read` and `build` raise `ToolsiftError` for a config that cannot be used."""
+
+    def __init__(
+        self,
+        site: Site,
+        read: Callable[[], Config],
+        build: Callable[[Config], Toolbox],
+        path: Path | None,
+        asked: asyncio.Event,
+    ) -> None:
+        self._site, self._read, self._build, self._asked = site, read, build, asked
+        self._files = [path] if path else []
+        self._former: dict[Toolbox, asyncio.Task[None]] = {}
+        self._closing: set[Toolbox] = set()
+
+    async def __aenter__(self) -> None:
+        self._following = asyncio.create_task(self._follow(self._stamps()))
+
+    async def __aexit__(self, *error: object) -> None:
+        """Close the former toolboxes, whatever still runs on them."""
+        self._following.cancel()
+        for toolbox, retiring in self._former.items():
+            if toolbox not in self._closing:
+                retiring.cancel()
+        await asyncio.wait([self._following, *self._former.values()])
+        await asyncio.gather(*(toolbox.aclose() for toolbox in self._former))
+
+    def _stamps(self) -> dict[Path, object]:
+        overlays = self._site.gateway.toolbox.config.overlays
+        return {path: _stamp(path) for path in (*self._files, *overlays)}
+
+    async def _follow(self, in_use: dict[Path, object]) -> None:
+        """Reload when asked, and when a file has changed and then stayed so: it is written out."""
+        last = in_use
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._asked.wait()
+            now = self._stamps()
+            changed = any(in_use.setdefault(file, stamp) != stamp for file, stamp in now.items())
+            if self._asked.is_set() or (changed and now == last):
+                self._asked.clear()
+                in_use = now
+                await self._reload()
+            last = now
+
+    async def _reload(self) -> None:
+        gateway = self._site.gateway
+        former = gateway.toolbox
+        try:
+            config = await asyncio.to_thread(self._read)
+            _check_change(former.config, config)
+            toolbox = await self._opened(config)
+        except Exception as error:
+            unforeseen = not isinstance(error, ToolsiftError)
+            logger.error("The config in use stays. %s", error, exc_info=unforeseen)
+            self._site.metrics.reloaded("refused")
+            return
+        idle = gateway.replace(toolbox)
+        self._site.configure()
+        self._former[former] = asyncio.create_task(self._retire(former, idle))
+        self._site.metrics.reloaded("applied")
+        for name, source in toolbox.sources.items():
+            if source.status.failed:
+                logger.warning("%s is not available. %s", name, source.status.reason)
+        logger.info("reloaded the config")
+
+    async def _opened(self, config: Config) -> Toolbox:
+        toolbox = await self._build(config).__aenter__()
+        try:
+            await warm_up(toolbox, WARM_UP_SECONDS)
+        except BaseException:
+            await toolbox.aclose()
+            raise
+        return toolbox
+
+    async def _retire(self, toolbox: Toolbox, idle: asyncio.Event) -> None:
+        await idle.wait()
+        self._closing.add(toolbox)
+        try:
+            await toolbox.aclose()
+        finally:
+            self._closing.remove(toolbox)
+            del self._former[toolbox]
+            gc.unfreeze()  # The first toolbox was frozen at the start.
+
+
+def _check_change(old: Config, new: Config) -> None:
+    if old.auth.enabled and not new.auth.enabled:
+        raise ConfigError("The new one has no sign-in. Turning that off takes a restart.")
+    if old.store != new.store:
+        raise ConfigError("The new one changes `store`, which takes a restart.")
+    if old.servers and not new.servers:
+        raise ConfigError("The new one has no servers. If that is meant, restart the gateway.")
+    for name, entry in new.servers.items():
+        worked = name in old.servers and not old.servers[name].problem
+        if worked and entry.problem and not entry.disabled:
+            raise ConfigError(f"The new entry of {name} cannot be used. {entry.problem}")
+
+
+def _stamp(path: Path) -> object:
+    """Through links, which is how Kubernetes swaps a mounted file."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
