@@ -1,6 +1,6 @@
 """What a hop through the gateway costs, beside a direct connection and FastMCP's proxy.
 
-Usage: python benchmarks/gateway.py DATA [--only calls start http memory] [--revision R]
+Usage: python benchmarks/gateway.py DATA [--only calls start memory] [--revision R]
 
 DATA/real/catalog.json gives 20 cached servers. All calls go to an echo server, with toolsift's
 defaults: validation, policy, audit and result limits on. The contenders take turns in each round,
@@ -13,18 +13,16 @@ import compileall
 import inspect
 import json
 import os
-import socket
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 import psutil
 import uvloop
-from hop.clients import MODERN, HttpClient, over_stdio
+from hop.clients import LEGACY, MODERN, over_stdio
 
 from toolsift.toolbox import Toolbox
 
@@ -138,47 +136,6 @@ async def start(toolsift, options):
     report("Start to the first tools/list", rows, {"ms": min})
 
 
-@asynccontextmanager
-async def listening(command):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    where = ["--http", f"127.0.0.1:{port}"] if "serve" in command else [str(port)]
-    process = subprocess.Popen([*command, *where], stderr=subprocess.DEVNULL)
-    try:
-        while process.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            await asyncio.sleep(0.05)
-        yield port
-    finally:
-        process.terminate()
-        await asyncio.to_thread(process.wait)
-
-
-async def http(toolsift, options):
-    async with AsyncExitStack() as stack:
-        ports = {}
-        for name, command in {**FASTMCP, "toolsift": toolsift}.items():
-            ports[name] = await stack.enter_async_context(listening(command))
-        for count in options.clients:
-            rates, times = ({name: [] for name in ports} for _ in range(2))
-            for _ in range(options.rounds):
-                for name, port in ports.items():
-                    pool = [await HttpClient.connect(port, options.revision) for _ in range(count)]
-                    await echo(pool[0], name)
-                    rate, taken = await load(pool, name, 0.5)
-                    rates[name].append(rate)
-                    times[name] += taken
-                    for client in pool:
-                        client.close()
-            rows = {
-                name: {"calls/s": median(rates[name]), "ms p99": quantiles(taken, n=100)[98]}
-                for name, taken in times.items()
-            }
-            report(f"HTTP, {count} at once", rows, {"calls/s": max})
-
-
 async def memory(toolsift, options):
     rows = {}
     for name, command in {**FASTMCP, "toolsift": toolsift}.items():
@@ -203,16 +160,15 @@ def resident(pid, *, with_model):
     return sum(part.memory_info().rss for part in (process, *helpers)) / 1e6
 
 
-PARTS = {part.__name__: part for part in (calls, start, http, memory)}
+PARTS = {part.__name__: part for part in (calls, start, memory)}
 
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--revision", choices=["2025-11-25", MODERN], default="2025-11-25")
+    parser.add_argument("--revision", choices=[LEGACY, MODERN], default=LEGACY)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--clients", type=int, nargs="+", default=[1, 32], help="over HTTP")
     parser.add_argument("--home", type=Path, help="a folder that keeps the caches between runs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -96,10 +96,13 @@ class Cluster:
         self.stop(mode)
         self.start()
 
+    def leader(self):
+        return psutil.Process(int((self._data / "postmaster.pid").read_text().split()[0]))
+
     @contextmanager
     def frozen(self):
         """Connections stay open, and nothing answers."""
-        leader = psutil.Process(int((self._data / "postmaster.pid").read_text().split()[0]))
+        leader = self.leader()
         leader.send_signal(signal.SIGSTOP)
         processes = [leader, *leader.children()]
         try:

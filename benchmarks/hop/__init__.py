@@ -1,1 +1,1 @@
-"""The server, the clients and the peer that benchmarks/gateway.py puts around a hop."""
+"""The server, the clients and the peer that the benchmarks put around a hop."""

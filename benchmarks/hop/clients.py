@@ -1,6 +1,7 @@
 """Clients so light that what they time is the other end."""
 
 import asyncio
+import itertools
 import os
 import subprocess
 from contextlib import asynccontextmanager
@@ -12,6 +13,7 @@ from toolsift.jsonvalue import decode, encode
 from toolsift.server.protocol import CAPABILITIES_KEY, VERSION_KEY
 from toolsift.wire import messages
 
+LEGACY = "2025-11-25"
 MODERN = "2026-07-28"
 WHO = {"name": "benchmark", "version": "1"}
 
@@ -66,19 +68,21 @@ async def over_stdio(command, revision):
 class HttpClient(Client):
     """One kept-alive connection, and in the older era one session."""
 
-    def __init__(self, revision, port, reader, writer):
+    def __init__(self, revision, port, key, reader, writer):
         super().__init__(revision)
         self._reader, self._writer = reader, writer
         self._parser = httptools.HttpResponseParser(self)
-        self._count = 0
+        self._numbers = itertools.count(1)
         self._head = (
             f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\ncontent-type: application/json\r\n"
             f"accept: application/json, text/event-stream\r\nmcp-protocol-version: {revision}\r\n"
         )
+        if key:
+            self._head += f"authorization: Bearer {key}\r\n"
 
     @classmethod
-    async def connect(cls, port, revision):
-        client = cls(revision, port, *await asyncio.open_connection("127.0.0.1", port))
+    async def connect(cls, port, revision, key=None):
+        client = cls(revision, port, key, *await asyncio.open_connection("127.0.0.1", port))
         await client.greet()
         return client
 
@@ -86,8 +90,8 @@ class HttpClient(Client):
         self._writer.close()
 
     async def request(self, method, params):
-        self._count += 1
-        body = await self._post(messages.request(self._count, method, self.enveloped(params)))
+        message = messages.request(next(self._numbers), method, self.enveloped(params))
+        body = await self._post(message)
         return decode(body if body.startswith(b"{") else body.rpartition(b"data:")[2])["result"]
 
     async def notify(self, method):
@@ -103,6 +107,8 @@ class HttpClient(Client):
             if not (data := await self._reader.read(2**16)):
                 raise ConnectionError("the server hung up")
             self._parser.feed_data(data)
+        if (status := self._parser.get_status_code()) >= 400:
+            raise ConnectionError(f"{status}: {self._body[:300]!r}")
         return self._body
 
     def on_header(self, name, value):

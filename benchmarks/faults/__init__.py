@@ -1,0 +1,1 @@
+"""Calls through a real gateway whose upstreams crash, hang, flood and change their lists."""
