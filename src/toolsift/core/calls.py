@@ -19,6 +19,7 @@ from toolsift.jsonvalue import JsonObject, compact
 from toolsift.masking import Masker
 from toolsift.policy.patterns import matches
 from toolsift.result import Result
+from toolsift.sources.source import told_to
 from toolsift.store.interface import Store
 
 _LONGEST_SHOWN_VALUE = 1000
@@ -84,7 +85,7 @@ class CallPath:
         return Outcome(result, tool, facts)
 
     def _as_result(self, error: Refusal | SourceError, call: Call) -> Result:
-        message = self._masker.known(str(error))
+        message = self._masker.known(told_to(call.caller, str(error)))
         if isinstance(error, Refusal):
             return Result.of_error(message, error.failure)
         if isinstance(error, ServerError):

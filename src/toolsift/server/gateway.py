@@ -18,6 +18,7 @@ from toolsift.server.protocol import Client, text_param
 from toolsift.server.rounds import Rounds
 from toolsift.server.sealing import Sealer
 from toolsift.server.tools import Tools
+from toolsift.sources.source import told_to
 from toolsift.toolbox import Toolbox
 from toolsift.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 
@@ -170,7 +171,7 @@ class Gateway:
         except ServerError:
             raise
         except ToolsiftError as error:
-            raise ServerError(INTERNAL_ERROR, str(error)) from error
+            raise ServerError(INTERNAL_ERROR, told_to(request.identity, str(error))) from error
 
     def _use(self, toolbox: Toolbox) -> None:
         self._face = _Face(toolbox)

@@ -8,6 +8,13 @@ from toolsift.caller import Caller
 from toolsift.catalog import Server, Tool
 from toolsift.jsonvalue import JsonObject
 
+STDERR_HEADING = "\nThe end of its stderr:\n"
+
+
+def told_to(caller: Caller, fault: str) -> str:
+    """A shared server's stderr may speak of any user's work, so only a sole user sees it."""
+    return fault.partition(STDERR_HEADING)[0] if caller.user else fault
+
 
 @dataclass(frozen=True, slots=True)
 class Status:
