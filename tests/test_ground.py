@@ -32,6 +32,11 @@ def test_yaml_scalars_stay_as_they_were_typed():
     assert parsed == {"a": ["no", "on", "12:30", "007", "2026-01-02", 5, 1.5, True, None]}
 
 
+def test_yaml_pasted_with_no_break_spaces_keeps_its_shape_and_its_values():
+    pasted = "a:\n  b: 1\n  c:\n  - d: '10 kg'".replace(" ", "\xa0")
+    assert parse_yaml(pasted, "f") == {"a": {"b": 1, "c": [{"d": "10\xa0kg"}]}}
+
+
 def test_yaml_that_would_lose_a_value_or_explode_is_refused():
     with pytest.raises(InputError, match="line 3: the key 'a' is repeated"):
         parse_yaml("a: 1\nb: 2\na: 3", "f")

@@ -21,6 +21,9 @@ _SCALARS = {
     "merge": (r"<<", "<"),
 }
 
+# Text copied from a web page has no-break spaces, which YAML would read as part of a key.
+_LAYOUT = re.compile(r"(?m)^(?:[ \xa0]|-(?=[ \xa0]))*(?:[\w.-]+:[ \xa0]+)?")
+
 
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
@@ -34,7 +37,7 @@ for _kind, (_pattern, _first) in _SCALARS.items():
 
 def load_yaml(text: str, where: str) -> Any:
     try:
-        loader = _Loader(text)
+        loader = _Loader(_LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text))
         root = loader.get_single_node()
         if root is None:
             return None
