@@ -37,8 +37,8 @@ class Endpoint:
             sdk = import_module(self.provider)
         except ImportError:
             raise InputError(
-                f"This model needs the {self.provider} package: "
-                f"pip install 'toolsift[{self.provider}]'."
+                f"This model needs the {self.provider} package. Install toolsift with that extra: "
+                f"pip install '.[{self.provider}]' in its folder."
             ) from None
         return getattr(sdk, client_class)(
             base_url=self.base_url,

@@ -21,6 +21,7 @@ def open_store(settings: StoreSettings | None = None) -> Store:
         from toolsift.store.postgres import Postgres
     except ImportError as error:
         raise StoreError(
-            f"store.url needs a PostgreSQL driver ({error}). Install toolsift[postgres]."
+            f"store.url needs a PostgreSQL driver ({error}). "
+            "Install toolsift with that extra: pip install '.[postgres]' in its folder."
         ) from None
     return SqlStore(Postgres(settings.url, settings.timeout, settings.connections))
