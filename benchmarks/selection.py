@@ -11,6 +11,7 @@ import asyncio
 import random
 import sys
 from contextlib import AsyncExitStack, aclosing
+from itertools import chain
 from pathlib import Path
 
 from toolsift.agent.chat import Usage
@@ -54,12 +55,12 @@ def nested_catalogs(data, queries):
     return catalogs
 
 
-def work_order(cells, queries):
-    """A server caches the last prompt's prefix, so prompts that share one are sent together."""
+def batches(cells, queries):
+    """A server caches the last prompt's prefix, so prompts that share one are sent in a row."""
     whole = [cell for cell in cells if cell[1] == "all"]
     searched = sorted((cell for cell in cells if cell[1] != "all"), key=lambda cell: cell[1])
-    yield from ((cell, query) for cell in whole for query in queries)
-    yield from ((cell, query) for query in queries for cell in searched)
+    yield from ([(cell, query) for query in queries] for cell in whole)
+    yield from ([(cell, query) for cell in searched] for query in queries)
 
 
 class CertainMiss(Exception):
@@ -100,13 +101,16 @@ async def run(options):
             toolboxes[size] = await stack.enter_async_context(toolbox)
             await toolbox.ready(index=options.strategies != ["all"])
         outcomes = {(size, strategy): [] for size in toolboxes for strategy in options.strategies}
-        for cell, query in work_order(list(outcomes), queries):
-            size, strategy = cell
-            skip = options.skip_certain_misses
-            outcomes[cell].append(
-                outcome := await attempt(toolboxes[size], model, strategy, query, skip)
-            )
-            print(*cell, len(outcomes[cell]), outcome.as_json(), file=sys.stderr, flush=True)
+        waiting = batches(list(outcomes), queries)
+
+        async def work():
+            for (size, strategy), query in chain.from_iterable(waiting):
+                skip = options.skip_certain_misses
+                outcome = await attempt(toolboxes[size], model, strategy, query, skip)
+                outcomes[size, strategy].append(outcome)
+                print(size, strategy, outcome.as_json(), file=sys.stderr, flush=True)
+
+        await asyncio.gather(*(work() for _ in range(options.jobs)))
     return outcomes
 
 
@@ -136,6 +140,7 @@ def main():
     parser.add_argument("--replies", type=Path, default=Path(".cache/selection-replies"))
     parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES)
+    parser.add_argument("--jobs", type=int, default=1, help="as many as the server has slots")
     parser.add_argument(
         "--skip-certain-misses",
         action="store_true",
