@@ -53,6 +53,14 @@ async def test_staged_shows_the_schema_only_for_the_chosen_tool(make_agent, endp
     assert len(spoken) > 1 and "".join(spoken) == answer.text
 
 
+async def test_staged_never_shows_a_component_that_no_stage_has(make_agent, endpoint):
+    config = {"disclosure": {"selection": []}}
+    agent = await make_agent(call("describe_tools", names=[GET]), say("Well."), config=config)
+    await agent.run(STATUS)
+    assert "Such as ord_1" in endpoint.sent(1)
+    assert "when you have its id" not in endpoint.sent(1)
+
+
 @pytest.mark.parametrize("placement", ["tools", "system", "message"])
 @pytest.mark.parametrize("strategy", ["all", "retrieve", "staged"])
 async def test_strategies_and_placements(make_agent, endpoint, shop, strategy, placement):

@@ -80,7 +80,7 @@ class Shelf:
         """Show a tool's parameters."""
         self.conversation.shown[tool.name] = tool
         self.conversation.opened.add(tool.name)
-        return wording.full_text(tool)
+        return wording.full_text(tool, self.toolbox.config.disclosure)
 
     def is_stub(self, name: str) -> bool:
         conversation = self.conversation

@@ -9,7 +9,7 @@ from toolsift.config.sections.disclosure import DisclosureSettings
 from toolsift.disclosure import listed_definition, tool_text
 from toolsift.disclosure.clip import clip
 from toolsift.disclosure.signature import arguments_outline, parameter_notes
-from toolsift.disclosure.stages import selection_lines, summary
+from toolsift.disclosure.stages import prose_of_all_stages, selection_lines, summary
 from toolsift.jsonvalue import JsonObject, compact
 
 NO_TOOL = "none"
@@ -46,9 +46,10 @@ def takes_arguments(tool: Tool) -> bool:
     return bool(tool.parameters) or any(schema.get(keyword) for keyword in open_ended)
 
 
-def full_text(tool: Tool) -> str:
-    """The whole description, and the schema as a signature wherever that shows all of it."""
-    headline = ": ".join(filter(None, [tool.name, clip(tool.description, _MAX_DESCRIPTION)]))
+def full_text(tool: Tool, stages: DisclosureSettings | None = None) -> str:
+    """The description, whole or as `stages` show it, and the schema as a signature if it fits."""
+    prose = " ".join(prose_of_all_stages(tool, stages)) if stages else tool.description
+    headline = ": ".join(filter(None, [tool.name, clip(prose, _MAX_DESCRIPTION)]))
     if not takes_arguments(tool):
         return headline
     outline, whole = arguments_outline(tool)

@@ -11,7 +11,7 @@ from toolsift.jsonvalue import compact
 
 PURPOSE_CHARACTERS = 200
 GUIDELINE_CHARACTERS = 300
-_UNCUT = 10**7
+UNCUT = 10**7
 
 _PARTS: dict[Component, tuple[tuple[str, str], ...]] = {
     "purpose": (("purpose", ""),),
@@ -45,12 +45,15 @@ def selection_lines(
     return card_lines(tool, [c for c in settings.selection if c not in settings.discovery], limit)
 
 
-def invocation_lines(tool: Tool, settings: DisclosureSettings) -> list[str]:
+def prose_of_all_stages(tool: Tool, settings: DisclosureSettings) -> list[str]:
     shown = {*settings.discovery, *settings.selection, *settings.invocation}
+    return card_lines(tool, [component for component in _PARTS if component in shown], UNCUT)
+
+
+def invocation_lines(tool: Tool, settings: DisclosureSettings) -> list[str]:
     schema = without_unused_definitions(tool.input_schema)
     schema = {key: value for key, value in schema.items() if key != "$schema"}
-    prose = card_lines(tool, [component for component in _PARTS if component in shown], _UNCUT)
-    return [*prose, f"Input schema: {compact(schema)}"]
+    return [*prose_of_all_stages(tool, settings), f"Input schema: {compact(schema)}"]
 
 
 def card_lines(tool: Tool, components: Iterable[Component], limit: int) -> list[str]:
