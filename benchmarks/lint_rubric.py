@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/lint_rubric.py DATA [--split test]
 
-The scores were tuned on the `dev` rows of DATA/smells/labels.jsonl only.
+The scores were tuned on the `dev` rows of DATA/smells/labels.jsonl and lint_prose.json only.
 """
 
 import argparse
@@ -19,9 +19,12 @@ from toolsift.catalog import Tool, read_catalog
 from toolsift.catalog.prose import sentences
 from toolsift.lint import COMPONENTS, score_tool
 from toolsift.lint.rubric import smells
+from toolsift.lint.rule import example
 
 PAPER = dict(zip(COMPONENTS, (0.560, 0.893, 0.898, 0.843, 0.791, 0.779), strict=True))
 PADDING = Path(__file__).with_name("lint_padding.json")
+PROSE = Path(__file__).with_name("lint_prose.json")
+PARTS = ("purpose", "guidelines", "parameters", "limitations")
 
 
 def without_schema(definition, description=None):
@@ -86,6 +89,22 @@ def padding(rows):
         row(kind, len(poor) * len(texts), lost)
 
 
+def mutations(split):
+    def found(good, without=None):
+        text = " ".join(good[part] for part in PARTS if part != without)
+        definition = example(good["name"], text, **dict.fromkeys(good["arguments"], ""))
+        return smells(scores) if (scores := score_tool(Tool.of("server", definition))) else None
+
+    written = json.loads(PROSE.read_text("utf-8"))[split]
+    clean = [good for good in written if found(good) == []]
+    exact = sum(found(good, part) == [part] for good in clean for part in PARTS)
+    print(f"\n{len(clean)} of {len(written)} complete descriptions in free prose have no smell.")
+    print(f"Without one component, {exact} of {len(PARTS) * len(clean)} have exactly its smell.")
+    for good in written:
+        if good not in clean:
+            print(f"  {good['name']}: {found(good)}")
+
+
 def rates(data):
     print("\nShare of judged tools with each smell\n")
     row("", "tools", *COMPONENTS, "any")
@@ -111,6 +130,7 @@ def main():
     rows = [each for each in map(json.loads, lines) if each["split"] == options.split]
     agreement(rows)
     padding(rows)
+    mutations(options.split)
     rates(options.data)
 
 

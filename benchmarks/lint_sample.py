@@ -20,19 +20,22 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=2026)
     parser.add_argument("--size", type=int, default=100)
-    parser.add_argument("--ignore", default="")
+    parser.add_argument("--ignore", default="D109", help="D109 only says that it cannot judge")
     options = parser.parse_args()
-    catalog = read_catalog(options.data / "real" / "catalog.json")
+    rules, findings = choose_rules((), [options.ignore]), []
     with closing(open_store()) as store:
-        index = build_index(catalog, None, store)
-        findings = lint(catalog, rules=choose_rules((), [options.ignore]), index=index).findings
+        for source in ("real", "livemcpbench"):
+            catalog = read_catalog(options.data / source / "catalog.json")
+            report = lint(catalog, rules=rules, index=build_index(catalog, None, store))
+            findings += [(each, catalog.get(each.tools[0])) for each in report.findings]
     print(f"{options.size} of {len(findings)} findings")
-    for number, finding in enumerate(random.Random(options.seed).sample(findings, options.size), 1):
-        tool = catalog.get(finding.tools[0])
+    drawn = random.Random(options.seed).sample(findings, options.size)
+    for number, (finding, tool) in enumerate(drawn, 1):
         print(f"\n{number}. {finding.code} {' '.join(finding.tools)}: {finding.message}")
         print(f"evidence: {finding.evidence}")
         print(f"description: {' '.join(tool.description.split())}")
-        print(f"parameters: {compact(tool.parameters)}")
+        if not finding.code.startswith("D") or "parameters" in finding.message:
+            print(f"parameters: {compact(tool.parameters)}")
 
 
 if __name__ == "__main__":

@@ -151,6 +151,14 @@ def test_a_config_with_a_server_that_is_down_is_linted_in_part(folder):
     assert "down" in result.stderr
 
 
+def test_a_key_that_a_server_echoes_is_masked(lint, folder):
+    servers = {"kb": {"command": "kb", "env": {"API_KEY": "hunter2-hunter2"}}}
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    output = lint([example("get", "Signed in by hunter2-hunter2.")], "-c", "mcp.json").stdout
+    assert "Signed in by [masked]" in output
+    assert "hunter2" not in output
+
+
 def judged(lint, tools, *steps, code=0):
     with ScriptedEndpoint(*steps) as endpoint:
         jury = ("--judge", "openai:one", "--judge", "openai:two", "--base-url", endpoint.base_url())

@@ -96,12 +96,38 @@ def test_the_schema_is_credited_for_what_it_explains(schema, opaque):
         ("guidelines", "Get a message. You can get them all by calling list_messages."),
         ("guidelines", "Returns all variables, helpful for debugging a deployment"),
         ("limitations", "Read a media file. Only works within allowed directories."),
+        ("purpose", "Convert coordinates into an address"),
+        ("purpose", "Return the latest price, bid and ask for a listed share. Not for funds."),
+        ("guidelines", "Condense an email thread. Helpful when a thread is too long to read."),
+        ("guidelines", "List the dropped columns of two databases. Handy before a migration."),
+        (
+            "limitations",
+            "Move or rename files. If the destination exists, the operation will fail.",
+        ),
+        ("limitations", "Run a warehouse SQL query. Queries are killed after 30 seconds."),
+        ("limitations", "Search the cookbook for recipes. Results are capped at 20."),
+        ("limitations", "Find open pharmacies near a postcode. Holiday hours are sometimes wrong."),
+        ("limitations", "Crea una factura en borrador. Las facturas en otra moneda se rechazan."),
+        ("limitations", "Consulta rua e bairro de um CEP. Endereços rurais podem vir incompletos."),
         ("limitations", "Recommend indexes. Analyzes the last 30 days of queries."),
         ("limitations", "Create a Cloud page. This operation is only available for Cloud."),
     ],
 )
 def test_components_as_real_servers_word_them(component, description):
     assert component not in smells_of(tool("act", description))
+
+
+@pytest.mark.parametrize(
+    ("name", "description"),
+    [
+        ("list_files", "List files in a folder. In today's digital landscape, the right tools are "
+         "essential for success. This tool helps you get things done without any fuss."),
+        ("update_user", "Update the user record. It can be called by an assistant in a chat."),
+        ("get_page", "Retrieve a page\nError Responses:\n400: Bad request"),
+    ],
+)  # fmt: skip
+def test_a_cue_in_idle_talk_earns_nothing(name, description):
+    assert {"purpose", "guidelines"} <= set(smells_of(tool(name, description)))
 
 
 def test_examples_smell_only_where_they_replace_prose():

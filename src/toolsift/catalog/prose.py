@@ -18,7 +18,7 @@ _PROSE = ("purpose", "details")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bex\.)(?<!\bej\.)(?<!\bvs\.)(?<!\.\.)(?<!^\d\.)(?<!^\d\d\.)"
     r"(?: (?=[^a-z])|(?<=[\w)]{3}\.)(?<!etc\.)(?<!incl\.)(?<!prox\.)(?<!max\.)(?<!min\.) )"
-    r"|(?<=[。！？])"
+    r"|(?<= [iI][dDtT]\.) |(?<=[。！？])"
 )
 _BEFORE_CAPITAL = re.compile(
     r"[.!?;:)] (?=[*A-ZÚ])|[a-z] (?=(?:Args|Returns|Limitations|Use when|Do not use when):)"

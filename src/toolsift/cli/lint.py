@@ -17,6 +17,7 @@ from toolsift.errors import InputError
 from toolsift.files import read_text, write_file
 
 if TYPE_CHECKING:
+    from toolsift.config import Config
     from toolsift.lint import Report
     from toolsift.lint.rule import Rule
     from toolsift.lint.run import Verdicts
@@ -84,10 +85,11 @@ def command(
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
     tools = common.load_catalog(config, catalog, command=command, url=url, shown=shown)
+    settings = common.config_for(config, catalog, command, url)
+    tools = without_secrets(tools, settings)
     wanted = common.matching_tools(tools, tool or [])
     verdicts = asyncio.run(_judge(wanted, judge, base_url)) if judge else {}
-    sources = (config, catalog, command, url)
-    report = _only(_lint(tools, rules, queries, verdicts, sources), wanted if tool else None)
+    report = _only(linted(tools, settings, rules, queries, verdicts), wanted if tool else None)
     if write_baseline:
         write_file(write_baseline, baseline_text(report))
         accepted = frozenset(finding.fingerprint for finding in report.findings)
@@ -132,12 +134,28 @@ async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Ver
             return await ask_jury(tools.tools, judges, step)
 
 
-def _lint(
+def without_secrets(tools: Catalog, config: "Config") -> Catalog:
+    """A server may echo its own key. Masked first, as a key cut in two would escape the mask."""
+    from toolsift.masking import Masker
+
+    masker = Masker(config.secrets)
+    return Catalog(
+        replace(
+            server,
+            description=masker.known(server.description),
+            instructions=masker.known(server.instructions),
+            tools=tuple(replace(t, definition=masker.known_in(t.definition)) for t in server.tools),
+        )
+        for server in tools.servers.values()
+    )
+
+
+def linted(
     tools: Catalog,
+    config: "Config",
     rules: "list[Rule]",
     queries: Path | None,
-    verdicts: "Verdicts",
-    sources: tuple[Path | None, Path | None, str | None, str | None],
+    verdicts: "Verdicts | None" = None,
 ) -> "Report":
     from toolsift.evaluate.queries import read_queries, with_catalog_names
     from toolsift.lint import lint
@@ -149,7 +167,6 @@ def _lint(
     from toolsift.retrieval.offline import build_index
     from toolsift.store import open_store
 
-    config = common.config_for(*sources)
     with closing(open_store(config.store)) as store:
         with common.progress(f"Indexing {len(tools):,} tools"):
             index = build_index(tools, config.search, store)

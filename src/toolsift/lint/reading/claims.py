@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from toolsift.catalog.cues import asserted, cue, cued_part, fold
 from toolsift.catalog.prose import Statement
+from toolsift.lint.reading.implied import implied_part
 from toolsift.lint.reading.words import Vocabulary
 
 CAP = re.compile(r"\b(?:up to|at most|max\w{0,4}|first|last|ate|hasta|ultim[oa]s) (?:\w{1,3} )?\d")
@@ -21,6 +22,9 @@ _RETURNS = re.compile(
 )
 _CONDITION = re.compile(r"\b(?:when|whenever|if|after|before|quando|cuando|antes|depois|despues)\b")
 _STATUS = re.compile(r"[1-5]\d\d: ")
+_RESULT_IS = re.compile(r"(?:\w{1,4} )?(?:result|respons|respost|respuest|output|saida|salida)")
+_ERRORS = re.compile(r"(?i)errors?\b[\w ]{0,20}:$")
+_BY_WHOM = re.compile(r"\b(?:can|to) be (?:used|called) by\b(?!.*\b(?:when|if|to)\b)")
 _ONLY_USE = re.compile(r"only (?:use|call) (?:this tool |this |it )?(?:when|if)\b")
 _ONLY = re.compile(r"\b(?:only|apenas|somente|solo|never|no more than)\b")
 _REDIRECTS = re.compile(
@@ -35,7 +39,8 @@ def split_opening(text: str, vocabulary: Vocabulary) -> tuple[str, list[Statemen
     for gap in _CAPITALISED.finditer(text):
         kind = vocabulary.classify(fold(gap[1]))[1]
         is_sentence = kind == "generic" and text.count(" ", gap.end()) >= 3
-        if is_sentence or kind in ("function", "empty", "praise"):
+        in_a_name = kind == "empty" and text[: gap.start()].rpartition(" ")[2].istitle()
+        if (is_sentence or kind in ("function", "empty", "praise")) and not in_a_name:
             text, rest = text[: gap.start()], [_sorted(text[gap.end() :])]
             break
     text, *clauses = _CLAUSE.split(text, maxsplit=1)
@@ -59,10 +64,12 @@ def _sorted(text: str) -> Statement:
 def claims(statement: Statement, *, names_tool: bool, has_output: bool) -> Iterator[Statement]:
     """A heading makes one claim. One sentence of free prose may make several."""
     part, text, headed = statement
-    if part == "output" and _is_limit(fold(text), has_output):
+    if part == "output" and (_is_limit(fold(text), has_output) or _confines(statement)):
         yield Statement("limitations", text, False)
-    if part == "output" and _STATUS.match(text):
+    if part == "output" and (_STATUS.match(text) or _ERRORS.match(text)):
         return  # A list of error codes says nothing of what comes back.
+    if part == "use_when" and not headed and _BY_WHOM.search(text):
+        return
     if part == "limitations" and headed and _ONLY_USE.match(fold(text)):
         yield Statement("use_when", text, True)
     clauses = [text] if headed else _CLAUSE.split(text)
@@ -82,6 +89,8 @@ def claims(statement: Statement, *, names_tool: bool, has_output: bool) -> Itera
             found = (each for each in _CLAIMS if cue(each).search(asserted(folded, each)))
             claim = next(found, "details" if part == "purpose" else part)
         yield Statement(claim, clause, False)
+        if claim == "details" and (implied := implied_part(folded)):
+            yield Statement(implied, clause, False)
 
 
 def _is_limit(output: str, has_output: bool) -> bool:
@@ -89,3 +98,11 @@ def _is_limit(output: str, has_output: bool) -> bool:
     if CAP.search(output):
         return has_output or ("up to" not in output and "," not in output and output.count(" ") < 8)
     return bool(_ONLY.search(output[:60]))
+
+
+def _confines(output: Statement) -> bool:
+    """In "Results are capped at 20", the result is only the subject of a limit."""
+    folded = fold(output.text)
+    if output.headed or not _RESULT_IS.match(folded):
+        return False
+    return bool(cue("limitations").search(folded)) or implied_part(folded) == "limitations"

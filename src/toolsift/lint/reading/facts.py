@@ -13,6 +13,7 @@ from toolsift.catalog.cues import asserted, cue, fold
 from toolsift.catalog.prose import Statement
 from toolsift.lint.reading.actions import action_of, first_action
 from toolsift.lint.reading.claims import CAP, claims, split_opening
+from toolsift.lint.reading.implied import implied_part
 from toolsift.lint.reading.words import Vocabulary, Wording, identifiers, name_words
 
 _HAS_IT = re.compile(r"\b(?:have|has|knows?|known|unknown|tem|tiver|tien|teng|sab|soub|conhe|cono)")
@@ -26,6 +27,7 @@ _CONFINED = re.compile(
 _LONG_LIST = re.compile(r"((?:, [^,]{1,40}){3})(?:, [^,]{1,40})+")
 _SUITS = re.compile(
     r"\b(?:perfect|great|ideal|best|handy|helpful|melhor|mejor) (?:for|when|if|para|[qc]uando"
+    r"|before|after|during|while|once"
     r"|match)|\bat best\b"
 )
 _ABOUT_A_TOOL = re.compile(
@@ -38,6 +40,13 @@ _ABOUT_A_TOOL = re.compile(
     r"|search|availab|disponi|accept|aceit|acept|admit|allow|reject|work|funcion|cobre|cubre|visib"
     r"|list|kept|stored|fetch|count|truncat|delay|expir|updated|refresh|f(?:o|ue)ra"
     r"|drop|lost|need|refus|cut|cort)"
+)
+_LEANS = re.compile(r"\d|\b(?:each|its|their|them|they|it|cada|seus?|suas?|sus?)\b")
+_CONVERTS = re.compile(r"(?:conver|convier|transla|tradu|turn)\w{0,4} .{3,80} (?:into|e[mn]) \w")
+# A condition may be news though every word of it is common.
+_STATE = re.compile(
+    r"\b(?:when|if|once|unless|[qc]uando|s[ei])\b[^,;]{0,80}\b(too \w|already|not yet|exists?\b"
+    r"|explicit|expres+amente|demasiado|ja |ya )"
 )
 _CASES = ("When ", "If ", "By default")
 _ENOUGH = 0.5
@@ -86,7 +95,7 @@ class FactFinder:
         self._said: dict[str, set[str]] = defaultdict(set)
         self._wordings: dict[str, Wording] = {}
         self._facts = Facts()
-        self._padded = self._untied = self._bare = False
+        self._padded = self._untied = self._bare = self._earnest = False
 
     def find(self, statements: Sequence[Statement]) -> Facts:
         facts = self._facts
@@ -95,12 +104,16 @@ class FactFinder:
         prose = self._take_opening([each for each in statements if each.part != "examples"])
         distinct = list(dict.fromkeys(prose))
         facts.filler = [statement.text for statement in distinct if self._is_filler(statement)]
+        if len(prose) == len(distinct) and self._are_asides(facts.filler, prose):
+            facts.filler = []
         # Amid filler, a statement with no tie to the tool loses the benefit of the doubt.
         idle = len(facts.filler) + len(prose) - len(distinct)
         self._padded = idle >= 2 and 3 * idle >= len(prose)
         # So does one in a description that has nothing else but the words of the tool's name.
         self._untied = not any(self._is_tied(text, self._wording(text)) for _, text, _ in distinct)
         self._bare = self._untied and facts.subject <= self._named
+        # One that is particular throughout is taken at its word.
+        self._earnest = not facts.filler and (len(facts.subject) >= 3 or not self._untied)
         for statement in distinct:
             self._note_hints(statement)
             names_tool = bool(self._other_names(statement.text))
@@ -118,16 +131,19 @@ class FactFinder:
         first = next((each for each in statements if each.part == "purpose"), None)
         if first is None:
             return statements
-        others = [each for each in statements if each != first]
+        others = [each for each in statements if each.text != first.text]
         opening, rest = split_opening(first.text, self._vocabulary)
         wording, folded, words = self._wording(opening), fold(opening), name_words(opening)
         echoes_name = not self._named_things or bool(self._named & wording.specific)
+        stands_alone = len(wording.specific) >= 3 and not _LEANS.search(folded)
         # "Returns the time" is a purpose for get_time. "Returns up to 5, sorted" is none.
-        if others and cue("output").match(folded) and not echoes_name:
+        if others and cue("output").match(folded) and not (echoes_name or stands_alone):
             return [first._replace(part="output"), *others]
-        instructs = self._own_names.intersection(opening.split()[:3])
+        instructs = self._own_names.intersection(opening.split()[:3]) or self._other_names(opening)
         acts = first_action(words[:3]) or self._named & wording.specific
-        if first != statements[0] and (instructs or not acts):
+        implied = implied_part(folded)
+        guides = implied == "use_when" and others and not first_action(words[:1])
+        if guides or (first != statements[0] and (instructs or implied or not acts)):
             return [first._replace(part="details"), *others]
         facts = self._facts
         facts.opening = opening
@@ -143,7 +159,7 @@ class FactFinder:
         self._actions |= set(map(action_of, words))
         if cue("limitations").search(asserted(folded, "limitations")):
             facts.hinted.add("limitations")
-        if cue("output").match(folded) and len(facts.subject) >= 4:
+        if (cue("output").match(folded) and len(facts.subject) >= 4) or _CONVERTS.match(folded):
             facts.hinted.add("output")
         return [*rest, *others]
 
@@ -157,7 +173,14 @@ class FactFinder:
             return True
         if self._is_tied(text, wording) or text.startswith("-"):
             return False
-        return part in ("details", "purpose") or praise > 0
+        return praise > 0 or (part in ("details", "purpose") and not implied_part(fold(text)))
+
+    def _are_asides(self, idle: list[str], prose: list[Statement]) -> bool:
+        """A plain sentence or two in a particular description are more likely unread than idle."""
+        whole = len(self._facts.opening) + sum(len(each.text) for each in prose)
+        few = len(idle) <= 2 and 2 * sum(map(len, idle)) < whole and len(prose) <= 6
+        sells = any(self._praise(text, self._wording(text)) for text in idle)
+        return few and not sells and len(self._facts.subject) >= 4
 
     def _praise(self, text: str, wording: Wording) -> int:
         """In "ideal for news", the praise is only the cue."""
@@ -194,8 +217,12 @@ class FactFinder:
         if backed and not (self._padded or praise):
             fresh |= (wording.objects - self._known) | self._other_actions(part, text)
         bound = not self._padded and self._sets_a_bound(part, text, wording)
+        if part != "details" and not (self._padded or self._bare):
+            states = set(_STATE.findall(fold(text)))
+            fresh, bound = fresh | states, bound or bool(states)
         fresh = (fresh or (wording.specific if bound else fresh)) - self._said[part]
-        weight = len(fresh) - praise - wording.generic / (8 if tied and not self._padded else 4)
+        trusted = (tied or self._earnest) and not self._padded
+        weight = len(fresh) - praise - wording.generic / (8 if trusted else 4)
         hard = not praise and bool(bound or wording.limiting or wording.quantities or names)
         if part == "details" and not (names or self._bears_on_topic(wording)):
             needed = float("inf")
@@ -214,6 +241,8 @@ class FactFinder:
     def _bears_on_topic(self, wording: Wording) -> bool:
         """One word in common may be chance in a long sentence, but is a tie in a short one."""
         shared = len(wording.specific & self._topic)
+        if len(wording.specific) > 15 and shared < 3:
+            return False
         terse = bool(wording.quantities or wording.limiting) and len(wording.specific) <= 3
         return terse or (4 if self._padded else 10) * shared >= max(1, len(wording.specific))
 
@@ -224,13 +253,14 @@ class FactFinder:
             return float("inf")
         if tied:
             return _ENOUGH_IN_DOUBT if doubted else _ENOUGH
-        idle = self._untied or self._facts.filler
-        if doubted or (idle and not claim.headed and self._wording(claim.text).praise):
+        if doubted or (self._wording(claim.text).praise and not (self._earnest or claim.headed)):
             return float("inf")
         if claim.headed:
             return _ENOUGH_IN_DOUBT if self._bare else _ENOUGH_UNTIED
         vague = self._facts.opening and not self._facts.subject
-        if vague or not _ABOUT_A_TOOL.search(fold(claim.text)):
+        if (self._untied and self._facts.filler) or vague:
+            return float("inf")
+        if not (self._earnest or _ABOUT_A_TOOL.search(fold(claim.text))):
             return float("inf")
         return _ENOUGH_IN_DOUBT if self._bare else _ENOUGH_UNTIED
 

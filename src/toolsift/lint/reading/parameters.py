@@ -149,7 +149,8 @@ def _mentions(
             named = bool(introduced)
         else:
             plain = name.isalpha() and name.islower()
-            plainly = bool(not opening and (introduced or instructs))
+            common_noun = part == "limitations" or f" {before}".endswith((" a ", " an "))
+            plainly = bool(not (opening or common_noun) and (introduced or instructs))
             named = marked or not plain or part == "parameters" or plainly
         if named:
             yield name, token.start()

@@ -269,14 +269,15 @@ def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     if report.tokens <= MAX_TOKENS and unused < 200:
         return
     prose, arguments = estimate_tokens(subject.tool.description), _tokens(schema)
-    if unused >= 200:
-        fix = f"Drop the `$defs` that nothing refers to: about {unused:,} tokens."
+    waste = f", {unused:,} of them for `$defs` that nothing refers to" if unused >= 200 else ""
+    if waste:
+        fix = "Give each tool only the definitions that it uses."
     elif prose > arguments:
         fix = "Move tutorials and long examples to a resource, or to the errors that need them."
     else:
         fix = "Drop rare parameters, shorten long enums, or split the tool by use."
     yield Problem(
-        f"Its definition costs about {prose + arguments:,} tokens at every turn.",
+        f"Its definition costs about {report.tokens:,} tokens at every turn{waste}.",
         fix,
         f"description {prose:,} tokens, input schema {arguments:,}",
     )
