@@ -30,7 +30,7 @@ def vectors(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def hybrid(vectors, _models_as_configured):
-    index = build_index(office(), None, vectors)
+    index = build_index(office(), SearchSettings(multilingual="none"), vectors)
     assert index.tool_vectors() is not None, "the default model could not be loaded"
     return index
 
