@@ -15,6 +15,7 @@ import httpx2
 from mcp import Client
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import scripted_entry
 from toolsift import wire
@@ -63,6 +64,12 @@ async def until(condition):
         while not (value := condition()):
             await asyncio.sleep(0.01)
     return value
+
+
+async def eventually(ask, expected):
+    async with asyncio.timeout(DEADLINE):
+        while await ask() != expected:
+            await asyncio.sleep(0.02)
 
 
 def envelope(capabilities=None, **more):
@@ -137,18 +144,24 @@ async def raw(served, version=LEGACY, capabilities=None, answer=None):
 
 
 @asynccontextmanager
-async def http(served):
-    """The URL of the gateway."""
+async def hosted(served):
     with Address.parse("127.0.0.1:0").listen() as listening:
         site = Site(served, f"http://127.0.0.1:{listening.getsockname()[1]}/mcp")
         serving = asyncio.create_task(listen.serve_http(site, listening))
         try:
-            yield site.url
+            yield site
         finally:
             serving.cancel()
             with suppress(asyncio.CancelledError):
                 await serving
             await site.aclose()
+
+
+@asynccontextmanager
+async def http(served):
+    """The URL of the gateway."""
+    async with hosted(served) as site:
+        yield site.url
 
 
 def bearer(token):
@@ -180,6 +193,27 @@ class Web(httpx2.AsyncClient):
             "headers": routing | ({"mcp-name": name} if name else {}) | headers,
         }
 
+    async def tool(self, url, params, **headers):
+        """The result of a call that the gateway admits."""
+        response = await self.post(url, **self.modern("tools/call", params, **headers))
+        return response.json()["result"]
+
+    async def status(self, url, **headers):
+        return (await self.post(url, **self.modern("tools/list", {}, **headers))).status_code
+
+    def listen(self, url, **headers):
+        wanted = {"notifications": {"toolsListChanged": True}}
+        return self.stream("POST", url, **self.modern("subscriptions/listen", wanted, **headers))
+
+    async def metrics(self, url, **headers):
+        """Each sample's value, by its name and the values of its labels in their order."""
+        text = (await self.get(url.replace("/mcp", "/metrics"), headers=headers)).text
+        return {
+            (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+        }
+
 
 def rpc(method, params=None, id=1):
     return {"jsonrpc": "2.0", "id": id, "method": method, "params": params or {}}
@@ -187,6 +221,10 @@ def rpc(method, params=None, id=1):
 
 def calling(name, **arguments):
     return {"name": "call_write_tool", "arguments": {"name": name, "arguments": arguments}}
+
+
+def searching(query):
+    return {"name": "search_tools", "arguments": {"query": query}}
 
 
 async def events(response):

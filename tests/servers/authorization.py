@@ -170,6 +170,9 @@ class AuthorizationServer:
         self.key_id = secrets.token_hex(4)
         self._keys[self.key_id] = rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
+    def withdraw_key(self, key_id):
+        del self._keys[key_id]
+
     def add_client(self, client_id, secret=None, redirect_uris=()):
         self.clients[client_id] = Client(client_id, list(redirect_uris), secret)
 

@@ -88,5 +88,5 @@ def _document(key: ApiKey) -> JsonObject:
 
 
 def _key(document: JsonObject) -> ApiKey:
-    fields = {name: document[name] for name in ApiKey.__slots__}
-    return ApiKey(**fields | {"groups": tuple(document["groups"])})
+    fields: JsonObject = {name: document[name] for name in ApiKey.__slots__}
+    return replace(ApiKey(**fields), groups=tuple(document["groups"]))

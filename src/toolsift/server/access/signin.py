@@ -89,8 +89,8 @@ class SignIn:
             raise self._refusal(why, "invalid_request")
         scheme, _, token = (given[0] if given else b"").decode("latin-1").partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
-            kinds = [self._keys and "an API key", self._jwts and "an access token"]
-            wanted = " or ".join(filter(None, kinds))
+            kinds = {"an API key": self._keys, "an access token": self._jwts}
+            wanted = " or ".join(kind for kind, verifier in kinds.items() if verifier)
             raise self._refusal(f"This gateway needs {wanted}: send Authorization: Bearer TOKEN")
         return str(token)
 

@@ -25,8 +25,9 @@ KEYS_LAST_SECONDS = 300.0
 JWKS_READ_SECONDS = 300.0
 JWKS_LAST_SECONDS = 86400.0
 JWKS_REFETCH_SECONDS = 10.0
-"""Tokens with unknown signatures cause at most one fetch in this time."""
+"""Past a first few, tokens with unknown signatures cause at most one fetch in this time."""
 
+_REFETCH_BURST = 3
 _MAX_REMEMBERED_TOKENS = 10_000
 
 
@@ -56,7 +57,7 @@ class JwtVerifier:
             every=JWKS_READ_SECONDS,
             lasts=JWKS_LAST_SECONDS,
         )
-        self._refetched = -math.inf
+        self._refetches_paid_until = -math.inf
         self._verified_with: list[JsonObject] | None = None
         self._verified: dict[str, tuple[Caller, float]] = {}
 
@@ -64,9 +65,11 @@ class JwtVerifier:
         try:
             return self._verify(token, await self.keys.get())
         except UnknownSigner:
-            if (now := time.monotonic()) < self._refetched + JWKS_REFETCH_SECONDS:
+            now = time.monotonic()
+            paid_until = max(self._refetches_paid_until, now) + JWKS_REFETCH_SECONDS
+            if paid_until > now + _REFETCH_BURST * JWKS_REFETCH_SECONDS:
                 return self._verify(token, await self.keys.latest())
-            self._refetched = now
+            self._refetches_paid_until = paid_until
             return self._verify(token, await self.keys.fetched_anew())
 
     def _verify(self, token: str, signers: list[JsonObject]) -> Caller:

@@ -8,14 +8,37 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from toolsift.server.http.site import Site
 
 LINGER_SECONDS = 1
 """Closing an idle connection at once could cut off a request that is just on its way."""
+MAX_HEAD_BYTES = 2**16
 _LAST_REPLIES_SECONDS = 2
 
 logger = logging.getLogger(__name__)
+
+
+class _Protocol(HttpToolsProtocol):
+    """httptools would keep headers of any length, and they come before sign-in."""
+
+    _head_bytes: int | None = None
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.send_400_response(f"The URL and headers are over {MAX_HEAD_BYTES} bytes.")
 
 
 class _Server(uvicorn.Server):
@@ -34,12 +57,7 @@ class _Server(uvicorn.Server):
             listening.close()
             while True:
                 queued.append(spare.accept()[0])
-        protocol = partial(
-            self.config.http_protocol_class,
-            config=self.config,
-            server_state=self.server_state,
-            app_state={},
-        )
+        protocol = partial(_Protocol, self.config, self.server_state, {})
         for connection in queued:
             await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
 
@@ -48,6 +66,7 @@ async def serve_http(site: Site, listening: socket.socket) -> None:
     """Serve until cancelled, and then drain. A second cancellation cuts the drain short."""
     config = uvicorn.Config(
         site,
+        http=_Protocol,
         interface="asgi3",
         lifespan="off",
         ws="none",
