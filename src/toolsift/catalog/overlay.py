@@ -1,6 +1,7 @@
 """The overlay file, format version 1: better words for tools that someone else owns."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,68 +11,184 @@ from toolsift.errors import InputError
 from toolsift.files import parse_yaml, read_text
 
 FORMAT_VERSION = 1
+MAX_OVERLAY_BYTES = 32 * 2**20
+
+SECTIONS = {
+    "purpose": ("purpose", ""),
+    "use_when": ("use_when", "Use when: "),
+    "do_not_use_when": ("avoid_when", "Do not use when: "),
+    "inputs": ("parameters", "Parameters: "),
+    "limitations": ("limitations", "Limitations: "),
+    "returns": ("output", "Returns: "),
+    "notes": ("details", "Notes: "),
+    "examples": ("examples", "Examples: "),
+}
+"""Each key of an entry, in the order served, with its part of a `Card` and its label."""
+
+REMARKS = ("rejected", "neighbours", "left_out", "drafted_by", "checksums")
+"""Keys for the reviewer and for `toolsift rewrite`. None is ever served."""
+
+GAP, UNVERIFIED = "TODO:", "UNVERIFIED:"
+MARKER = re.compile(
+    r"(?:[(\[*_<]{0,2}(?<![A-Za-z0-9])(?:TODO|UNVERIFIED)[*_]{0,2} ?:"
+    r"|(?i:^[ \t]{0,40}[(\[*_<-]{0,2} ?(?:todo|unverified)[*_]{0,2} ?(?::|[\])>]|- |\.?$)))",
+    re.MULTILINE,
+)
+
+_TEXTS = ("description", *SECTIONS)
+_KEYS = ("fingerprint", "enabled", *_TEXTS, "parameters", "tags", "requests", *REMARKS)
+_SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
+_SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
+# Unquoted, a fingerprint such as 12345678e9012345 would be read as a number, and rounded.
+_BARE_FINGERPRINT = re.compile(
+    r"(?i)((?:^|[{,]) {0,40}fingerprint *: +)(\d{1,15}e\d{1,15})\b", re.M
+)
+
+
+def settled(text: str) -> str:
+    """What may be served: all that stands before the first marker."""
+    marker = MARKER.search(text)
+    return (text[: marker.start()] if marker else text).strip()
+
+
+def compose(sections: Mapping[str, str]) -> str:
+    """A description with one labelled line for each section that says something."""
+    lines = (
+        (label, " ".join(sections.get(key, "").split())) for key, (_, label) in SECTIONS.items()
+    )
+    return "\n".join(label + text for label, text in lines if text)
 
 
 @dataclass(frozen=True, slots=True)
 class Rewording:
+    """One entry as it is written, markers and all. Only `applied_to` is fit for a model."""
+
     fingerprint: str
     """The definition that this was written for. It does not apply to any other."""
-    description: str | None = None
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """A whole `description`, or any of `SECTIONS`."""
     parameters: Mapping[str, str] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
     requests: tuple[str, ...] = ()
+    enabled: bool = True
+    remarks: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def served(self) -> bool:
+        return self.enabled and "rejected" not in self.remarks
+
+    def is_for(self, tool: Tool) -> bool:
+        return self.fingerprint == tool.fingerprint
 
     def applied_to(self, tool: Tool) -> Tool:
+        """The tool in these words, or the same object where they change nothing."""
+        if not self.served:
+            return tool
         definition = dict(tool.definition)
-        if self.description is not None:
-            definition["description"] = self.description
-        if noted := self.parameters.keys() & tool.parameters.keys():
-            notes = {
-                name: {**tool.parameters[name], "description": self.parameters[name]}
-                for name in noted
-            }
+        if description := self._description(tool):
+            definition["description"] = description
+        schemas = tool.parameters
+        notes = {
+            name: {**schemas[name], "description": note}
+            for name, text in self.parameters.items()
+            if name in schemas and (note := " ".join(settled(text).split()))
+        }
+        if notes:
             properties = {**tool.input_schema["properties"], **notes}
             definition["inputSchema"] = {**tool.input_schema, "properties": properties}
-        return replace(tool, definition=definition, hints=tool.hints + self.tags + self.requests)
+        hints = tuple(filter(None, map(settled, self.tags + self.requests)))
+        if definition == tool.definition and not hints:
+            return tool
+        return replace(tool, definition=definition, hints=tool.hints + hints)
+
+    def _description(self, tool: Tool) -> str:
+        texts = {key: settled(text) for key, text in self.texts.items()}
+        if not any(texts.values()):
+            return ""
+        opening = texts.get("description", "")
+        if not opening and not texts.get("purpose"):
+            opening = tool.card.purpose if "purpose" in texts else tool.description or tool.title
+        return "\n".join(filter(None, [opening, compose(texts)]))
 
 
 def read_overlay(path: Path) -> dict[str, Rewording]:
     """Each tool's rewording, by its full name."""
-    document = _fields(parse_yaml(read_text(path), str(path)), f"{path}")
-    if str(document.get("version")) != str(FORMAT_VERSION):
+    return parse_overlay(read_text(path, max_bytes=MAX_OVERLAY_BYTES), str(path))
+
+
+def parse_overlay(text: str, where: str) -> dict[str, Rewording]:
+    document = parse_yaml(_BARE_FINGERPRINT.sub(r'\1"\2"', text), where)
+    stated = document.items() if isinstance(document, dict) else ()
+    version = next((value for key, value in stated if fold_key(key) == "version"), None)
+    if str(version).strip().removesuffix(".0") != str(FORMAT_VERSION):
         raise InputError(
-            f"{path} needs `version: {FORMAT_VERSION}`. If a newer release wrote it, upgrade."
+            f"{where} is not an overlay with `version: {FORMAT_VERSION}`. "
+            "If a newer release wrote it, upgrade."
         )
-    tools = document.get("tools") or {}
+    tools = _fields(document, ("version", "tools"), where).get("tools") or {}
     if not isinstance(tools, dict):
-        raise InputError(f"{path}: `tools` must map each tool's full name to its entry.")
-    return {str(name): _rewording(entry, f"{path}, {name}") for name, entry in tools.items()}
+        raise InputError(f"{where}: `tools` must map each tool's full name to its entry.")
+    return {str(name): _rewording(entry, f"{where}, {name}") for name, entry in tools.items()}
+
+
+def fold_key(key: object) -> str:
+    return re.sub(r"[-_\s]", "", str(key)).lower()
 
 
 def _rewording(value: Any, where: str) -> Rewording:
-    entry = _fields(value, where)
-    if "fingerprint" not in entry:
+    entry = _fields(value, _KEYS, where)
+    if entry.get("fingerprint") is None:
         raise InputError(f"{where}: `fingerprint` is missing. `toolsift rewrite` writes it.")
-    try:
-        return Rewording(
-            str(entry["fingerprint"]),
-            entry["description"].strip() if entry.get("description") else None,
-            {name: note.strip() for name, note in (entry.get("parameters") or {}).items()},
-            _texts(entry.get("tags")),
-            _texts(entry.get("requests")),
-        )
-    except (AttributeError, TypeError):
+    enabled = True if entry.get("enabled") is None else entry["enabled"]
+    if (enabled := _SWITCH.get(str(enabled).strip().lower())) is None:
+        raise InputError(f"{where}: `enabled` must be true or false.")
+    notes = entry.get("parameters") or {}
+    if not isinstance(notes, dict):
         raise InputError(
-            f"{where}: `description` is text, `parameters` maps names to text, and `tags` and "
-            "`requests` are lists of text."
-        ) from None
+            f"{where}: `parameters` maps each name to its note. Put other text in `inputs`."
+        )
+
+    def texts(keys: Collection[str]) -> dict[str, str]:
+        return {key: _text(entry[key], f"{where}: `{key}`") for key in keys if key in entry}
+
+    def items(key: str) -> tuple[str, ...]:
+        listed = entry[key] if isinstance(entry.get(key), list) else [entry.get(key)]
+        return tuple(filter(None, (_text(item, f"{where}: each of `{key}`") for item in listed)))
+
+    return Rewording(
+        texts(["fingerprint"])["fingerprint"].lower(),
+        texts(_TEXTS),
+        {str(name): _text(note, f"{where}: the note on `{name}`") for name, note in notes.items()},
+        items("tags"),
+        items("requests"),
+        enabled,
+        {key: text for key, text in texts(REMARKS).items() if text and entry[key] is not False},
+    )
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(str(item) for item in value or ())
+def _text(value: Any, what: str) -> str:
+    """A list is taken as one line an item."""
+    if isinstance(value, list):
+        return "\n".join(filter(None, (_text(item, what) for item in value)))
+    if isinstance(value, dict):
+        raise InputError(f"{what} must be text. If it holds a colon, put it in quotes.")
+    return "" if value is None else str(value).strip()
 
 
-def _fields(value: Any, where: str) -> dict[str, Any]:
+def _fields(value: Any, known: Collection[str], where: str) -> dict[str, Any]:
+    """An unknown key is an error, since the words under a mistyped one would be lost."""
     if not isinstance(value, dict):
         raise InputError(f"{where}: expected keys and values, as `toolsift rewrite` writes them.")
-    return {str(key).lower(): item for key, item in value.items()}
+    by_fold = {fold_key(key): key for key in known}
+    found: dict[str, Any] = {}
+    for key, item in value.items():
+        if (name := by_fold.get(fold_key(key))) is None:
+            import difflib
+
+            near = difflib.get_close_matches(fold_key(key), by_fold, n=1)
+            cure = f"Did you mean `{by_fold[near[0]]}`?" if near else f"Use: {', '.join(known)}."
+            raise InputError(f"{where}: unknown key {key!r}. {cure}")
+        if name in found:
+            raise InputError(f"{where}: `{name}` is given in two spellings. Keep one.")
+        found[name] = item
+    return found

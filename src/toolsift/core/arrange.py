@@ -56,7 +56,7 @@ class Arranger:
 
     def _show(self, tool: Tool) -> Tool:
         if rewording := self._overlay.get(tool.origin):
-            if rewording.fingerprint == tool.fingerprint:
+            if rewording.is_for(tool):
                 tool = rewording.applied_to(tool)
             else:
                 logger.warning(

@@ -1,0 +1,249 @@
+"""`toolsift rewrite`"""
+
+import asyncio
+from collections import Counter
+from contextlib import AsyncExitStack, aclosing, closing
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog, read_catalog
+from toolsift.catalog.overlay import Rewording, read_overlay
+from toolsift.cli import common
+from toolsift.cli.model_options import BaseUrlOption, open_model
+from toolsift.errors import InputError
+
+if TYPE_CHECKING:
+    from toolsift.agent.chat import ChatModel
+    from toolsift.config import Config
+    from toolsift.evaluate.queries import Query
+    from toolsift.rewrite.bench import Bench, Judge
+    from toolsift.rewrite.brief import Brief
+    from toolsift.rewrite.file import OverlayFile
+    from toolsift.rewrite.status import Status
+    from toolsift.rewrite.verify import Verdict, Verification
+
+_DEFAULT_FILE = Path("overlay.yaml")
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class _Job:
+    config: "Config"
+    file: "OverlayFile"
+    max_tokens: int
+    model: str | None
+    base_url: str | None
+    verify: bool
+    queries: "list[Query] | None"
+    judge: str | None
+    constrained: bool
+
+
+def command(
+    catalog: common.CatalogOption = None,
+    config: common.ConfigOption = None,
+    command: common.CommandOption = None,
+    url: common.UrlOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The overlay. By default the config's last, or overlay.yaml."
+        ),
+    ] = None,
+    tool: Annotated[
+        list[str] | None, typer.Option(help="Only tools that match this pattern. Repeatable.")
+    ] = None,
+    max_tokens: Annotated[int, typer.Option(min=20, help="The budget of one description.")] = 200,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", help="Drafts the gaps: openai:NAME or anthropic:NAME."),
+    ] = None,
+    base_url: BaseUrlOption = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Serve an entry only if it helps and harms no other.")
+    ] = False,
+    queries: Annotated[
+        Path | None, typer.Option(help="Labelled queries for --verify. Else --model writes some.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="Only the queries of this split.")] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="A model whose choices --verify weighs beside search.")
+    ] = None,
+    constrained: Annotated[
+        bool, typer.Option("--constrained", help="The judge chooses through a JSON schema.")
+    ] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Write nothing. Exit 1 if an entry is stale or has no tool."),
+    ] = False,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Write better descriptions to an overlay file that the gateway serves."""
+    from toolsift.evaluate.queries import read_queries
+    from toolsift.rewrite.file import OverlayFile
+    from toolsift.rewrite.status import statuses
+
+    if not verify and (queries or split or judge):
+        raise InputError("--queries, --split and --judge are for --verify. Add it.")
+    if verify and not (queries or model):
+        raise InputError("--verify needs --queries, or a --model to write some.")
+    if (split and not queries) or (constrained and not judge):
+        raise InputError("--split goes with --queries, and --constrained with --judge.")
+    if check and (verify or model):
+        raise InputError("--check changes nothing, so it takes no --verify or --model.")
+    stated = common.config_for(config, catalog, command, url)
+    path = output or (stated.overlays or [_DEFAULT_FILE])[-1]
+    file, entries = (None, read_overlay(path)) if check else (OverlayFile(path), {})
+    labelled = read_queries(queries, split) if queries else None
+    tools = read_catalog(catalog) if catalog else asyncio.run(_listed(stated))
+    wanted = common.matching_tools(tools, tool or [])
+
+    changed: list[str] = []
+    failed: list[str] = []
+    verified = None
+    if file:
+        changed = [
+            t.name
+            for t in wanted
+            if (e := file.entries.get(t.name)) and e.enabled and not e.is_for(t)
+        ]
+        job = _Job(stated, file, max_tokens, model, base_url, verify, labelled, judge, constrained)
+        failed, verified = asyncio.run(_rewrite(job, tools, wanted))
+        entries = file.entries
+    names = {each.name for each in wanted}
+    found = statuses({n: e for n, e in entries.items() if n in names or not tool}, tools)
+    if as_json:
+        run = {"overlay": str(path), "tools": [asdict(each) for each in found]}
+        run |= {"changed": changed, "failed": failed}
+        common.print_json({**run, "verification": verified and asdict(verified)})
+    else:
+        _show(path, found, changed, verified)
+        if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
+            common.say(f"To serve it, add to the config: overlays: [{path}]")
+    if check and any(each.state in ("stale", "absent") for each in found):
+        raise typer.Exit(1)
+    unlisted = not catalog and any(not (s.tools or s.listed_at) for s in tools.servers.values())
+    raise typer.Exit(3 if failed or unlisted else 0)
+
+
+async def _listed(config: "Config") -> Catalog:
+    """Without the config's overlays: the one to be written may not be there yet."""
+    from toolsift.toolbox import Toolbox
+
+    async with Toolbox(config.model_copy(update={"overlays": ()})) as toolbox:
+        await common.refresh(toolbox)
+        return Catalog(source.server for source in toolbox.sources.values())
+
+
+async def _rewrite(
+    job: _Job, tools: Catalog, wanted: Catalog
+) -> "tuple[list[str], Verification | None]":
+    from toolsift.evaluate.queries import with_catalog_names
+    from toolsift.rewrite.bench import Bench, open_judge
+    from toolsift.rewrite.brief import briefs_for
+    from toolsift.rewrite.run import draft_into, is_due
+    from toolsift.store import open_store
+
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(closing(open_store(job.config.store)))
+        model = judge = None
+        if job.model:
+            model = await stack.enter_async_context(aclosing(open_model(job.model, job.base_url)))
+        if job.judge:
+            chat, settings = open_model(job.judge, job.base_url), {"constrained": job.constrained}
+            judge = await stack.enter_async_context(open_judge(chat, settings))
+        bench = await Bench.open(tools, job.config, store) if job.verify else None
+        if bench and job.queries:
+            with_catalog_names(job.queries, bench.shown({}))  # Fails before any draft is paid for.
+        with common.progress(f"Reading {len(tools):,} tools"):
+            briefs = briefs_for(tools, job.config, store)
+        chosen = [briefs[tool.name] for tool in wanted]
+        due = sum(is_due(brief, job.file.entries.get(brief.tool.name), model) for brief in chosen)
+        with common.progress("Drafting", due if model else None) as advance:
+            failed = await draft_into(job.file, chosen, job.max_tokens, model, advance)
+        if bench is None:
+            return failed, None
+        queries = job.queries or []
+        if model and not queries:
+            queries = await _probes(model, chosen, briefs, bench)
+        return failed, await _verify(job, bench, wanted, queries, judge)
+
+
+async def _probes(
+    model: "ChatModel", chosen: "list[Brief]", briefs: "dict[str, Brief]", bench: "Bench"
+) -> "list[Query]":
+    from toolsift.rewrite.model import probes
+
+    names = dict.fromkeys(tool.name for b in chosen for tool in (b.tool, *b.neighbours))
+    shown = bench.shown({})
+    asked = [briefs[name] for name in names if shown.get(name)]
+    with common.progress("Writing test queries", len(asked)) as advance:
+        return await probes(model, asked, advance)
+
+
+async def _verify(
+    job: _Job, bench: "Bench", wanted: Catalog, queries: "list[Query]", judge: "Judge | None"
+) -> "Verification":
+    from toolsift.rewrite.verify import verify, with_verdict
+
+    overlay: dict[str, Rewording] = {}
+    for path in job.config.overlays:
+        overlay |= {} if path.resolve() == job.file.path.resolve() else read_overlay(path)
+    overlay |= job.file.entries
+    names = {tool.name for tool in wanted}
+    with common.progress("Trying each entry"):
+        verified = await verify(bench, overlay, names, queries, judge=judge)
+
+    def judged(verdict: "Verdict", entry: Rewording | None) -> Rewording | None:
+        return entry and with_verdict(entry, verdict)
+
+    job.file.update({name: partial(judged, each) for name, each in verified.verdicts.items()})
+    return verified
+
+
+def _show(
+    path: Path, found: "list[Status]", changed: list[str], verified: "Verification | None"
+) -> None:
+    states = Counter(each.state for each in found)
+    common.say(f"{path}: {', '.join(f'{n:,} {state}' for state, n in states.items()) or 'empty'}.")
+    before, after = sum(s.tokens_before for s in found), sum(s.tokens_after for s in found)
+    common.say(f"Listing these tools costs about {after:,} tokens; it was {before:,}.")
+    gaps, doubts = sum(s.gaps for s in found), sum(s.unverified for s in found)
+    if gaps or doubts:
+        common.say(f"Left for you, and not served: {gaps:,} TODO, {doubts:,} UNVERIFIED.")
+    if shortened := sum(each.shortened and each.state == "served" for each in found):
+        common.say(f"{shortened:,} leave out some of the server's text: see `left_out`.")
+    _list("Changed by the server, so your earlier words are marked UNVERIFIED", changed)
+    stale = [each.name for each in found if each.state == "stale"]
+    _list("Stale, so not served; `toolsift rewrite` brings them up to date", stale)
+    _list("No such tool is listed", [each.name for each in found if each.state == "absent"])
+    if verified:
+        _show_verdicts(verified)
+    elif states["rejected"]:
+        common.say("A rejected entry waits for the next --verify, or for you to delete that line.")
+
+
+def _list(heading: str, names: list[str]) -> None:
+    if names:
+        more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+        common.say(f"{heading}: {', '.join(names[:_LISTED])}{more}.")
+
+
+def _show_verdicts(verified: "Verification") -> None:
+    verdicts, test = verified.verdicts, verified.first_hits
+    kept = {name: each for name, each in verdicts.items() if not each.rejected}
+    common.say(f"\nOn {verified.queries:,} queries, {len(kept):,} of {len(verdicts):,} are kept.")
+    _list("Left out, being the overlay's own example requests", list(verified.seen))
+    ranked = sorted(verdicts.items(), key=lambda each: (each[0] not in kept, -len(each[1].helps)))
+    rows = [[name, len(each.helps), each.rejected or "kept"] for name, each in ranked]
+    if rows := rows[: min(len(kept), _LISTED)] + rows[len(kept) :][:_LISTED]:
+        common.print_table(["tool", "queries helped", "verdict"], rows, right=[1])
+    common.say(
+        f"The right tool now comes first for {len(test['fixed'])} more and "
+        f"{len(test['regressions'])} fewer. These queries chose what is kept, so measure on others "
+        "with `toolsift eval ablation`."
+    )

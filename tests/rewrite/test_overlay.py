@@ -1,0 +1,163 @@
+"""The overlay file: what is served of it, and what survives being written again."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.rewrite.kit import (
+    FIND,
+    GET,
+    OVERLAY,
+    edit,
+    entry,
+    rewrite,
+    save_catalog,
+    save_overlay,
+    served,
+)
+from toolsift.catalog.overlay import SECTIONS, Rewording, parse_overlay, read_overlay
+from toolsift.errors import InputError
+from toolsift.rewrite.file import OverlayFile
+
+GAP = "TODO: What does it not cover, return or change? Is there a cap?"
+TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=30) | st.sampled_from(
+    ["null", "No", "1e5", "a: b # c", "- x\n  # y\n\nz", "12:30", "<<", "*a", "a\x85b\r\nc"]
+)
+TRIMMED = TEXT.map(str.strip).filter(bool)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    name=TEXT,
+    texts=st.dictionaries(st.sampled_from(list(SECTIONS)), TRIMMED, max_size=3),
+    notes=st.dictionaries(TEXT, TRIMMED, max_size=2),
+    requests=st.lists(TRIMMED, max_size=2).map(tuple),
+)
+def test_any_text_is_read_back_as_written(name, texts, notes, requests):
+    OVERLAY.unlink(missing_ok=True)
+    written = Rewording("12345678e9012345", texts, notes, requests=requests)
+    OverlayFile(OVERLAY).update({name: lambda _: written})
+    assert read_overlay(OVERLAY) == {name: written}
+    assert OverlayFile(OVERLAY).text() == OVERLAY.read_text()
+
+
+@pytest.mark.parametrize(
+    "marker", ["TODO:", "UNVERIFIED:", "\ntodo:", "\nUnverified - ", "**TODO**:", "\n[unverified]"]
+)
+def test_nothing_from_a_marker_on_is_served(marker):
+    save_catalog(GET)
+    text = f"Sound. {marker} Doubtful.\nMore doubt."
+    fields = {"limitations": text, "parameters": {"order_id": text}, "requests": [text]}
+    save_overlay(get_order={**fields, "use_when": f"{marker} Doubtful."})
+    tool = served("get_order")
+    assert tool.description == "Get one order by its id.\nLimitations: Sound."
+    assert (tool.parameters["order_id"]["description"], tool.hints) == ("Sound.", ("Sound.",))
+
+
+def test_a_draft_with_only_gaps_serves_the_tool_as_it_was():
+    save_catalog(GET, FIND)
+    rewrite()
+    assert GAP in entry("get_order").texts["limitations"]
+    assert served("get_order").definition == GET
+
+
+def test_a_servers_own_todo_hides_nothing():
+    save_catalog({**GET, "description": "Get one order. TODO: paging. It is read from a cache."})
+    rewrite()
+    assert "from a cache" in served("get_order").description
+
+
+def test_edits_deletions_and_comments_survive_any_number_of_runs():
+    save_catalog(GET, FIND)
+    rewrite()
+    edit(GAP, "No payment details: see #billing.")
+    edit("    use_when: |-\n      the order id is not known.\n", "")
+    edit(
+        "  shop__find_orders:\n",
+        "  # Ask Finance.\n  shop__find_orders:  # Ours.\n    tags: [sales]\n",
+    )
+    save_catalog(GET, FIND, {**GET, "name": "get_invoice"})
+    rewrite()
+    once = OVERLAY.read_text()
+    rewrite()
+    assert OVERLAY.read_text() == once
+    assert served("get_order").card.limitations == "No payment details: see #billing."
+    assert "use_when" not in entry("find_orders").texts
+    assert served("find_orders").hints == ("sales",)
+    assert "  # Ask Finance.\n  # Ours.\n  shop__find_orders:" in once
+
+
+def test_a_run_that_changes_nothing_leaves_the_authors_layout():
+    save_catalog(GET)
+    rewrite()
+    OVERLAY.write_bytes(saved := b"\xef\xbb\xbf" + OVERLAY.read_bytes().replace(b"\n", b"\r\n"))
+    rewrite()
+    assert OVERLAY.read_bytes() == saved
+
+
+def test_an_edit_saved_during_a_run_is_kept():
+    save_catalog(GET, FIND)
+    rewrite()
+    file = OverlayFile(OVERLAY)
+    edit(GAP, "Saved meanwhile.")
+    file.update({"shop__get_order": lambda old: replace(old, tags=("new",))})
+    assert entry("get_order").texts["limitations"] == "Saved meanwhile."
+    assert entry("get_order").tags == ("new",)
+
+
+def test_a_changed_tool_is_reported_and_its_authors_words_wait_for_a_check(caplog):
+    save_catalog(GET)
+    rewrite()
+    edit(GAP, "No payment details.")
+    save_catalog({**GET, "description": "Get one order with its payments."})
+    assert served("get_order").description == "Get one order with its payments."
+    assert "shop__get_order" in caplog.text and "has changed" in caplog.text
+    before = OVERLAY.read_text()
+    assert "Stale" in rewrite("--check", code=1).stdout
+    assert OVERLAY.read_text() == before
+
+    assert json.loads(rewrite("--json").stdout)["changed"] == ["shop__get_order"]
+    rewrite("--check")
+    assert served("get_order").description == "Get one order with its payments."
+    edit("UNVERIFIED: No payment", "No payment")
+    rewrite()
+    assert served("get_order").card.limitations == "No payment details."
+
+
+def test_entries_that_are_off_or_have_no_tool_are_kept():
+    save_catalog(GET, FIND)
+    save_overlay(get_order={"purpose": "Mine."}, find_orders={"purpose": "Off.", "enabled": "No"})
+    save_catalog(FIND)
+    states = {each["name"]: each["state"] for each in json.loads(rewrite("--json").stdout)["tools"]}
+    assert states == {"shop__get_order": "absent", "shop__find_orders": "disabled"}
+    assert entry("get_order").texts == {"purpose": "Mine."}
+    assert served("find_orders").definition == FIND
+    rewrite("--check", code=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("version: 2\ntools: {}", "upgrade"),
+        ("mcpServers: {}", "not an overlay"),
+        ("version: 1\ntools:\n  a: {fingerprint: x, limitation: y}", "Did you mean `limitations`"),
+        ("version: 1\ntools:\n  a: {purpose: y}", "`fingerprint` is missing"),
+        ("version: 1\ntools:\n  a: [", "line 3"),
+        ('{"version": 1, "servers": []}', "is JSON"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_never_overwritten(text, complaint):
+    save_catalog(GET)
+    OVERLAY.write_text(text)
+    assert complaint in rewrite(code=2).stderr
+    assert OVERLAY.read_text() == text
+
+
+def test_keys_and_fingerprints_as_people_type_them():
+    text = "Version: '1'\nTools:\n  a:\n    Fingerprint: 12345678e9012345\n    Use when: [x, y]\n"
+    assert parse_overlay(text, "f") == {"a": Rewording("12345678e9012345", {"use_when": "x\ny"})}
+    with pytest.raises(InputError, match="two spellings"):
+        parse_overlay(text + "    use-when: z\n", "f")
