@@ -16,7 +16,10 @@ def encode(value: Any, *, sort_keys: bool = False) -> bytes:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None)
     except orjson.JSONEncodeError:
         # Valid JSON that orjson declines: lone surrogates, integers past 64 bits, deep nesting.
-        return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys).encode()
+        text = json.dumps(value, separators=(",", ":"), sort_keys=sort_keys)
+    if "NaN" in text or "Infinity" in text:  # They are not JSON. As in orjson, they become null.
+        text = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+    return text.encode()
 
 
 def compact(value: Any) -> str:
