@@ -39,9 +39,11 @@ class AuditLog:
         self._masker = masker
         self._waiting: deque[JsonObject] = deque(maxlen=MAX_WAITING)
         self._writer: asyncio.Task[None] | None = None
+        self._pruner: asyncio.Task[None] | None = None
         self._next_commit = asyncio.Event()
         self._closing = asyncio.Event()
         self._failing = False
+        self._dropped = 0
         self._pruned = 0.0
         self._prefix = os.urandom(8).hex()
         self._count = itertools.count()
@@ -61,6 +63,7 @@ class AuditLog:
         for observer in self.observers:
             observer(record)
         if self._settings.enabled:
+            self._dropped += len(self._waiting) == MAX_WAITING
             self._waiting.append(record)
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_all())
@@ -69,6 +72,8 @@ class AuditLog:
         self._closing.set()
         if self._writer:
             await self._writer
+        if self._pruner:
+            await self._pruner
 
     async def _write_all(self) -> None:
         while self._waiting:
@@ -76,9 +81,11 @@ class AuditLog:
                 await self._pause(_RETRY_SECONDS if self._failing else _BATCH_SECONDS)
             await self._write_batch()
             if self._failing and self._closing.is_set():
-                logger.warning("%d audit records could not be stored.", len(self._waiting))
-                self._next_commit.set()
-                return
+                self._dropped += len(self._waiting)
+                self._waiting.clear()
+            if self._dropped and (self._closing.is_set() or not self._failing):
+                logger.warning("%d audit records could not be stored.", self._dropped)
+                self._dropped = 0
 
     async def _pause(self, seconds: float) -> None:
         timer = asyncio.ensure_future(self._closing.wait())
@@ -93,20 +100,36 @@ class AuditLog:
         committed, self._next_commit = self._next_commit, asyncio.Event()
         try:
             await asyncio.to_thread(self._append, batch)
-            self._failing = False
         except StoreError as error:
             if not self._failing:
                 logger.warning("Audit records wait in memory: %s", error)
             self._failing = True
+            self._dropped += max(0, len(batch) + len(self._waiting) - MAX_WAITING)
             self._waiting = deque([*batch, *self._waiting], maxlen=MAX_WAITING)
+            # Those who queued behind this batch have waited long enough too.
+            self._next_commit.set()
+            self._next_commit = asyncio.Event()
+        else:
+            self._failing = False
+            self._prune_if_due()
         finally:
             committed.set()
 
     def _append(self, batch: list[JsonObject]) -> None:
         self._store.append_audit([self._masked(record) for record in batch])
-        if (now := time.time()) > self._pruned + _PRUNE_SECONDS:
+
+    def _prune_if_due(self) -> None:
+        """Beside the writer, as calls wait for that and a backlog can take minutes."""
+        now = time.time()
+        if now > self._pruned + _PRUNE_SECONDS and (self._pruner is None or self._pruner.done()):
             self._pruned = now
+            self._pruner = asyncio.create_task(asyncio.to_thread(self._prune, now))
+
+    def _prune(self, now: float) -> None:
+        try:
             self._store.prune_audit(before=now - self._settings.keep_days * 86400)
+        except StoreError as error:
+            logger.warning("Old audit records stay for now: %s", error)
 
     def _masked(self, record: JsonObject) -> JsonObject:
         texts = {key: self._brief(record[key]) for key in _FREE_TEXT if key in record}

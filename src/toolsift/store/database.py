@@ -28,5 +28,8 @@ class Database(Protocol):
     def write(self, work: Callable[[Session], T]) -> T:
         """Do the work in one transaction. It may run again if the first try was rolled back."""
 
+    def write_repeatable(self, sql: str, *values: Any) -> None:
+        """One statement that is harmless to run twice, and so can commit in one round trip."""
+
     def vector_search(self) -> VectorSearch | None: ...
     def close(self) -> None: ...

@@ -81,7 +81,10 @@ class Store(Protocol):
     def forget_uses(self, user: str | None = None) -> int: ...
 
     def append_audit(self, records: Sequence[JsonObject]) -> None:
-        """Each record has a unique `id` and a `time`. Appending one again changes nothing."""
+        """Each record has a unique `id` and a `time`. Appending one again changes nothing.
+
+        After an error some of them may be stored.
+        """
 
     def audit(self, *, since: float = 0) -> Iterator[JsonObject]:
         """The records from `since` on, oldest first."""

@@ -59,6 +59,9 @@ class Postgres:
         """`slow` work, such as building an index, has no time limit."""
         return self._run(work, None if slow else self._timeout, atomic=True)
 
+    def write_repeatable(self, sql: str, *values: Any) -> None:
+        self._run(lambda session: session.run(sql, *values), self._timeout, atomic=False)
+
     def vector_search(self) -> VectorSearch | None:
         from toolsift.store.postgres_vectors import PgVectorSearch, enable_pgvector
 

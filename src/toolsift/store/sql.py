@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from toolsift.errors import StoreError
@@ -15,6 +16,8 @@ PROVENANCE_SECONDS = 7 * 24 * 3600
 """How long after a result expires the store can still say where it came from."""
 
 _BATCH = 500
+_AUDIT_ROWS = 333
+"""In one statement. SQLite before 3.32 takes 999 parameters."""
 _LIVE = "(expires IS NULL OR expires > ?)"
 _PUT = """INSERT INTO toolsift_documents (kind, slot, key, expires, value) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (kind, slot) DO UPDATE SET expires = excluded.expires, value = excluded.value"""
@@ -139,11 +142,15 @@ class SqlStore:
         return self._run("DELETE FROM toolsift_uses WHERE owner = ?", indexable(user))
 
     def append_audit(self, records: Sequence[JsonObject]) -> None:
-        self._run_each(
-            """INSERT INTO toolsift_audit (id, time, record) VALUES (?, ?, ?)
-                ON CONFLICT (id) DO NOTHING""",
-            [(indexable(str(one["id"])), float(one["time"]), compact(one)) for one in records],
-        )
+        self._sweep_if_due()
+        rows = [(indexable(str(one["id"])), float(one["time"]), compact(one)) for one in records]
+        for start in range(0, len(rows), _AUDIT_ROWS):
+            batch = rows[start : start + _AUDIT_ROWS]
+            self._database.write_repeatable(
+                f"""INSERT INTO toolsift_audit (id, time, record)
+                    VALUES {",".join(["(?, ?, ?)"] * len(batch))} ON CONFLICT (id) DO NOTHING""",
+                *chain.from_iterable(batch),
+            )
 
     def audit(self, *, since: float = 0) -> Iterator[JsonObject]:
         # Page by page, so that a slow reader holds no connection and no snapshot.
@@ -174,10 +181,13 @@ class SqlStore:
             self._write(lambda session: session.run_each(sql, rows))
 
     def _write(self, work: Callable[[Session], T]) -> T:
+        self._sweep_if_due()
+        return self._database.write(work)
+
+    def _sweep_if_due(self) -> None:
         if (now := self._clock()) >= self._next_sweep:
             self._next_sweep = now + SWEEP_SECONDS
             self._database.write(lambda session: _sweep(session, now))
-        return self._database.write(work)
 
 
 def _sweep(session: Session, now: float) -> None:

@@ -74,6 +74,9 @@ class Sqlite:
         finally:
             self._writing.release()
 
+    def write_repeatable(self, sql: str, *values: Any) -> None:
+        self.write(lambda session: session.run(sql, *values))
+
     def vector_search(self) -> None:
         return None
 
