@@ -61,6 +61,8 @@ class Connection:
         host = call.caller.host
         level = None if host is None else host.log_level
         meta = dict(as_object(params.get("_meta")))
+        if call.caller.trace:
+            meta.update(call.caller.trace)
         if self.modern:
             meta |= envelope(capabilities_of(host))
             if level is not None:

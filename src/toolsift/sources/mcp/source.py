@@ -22,7 +22,7 @@ from toolsift.sources.mcp.connection import without_era
 from toolsift.sources.mcp.dial import explain
 from toolsift.sources.mcp.listing import METHODS, Listing
 from toolsift.sources.mcp.supervisor import Fault, Link, Supervisor, Unavailable
-from toolsift.sources.source import Status
+from toolsift.sources.source import STDERR_HEADING, Status
 from toolsift.store.interface import Store
 from toolsift.wire import RequestTimeout
 
@@ -226,7 +226,7 @@ class McpSource:
 
     def _worded(self, text: str, stderr: str) -> str:
         last = failures.tail(self._masker.text(stderr), lines=3, characters=300)
-        return self._masker.text(text) + (f"\nThe end of its stderr:\n{last}" if last else "")
+        return self._masker.text(text) + (STDERR_HEADING + last if last else "")
 
     def _masked(self, error: ServerError) -> ServerError:
         masker = self._masker
