@@ -35,9 +35,13 @@ for _kind, (_pattern, _first) in _SCALARS.items():
     )
 
 
+def plainly_spaced(text: str) -> str:
+    return _LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text)
+
+
 def load_yaml(text: str, where: str) -> Any:
     try:
-        loader = _Loader(_LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text))
+        loader = _Loader(plainly_spaced(text))
         root = loader.get_single_node()
         if root is None:
             return None

@@ -156,6 +156,17 @@ def test_a_file_that_cannot_be_read_is_never_overwritten(text, complaint):
     assert OVERLAY.read_text() == text
 
 
+@pytest.mark.parametrize(
+    "text", ["", "# Mine.\n", "# Mine.\nversion:\xa01\ntools:\n\xa0 a: {fingerprint: x}"]
+)
+def test_an_empty_or_pasted_file_is_served_and_added_to(text):
+    save_catalog(GET)
+    OVERLAY.write_text(text)
+    assert served("get_order").definition == GET
+    rewrite()
+    assert entry("get_order").texts and ("# Mine." in OVERLAY.read_text()) == bool(text)
+
+
 def test_keys_and_fingerprints_as_people_type_them():
     text = "Version: '1'\nTools:\n  a:\n    Fingerprint: 12345678e9012345\n    Use when: [x, y]\n"
     assert parse_overlay(text, "f") == {"a": Rewording("12345678e9012345", {"use_when": "x\ny"})}

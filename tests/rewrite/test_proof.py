@@ -121,8 +121,9 @@ def test_selection_finds_the_best_mix_and_its_stages_can_be_served(endpoint):
     assert passed == dict.fromkeys(passed, 1) | {"purpose+guidelines": 3}
     assert found["stages"]["selection"]["comparison"]["fixed"] == ["beta-1", "beta-2"]
 
-    asked, text = len(endpoint.requests), ablation(*options).stdout
-    assert len(endpoint.requests) == asked
+    endpoint.play(chooser)
+    text = ablation(*options).stdout
+    assert not [body for body in endpoint.requests if "response_format" in body]
     Path("toolsift.yaml").write_text("overlays: [overlay.yaml]\n" + text.partition("config:")[2])
     files = ("--catalog", "catalog.json", "--config", "toolsift.yaml")
     selection = ("eval", "selection", *files, "--queries", "queries.jsonl", "--constrained")

@@ -118,6 +118,8 @@ def read_overlay(path: Path) -> dict[str, Rewording]:
 
 def parse_overlay(text: str, where: str) -> dict[str, Rewording]:
     document = parse_yaml(_BARE_FINGERPRINT.sub(r'\1"\2"', text), where)
+    if document is None:
+        return {}
     stated = document.items() if isinstance(document, dict) else ()
     version = next((value for key, value in stated if fold_key(key) == "version"), None)
     if str(version).strip().removesuffix(".0") != str(FORMAT_VERSION):

@@ -25,8 +25,7 @@ from toolsift.jsonvalue import JsonObject
 from toolsift.masking import Masker
 from toolsift.policy import Policy
 from toolsift.retrieval.hits import Hits
-from toolsift.retrieval.models.embedder import Floats
-from toolsift.retrieval.offline import Index, build_index
+from toolsift.retrieval.offline import Index, QueryVectors, build_index
 from toolsift.retrieval.words import terms
 from toolsift.store.interface import Store
 from toolsift.tokens import estimate_tokens
@@ -61,7 +60,7 @@ class Bench:
     ) -> None:
         self.catalog, self.config = catalog, config
         self._store, self._allowed = store, allowed
-        self._query_vectors: dict[tuple[str, str], Floats] = {}
+        self._query_vectors: QueryVectors = {}
 
     @classmethod
     async def open(cls, catalog: Catalog, config: Config, store: Store) -> Self:
@@ -79,7 +78,9 @@ class Bench:
         return arranged.only(tool for tool in arranged if tool.origin in self._allowed)
 
     def index(self, reworded: Reworded) -> Index:
-        return build_index(self.shown(reworded), self.config.search, self._store)
+        return build_index(
+            self.shown(reworded), self.config.search, self._store, query_vectors=self._query_vectors
+        )
 
     def unseen(
         self, queries: Sequence[Query], overlay: Mapping[str, Rewording]

@@ -17,6 +17,7 @@ from toolsift.catalog.overlay import (
 )
 from toolsift.errors import InputError
 from toolsift.files import read_text, unfenced, write_file
+from toolsift.plainyaml import plainly_spaced
 
 Place = tuple[str, ...]
 Change = Callable[[Rewording | None], Rewording | None]
@@ -137,7 +138,8 @@ def _comments(text: str) -> dict[Place, list[str]]:
     lines = re.split("[\n\x85\u2028\u2029]", text)
     free_from = [0] * (len(lines) + 1)
     keys: dict[int, Place] = {}
-    waiting: list[tuple[Place, yaml.Node]] = [((), yaml.compose(text, yaml.SafeLoader))]
+    root = yaml.compose(plainly_spaced(text), yaml.SafeLoader)
+    waiting: list[tuple[Place, yaml.Node]] = [((), root)] if root else []
     while waiting:
         place, node = waiting.pop()
         if isinstance(node, yaml.MappingNode):
