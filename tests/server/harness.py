@@ -284,7 +284,7 @@ def http_process(folder, *arguments, env=None):
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=stderr, env=env)
     try:
         deadline = time.monotonic() + DEADLINE
-        while not (found := re.search(r"serving MCP at (\S+)\n", log.read_text())):
+        while not (found := re.search(r"serving MCP at (\S+/mcp)", log.read_text())):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.02)
         yield found[1], process

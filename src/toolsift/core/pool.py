@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from toolsift.config.chain import CHAIN
 from toolsift.config.sections.server import ServerSettings
 from toolsift.masking import Masker
 from toolsift.sources.source import Source
@@ -21,6 +22,8 @@ class SourcePool:
 
     def server(self, name: str, entry: ServerSettings, make: Callable[[], Source]) -> Source:
         """The running source for this entry, or else a new one."""
+        # A child is told the config's real path, which changes when a link to it is swapped.
+        entry = entry.model_copy(update={"env": {**entry.env, CHAIN: ""}})
         for source, known in self._entries.items():
             if known == (name, entry) and id(source) in self._users:
                 return source

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 from toolsift.server.access.mirror import Mirror
 from toolsift.server.access.signin import SignIn
@@ -25,9 +24,12 @@ class Readiness:
         self.draining = False
         self._signin = signin
         self._warming = asyncio.create_task(warm_up(toolbox, WARM_UP_SECONDS))
-        probe = partial(toolbox.store.get_all, "probe")
+        store = toolbox.store
         self._store = Mirror(
-            "the store", probe, every=STORE_PROBE_SECONDS, lasts=_STORE_SILENCE_SECONDS
+            "the store",
+            lambda: store.get_all("probe"),
+            every=STORE_PROBE_SECONDS,
+            lasts=_STORE_SILENCE_SECONDS,
         )
 
     @property
