@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,6 +51,7 @@ def command(
         Path | None, typer.Option("--output", "-o", help="Save the JSON report here.")
     ] = None,
     junit: Annotated[Path | None, typer.Option(help="Save JUnit XML here.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Save an HTML page here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Test that an integration works, in five gates that write nothing."""
@@ -62,8 +64,8 @@ def command(
     if init:
         settings = common.config_for(config, None, command, url)
         return _init(settings, Workflow(server=server), file or output, as_json)
-    if file and any(path and path.resolve() == file.resolve() for path in (output, junit)):
-        raise InputError(f"The report would overwrite {file}. Choose another path.")
+    _keep_apart(file, output or rerun, junit, html)
+    _keep_apart(rerun, junit, html)
     workflow = read_workflow(file) if file else Workflow()
     if server or command or url:
         workflow = workflow.model_copy(update={"server": server})
@@ -72,10 +74,17 @@ def command(
     else:
         settings = common.config_for(config, None, command, url)
         outcome = _live(settings, workflow, gateway=gateway, explore=not file, recorded=True)
-    _report(outcome, output, junit, as_json)
+    _report(outcome, output, junit, html, as_json)
     if not (file or rerun or as_json):
         common.say("For the rest, draft a workflow file: toolsift check --init workflow.yaml")
     raise typer.Exit(outcome.exit_code)
+
+
+def _keep_apart(*paths: Path | None) -> None:
+    files = [path for path in paths if path and (path.is_file() or not path.exists())]
+    for one, other in combinations(files, 2):
+        if one.resolve() == other.resolve():
+            raise InputError(f"The report would overwrite {one}. Choose another path.")
 
 
 def _live(
@@ -128,7 +137,9 @@ def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bo
         common.say(f"Wrote {path}. Edit it, then run `toolsift check` on it." if path else text)
 
 
-def _report(outcome: "Outcome", output: Path | None, junit: Path | None, as_json: bool) -> None:
+def _report(
+    outcome: "Outcome", output: Path | None, junit: Path | None, html: Path | None, as_json: bool
+) -> None:
     from toolsift.acceptance import saved
     from toolsift.report import acceptance
 
@@ -143,3 +154,8 @@ def _report(outcome: "Outcome", output: Path | None, junit: Path | None, as_json
         write_file(output, json.dumps(report, indent=2) + "\n")
     if junit:
         write_file(junit, acceptance.as_junit(outcome))
+    if html:
+        from toolsift.report.page import Page, render
+
+        page = Page(f"Check of {outcome.seen.server.name}", checks=[outcome])
+        write_file(html, render(page, outcome.masker))

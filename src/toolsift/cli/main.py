@@ -32,10 +32,6 @@ class _Commands(TyperGroup):
         if cmd_name not in self.names:
             return None
         if cmd_name not in self.commands:
-            from importlib.util import find_spec
-
-            if cmd_name != "eval" and not find_spec(f"toolsift.cli.{self.module_prefix}{cmd_name}"):
-                return None
             self.commands[cmd_name] = typer.main.get_command(self._load(cmd_name))
             self.commands[cmd_name].name = cmd_name
         return self.commands[cmd_name]

@@ -10,7 +10,7 @@ from toolsift.lint.rule import listed
 
 LEADING = 8
 _SCORED_ROWS = 12
-_SMELLS = {
+SMELLS = {
     "purpose": "unclear purpose",
     "guidelines": "missing usage guidance",
     "limitations": "unstated limitation",
@@ -35,7 +35,7 @@ def lint_lines(report: Report, *, everything: bool = False) -> Iterator[Line]:
     yield from _summary(report, len(shown))
 
 
-def leading(report: Report) -> list[Finding]:
+def leading(report: Report, count: int = LEADING) -> list[Finding]:
     """One finding of each rule in turn, gravest first, so that no rule crowds out another."""
     seen: Counter[str] = Counter()
     turns = []
@@ -44,7 +44,7 @@ def leading(report: Report) -> list[Finding]:
         allowance = 3 if finding.severity == "error" or finding.code.startswith("N") else 1
         turns.append((seen[finding.code] // allowance, position))
         seen[finding.code] += 1
-    return [report.findings[position] for position in sorted(p for _, p in sorted(turns)[:LEADING])]
+    return [report.findings[position] for position in sorted(p for _, p in sorted(turns)[:count])]
 
 
 def _finding(finding: Finding, everything: bool) -> Iterator[Line]:
@@ -81,7 +81,7 @@ def _scores(report: Report, everything: bool) -> Iterator[Line]:
     else:
         yield "Tools with each smell", "bold"
         for part, count in report.smell_counts.items():
-            yield f"{count:>7,}  {count / len(judged):>4.0%}  {_SMELLS[part]}", ""
+            yield f"{count:>7,}  {count / len(judged):>4.0%}  {SMELLS[part]}", ""
         yield f"Lowest scores: {_one_line(', '.join(tool.name for tool in judged[:3]))}", ""
     yield "", ""
 

@@ -1,0 +1,114 @@
+"""`toolsift report`"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolsift.catalog import Catalog
+from toolsift.cli import common
+from toolsift.cli.lint import linted, unlisted_servers, without_secrets
+from toolsift.errors import InputError
+from toolsift.files import write_file
+
+if TYPE_CHECKING:
+    from toolsift.catalog.overlay import Rewording
+    from toolsift.config import Config
+    from toolsift.lint.rule import Rule
+    from toolsift.report.page import Page
+
+Paths = list[Path] | None
+
+
+def command(
+    catalog: common.CatalogOption = None,
+    config: common.ConfigOption = None,
+    command: common.CommandOption = None,
+    url: common.UrlOption = None,
+    overlay: Annotated[
+        Paths, typer.Option(help="Show before and after. The default is the config's overlays.")
+    ] = None,
+    evals: Annotated[
+        Paths, typer.Option("--eval", help="A file that an eval command saved. Repeatable.")
+    ] = None,
+    check: Annotated[Paths, typer.Option(help="A report that check saved. Repeatable.")] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="Labelled requests, to see which go astray.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="Leave out these lint rules.")] = None,
+    title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to write it.")] = Path(
+        "toolsift-report.html"
+    ),
+    as_json: common.JsonOption = False,
+) -> None:
+    """Write one HTML page: token costs, scores, confusable tools, rewrites, evals and checks."""
+    from toolsift.acceptance.saved import read_report
+    from toolsift.config import Config
+    from toolsift.lint import choose_rules
+    from toolsift.masking import Masker
+    from toolsift.report.page import Page, render
+    from toolsift.report.page.evals import read_evals
+
+    rules = choose_rules((), ignore or ())
+    with_tools = any((catalog, config, command, url, overlay, queries)) or not (evals or check)
+    settings = common.config_for(config, catalog, command, url) if with_tools else Config()
+    overlays = overlay or settings.overlays
+    _spare(output, [catalog, config, queries, *overlays, *(evals or ()), *(check or ())])
+    page = Page(
+        "Tool report",
+        evals=read_evals(evals) if evals else None,
+        checks=[read_report(path) for path in check or ()],
+    )
+    unlisted: list[str] = []
+    if with_tools:
+        words = _read_overlays(overlays) if overlays else None
+        tools = common.load_catalog(config, catalog, command=command, url=url)
+        unlisted = [] if catalog else unlisted_servers(tools)
+        page = _with_tools(page, tools, unlisted, settings, rules, queries, words)
+    write_file(output, render(replace(page, title=title or page.title), Masker(settings.secrets)))
+    if as_json:
+        common.print_json({"path": str(output), "unlisted": unlisted})
+    else:
+        common.warn(f"Wrote {output}.")
+    raise typer.Exit(3 if unlisted else 0)
+
+
+def _spare(output: Path, inputs: Iterable[Path | None]) -> None:
+    for path in filter(None, inputs):
+        if path.resolve() == output.resolve():
+            raise InputError(f"The report would overwrite {path}. Choose another --output.")
+
+
+def _read_overlays(paths: Iterable[Path]) -> "dict[str, Rewording]":
+    from toolsift.catalog.overlay import read_overlay
+
+    return {name: entry for path in paths for name, entry in read_overlay(path).items()}
+
+
+def _with_tools(
+    page: "Page",
+    tools: Catalog,
+    unlisted: Sequence[str],
+    config: "Config",
+    rules: "list[Rule]",
+    queries: Path | None,
+    overlay: "dict[str, Rewording] | None",
+) -> "Page":
+    from toolsift.lint.rules.neighbours import confusable_tools
+    from toolsift.report.page.inventory import inventory_of
+    from toolsift.report.page.neighbours import neighbours_of
+    from toolsift.report.page.rewrites import reworded, rewrites_of
+
+    tools = without_secrets(tools, config)
+    inventory = inventory_of(tools, linted(tools, config, rules, queries), unlisted)
+    page, after = replace(page, inventory=inventory), None
+    if overlay is not None:
+        served = reworded(tools, overlay)
+        after = linted(served, config, rules, queries)
+        page = replace(page, rewrites=rewrites_of(inventory, overlay, served, after))
+    if confusable_tools in rules:
+        page = replace(page, neighbours=neighbours_of(inventory, after))
+    return page
