@@ -23,6 +23,7 @@ from statistics import median
 import psutil
 import uvloop
 from hop.clients import LEGACY, MODERN, over_stdio
+from hop.processes import until_idle
 
 from toolsift.toolbox import Toolbox
 
@@ -75,13 +76,6 @@ async def load(clients, name, seconds):
     return len(times) / (time.perf_counter() - started), times
 
 
-async def quiet(process):
-    """Wait until the process has stopped working."""
-    watched = psutil.Process(process.pid)
-    while await asyncio.to_thread(watched.cpu_percent, 0.5) > 5:
-        pass
-
-
 def report(title, rows, best):
     """`best` says, for each column to compare, which of two figures is the better."""
     print(f"\n{title}")
@@ -101,7 +95,7 @@ async def calls(toolsift, options):
             client = await stack.enter_async_context(over_stdio(command, options.revision))
             await client.request("tools/list", {})
             await load([client], name, 0.2)
-            await quiet(client.process)
+            await until_idle(client.process)
             clients[name] = client
         each, rates = ({name: [] for name in clients} for _ in range(2))
         for _ in range(options.rounds):
@@ -142,12 +136,12 @@ async def memory(toolsift, options):
         async with over_stdio(command, options.revision) as client:
             await client.request("tools/list", {})
             await load([client] * 32, name, 0.5)
-            await quiet(client.process)
+            await until_idle(client.process)
             if name == "toolsift":
                 for query in ("create issue", "read a file", "list pods", "send a chat message"):
                     search = {"name": "search_tools", "arguments": {"query": query}}
                     await client.request("tools/call", search)
-                await quiet(client.process)
+                await until_idle(client.process)
             rows[name] = {"MB": resident(client.process.pid, with_model=name == "toolsift")}
     report("Resident memory, without the upstream server", rows, {})
 

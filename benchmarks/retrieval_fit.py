@@ -31,7 +31,7 @@ FIT_EVIDENCE = (
     *("parameters", "known_words", "has_action", "small_talk", "general_knowledge"),
     *("request_size", "catalog_size", "bias"),
 )
-MOST_WRONG_REFUSALS = 0.035
+MOST_WRONG_REFUSALS = 0.03
 SMALL_CATALOGS = (3, 3, 3, 3, 3, 3, 8, 8, 8, 8, 25, 25, 80)
 
 
@@ -123,7 +123,7 @@ def fit_ranking(cases: Sequence[Case], without: Sequence[str] = ()) -> Weights:
     start = np.zeros(len(tools) + len(parts))
     theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=_bounds(tools + parts)).x
     by_tool, by_part = scale * theta[: len(tools)], theta[len(tools) :]
-    return Weights(_named(tools, by_tool), _named(parts, by_part), {"bias": 0}, 0, {"share": 1})
+    return Weights(_named(tools, by_tool), _named(parts, by_part), {}, [], {})
 
 
 def _needed_cells(cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -171,7 +171,7 @@ def _groups(cases: Sequence[Case]) -> list[tuple[str, bool, bool]]:
 def _group_worth(cases: Sequence[Case]) -> np.ndarray:
     groups = _groups(cases)
     sizes = {group: groups.count(group) for group in set(groups)}
-    return np.array([sizes[group] ** -0.75 for group in groups])
+    return np.array([sizes[group] ** -0.5 for group in groups])
 
 
 def fit_refusal(cases: Sequence[Case], weights: Weights) -> Weights:
@@ -182,14 +182,15 @@ def fit_refusal(cases: Sequence[Case], weights: Weights) -> Weights:
     weights = replace(
         weights, fit=logistic(columns, [bool(c.needs) for c in cases], _group_worth(cases))
     )
-    # Refusing wrongly is the worse error, so the strictest set draws the line.
     served: dict[str, list[float]] = {}
     for case in cases:
         if case.needs:
             group = case.source if case.whole_catalog else "small catalogs"
             served.setdefault(group, []).append(chance_of_fit(case, weights))
-    least = min(np.quantile(chances, MOST_WRONG_REFUSALS) for chances in served.values())
-    return replace(weights, least_fit=round(float(least), 3))
+    lines = {group: float(np.quantile(each, MOST_WRONG_REFUSALS)) for group, each in served.items()}
+    # Refusing wrongly is the worse error, so the strictest set draws the line.
+    few, many = lines.pop("small catalogs"), min(lines.values())
+    return replace(weights, least_fit=[round(few, 3), round(many, 3)])
 
 
 def fit_confidence(cases: Sequence[Case], weights: Weights) -> Weights:
@@ -239,7 +240,8 @@ def fit(sets: Sequence[LabelledSet], settings: SearchSettings, store: Store) -> 
     print_row("recall@5, set left out", *(recall(cases, s.name, blind[s.family]) for s in sets))
     refused: dict[tuple[str, bool, bool], list[bool]] = {}
     for group, case in zip(_groups(cases), cases, strict=True):
-        refused.setdefault(group, []).append(chance_of_fit(case, weights) < weights.least_fit)
+        line = ranking.least_fit(case.evidence, weights)
+        refused.setdefault(group, []).append(chance_of_fit(case, weights) < line)
     for whole in (True, False):
         for served in (True, False):
             rates = (refused.get((labelled.name, whole, served)) for labelled in sets)

@@ -13,6 +13,8 @@ from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
 
 NAMES = ("real", "livemcpbench", "livemcpbench-steps", "metatool", "metatool-multi", "sealtools")
+MORE_REQUESTS = Path(__file__).with_name("retrieval_requests.jsonl")
+"""Model-written and model-labelled, for the catalog of `real`, which has no `test` split."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,11 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 def read_sets(data: Path, split: str) -> list[LabelledSet]:
     """A set that lacks the split gives all of its queries."""
     sets = []
-    for name in NAMES:
-        queries = read_queries(data / name / "queries.jsonl")
+    files = [(name, name, data / name / "queries.jsonl") for name in NAMES]
+    for name, folder, file in [*files, ("real-more", "real", MORE_REQUESTS)]:
+        queries = read_queries(file)
         chosen = [query for query in queries if query.split == split] or queries
-        sets.append(LabelledSet(name, read_catalog(data / name / "catalog.json"), chosen))
+        sets.append(LabelledSet(name, read_catalog(data / folder / "catalog.json"), chosen))
     return sets
 
 

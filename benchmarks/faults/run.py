@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import psutil
@@ -60,8 +60,8 @@ async def run(folder, steps, transport, parts):
                 evidence.usage.append(await _usage_at_rest(gateway, callers[0], part))
         evidence.survivors = len(psutil.wait_procs(gateway.family(), REST_SECONDS)[1])
     evidence.ran = Counter((folder / "ledger").read_text().split())
-    for record in gateway.audit():
-        if record["event"] == "call":
+    with closing(gateway.store()) as store:
+        for record in (record for record in store.audit() if record["event"] == "call"):
             evidence.audited.setdefault(record["arguments"]["tag"], []).append(record["outcome"])
     return evidence
 

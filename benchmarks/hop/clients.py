@@ -92,10 +92,16 @@ class HttpClient(Client):
     async def request(self, method, params):
         message = messages.request(next(self._numbers), method, self.enveloped(params))
         body = await self._post(message)
-        return decode(body if body.startswith(b"{") else body.rpartition(b"data:")[2])["result"]
+        return decode(body if body.startswith(b"{") else body.rpartition(b"\ndata:")[2])["result"]
 
     async def notify(self, method):
         await self._post(messages.notification(method))
+
+    async def listen(self):
+        """Turn this connection into its session's stream of notices."""
+        self._writer.write(f"GET{self._head.removeprefix('POST')}\r\n".encode())
+        if b" 200 " not in (status := await self._reader.readline()):
+            raise ConnectionError(status)
 
     async def _post(self, message):
         body, head = encode(message), f"{self._head}mcp-method: {message['method']}\r\n"

@@ -1,5 +1,6 @@
 """`toolsift serve` as a process with a home of its own, as on a machine of its own."""
 
+import asyncio
 import json
 import os
 import re
@@ -7,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import psutil
 
@@ -30,6 +31,12 @@ def wait_for_port(port, process):
             return
         time.sleep(0.05)
     raise RuntimeError(f"{process.args} did not listen")
+
+
+async def until_idle(process):
+    watched = psutil.Process(process.pid)
+    while await asyncio.to_thread(watched.cpu_percent, 1) > 3:
+        pass
 
 
 class Gateway:
@@ -67,10 +74,9 @@ class Gateway:
         everyone = psutil.process_iter(["cwd", "cmdline"])
         return [process for process in everyone if process.info["cwd"] == str(self.folder)]
 
-    def audit(self):
-        """From its own SQLite file."""
-        with closing(SqlStore(Sqlite(self.folder / "store.sqlite3", 10))) as store:
-            return list(store.audit())
+    def store(self):
+        """Its own SQLite file."""
+        return SqlStore(Sqlite(self.folder / "store.sqlite3", 10))
 
 
 class Replica(Gateway):
