@@ -1,0 +1,62 @@
+"""The manual names only pages, sections, commands and flags that exist."""
+
+import re
+import shlex
+
+import pytest
+import typer.main
+
+from tests.needs import ROOT
+from toolsift.cli.main import app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"(?ms)^```.*?^```")
+
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def command_lines(page):
+    blocks = "\n".join(FENCED.findall(page.read_text())).replace("\\\n", " ")
+    shown = re.findall(r"(?m)^(?:\$ )?(?:scripts/run )?toolsift ([a-z].*)", blocks)
+    return shown + re.findall(r"`toolsift ([a-z][^`]*)`", prose(page))
+
+
+def leaf_command(words):
+    command, words = typer.main.get_command(app), list(words)
+    while command and words and hasattr(command, "get_command") and words[0][0].islower():
+        command = command.get_command(None, words.pop(0))
+    return command
+
+
+@pages
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pages
+def test_commands_and_flags_exist(page):
+    for line in command_lines(page):
+        words = shlex.split(re.split(r" [|&;]", line)[0], comments=True)
+        command = leaf_command(words)
+        assert command, line
+        known = {flag for option in command.params for flag in option.opts + option.secondary_opts}
+        used = {word.partition("=")[0] for word in words if re.match(r"--\w|-\w$", word)}
+        assert used <= known | {"--help"}, line
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
