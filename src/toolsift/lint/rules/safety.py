@@ -129,7 +129,7 @@ def instructions_to_the_model(context: Context) -> Iterator[Problem]:
                     f"Text in {place or 'its definition'} tells the model to {tactic}.",
                     "Describe the tool and leave the rest to the host. If the server is not yours, "
                     "deny the tool until you know why it says this.",
-                    quoted(text[found.start() : found.end() + 80].split("\n")[0]),
+                    quoted(text[found.start() :].partition("\n")[0]),
                     place,
                     tools,
                 )

@@ -129,6 +129,6 @@ def _open_traces() -> "Traces | None":
     try:
         from toolsift.server.operations.traces import Traces
     except ImportError:
-        logger.warning("An OTLP endpoint is set, but traces need toolsift[otel]. Install that.")
+        logger.warning("An OTLP endpoint is set, but traces need: pip install '.[otel]'")
         return None
     return Traces()
