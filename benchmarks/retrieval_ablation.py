@@ -12,21 +12,16 @@ from retrieval_sets import arguments, print_header, print_row, read_sets, store_
 from toolsift.retrieval.offline import build_index
 
 PARTS = {
-    "meaning": (
-        *("meaning", "context_meaning", "keyword_meaning", "server_meaning"),
-        *("meaning_beyond_words", "breadth"),
-    ),
+    "meaning": ("meaning", "context_meaning", "server_meaning", "topic"),
     "words": ("words", "context_words", "details", "parameters", "related_words", "name_share"),
     "parameters": ("parameters",),
     "synonyms and typos": ("related_words",),
-    "keywords' meaning": ("keyword_meaning",),
+    "topics": ("topic",),
     "server evidence": ("server_meaning", "server_named"),
     "the action": ("other_action",),
     "the clause's context": ("context_words", "context_meaning"),
     "details as a field": ("details",),
     "share of the name": ("name_share",),
-    "meaning beyond words": ("meaning_beyond_words",),
-    "breadth": ("breadth",),
     "length": ("length",),
 }
 

@@ -24,12 +24,12 @@ from toolsift.store.interface import Store
 
 # A family of sets counts about as much as any other, however many queries it has.
 IMPORTANCE = {"real": 1.5, "livemcpbench": 0.5, "metatool": 1.3, "metatool-multi": 0.7}
-AGAINST = {"other_action", "small_talk", "general_knowledge"}
+AGAINST = {"topical", "other_action", "small_talk", "general_knowledge"}
 EITHER_WAY = {"bias", "catalog_size", "request_size", "whole", "whole_of_many", "parts"}
 FIT_EVIDENCE = (
-    *("meaning", "keyword_meaning", "server_meaning", "words", "related_words", "name_share"),
-    *("parameters", "known_words", "has_action", "small_talk", "general_knowledge"),
-    *("request_size", "catalog_size", "bias"),
+    *("meaning", "server_meaning", "words", "related_words", "name_share"),
+    *("parameters", "known_words", "asks_for_help", "small_talk", "general_knowledge"),
+    *("topic", "topical", "request_size", "catalog_size", "bias"),
 )
 MOST_WRONG_REFUSALS = 0.03
 SMALL_CATALOGS = (3, 3, 3, 3, 3, 3, 8, 8, 8, 8, 25, 25, 80)

@@ -187,3 +187,15 @@ def test_hits_are_distinct_with_chances_for_confidence(hybrid, queries):
         chances = [hit.confidence for hit in hits if hit.need == need]
         assert chances == sorted(chances, reverse=True)
         assert all(0 <= chance <= 1 for chance in chances)
+
+
+def test_a_thing_leads_to_the_tool_for_its_field(vectors):
+    fields = ("astronomy", "law", "music", "nutrition", "gardening")
+    expert = [definition(field, f"Information on {field}.") for field in fields]
+    index = build_index(office(expert=expert), None, vectors)
+    assert names(index, "how far away is Neptune")[0] == "expert__astronomy"
+
+
+def test_an_implied_need_gets_a_place_and_never_the_first(index):
+    found = names(index, "List the open GitHub issues of each repository, saved as out/bugs.md")
+    assert found[0] == "github__list_issues" and "files__write_file" in found[:3]

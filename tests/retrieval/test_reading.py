@@ -115,3 +115,17 @@ def test_a_plea_is_left_out_and_real_guidance_is_kept():
     )
     assert "isbn" in document_of(described).details
     assert "first" not in passages_of(described)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("query", "implied"),
+    [
+        ("Create a report on our sales in /tmp/q3.xlsx", ("write excel file",)),
+        ("Summarize https://example.com/a.html, saved to a.md", ("fetch url", "write file")),
+        ("Compare the totals of a.pdf", ("read pdf file",)),
+        ("Take a screenshot of https://example.com", ()),
+        ("Create a branch. Delete the row in data.csv", ()),
+    ],
+)
+def test_a_path_or_a_link_implies_a_need_only_with_a_fitting_verb(query, implied):
+    assert read_request(query).implied == implied

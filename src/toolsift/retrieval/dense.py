@@ -1,4 +1,4 @@
-"""The evidence of meaning: how near a request lies to each tool, its server and its keywords."""
+"""The evidence of meaning: how near a request lies to each tool and to its server."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from toolsift.retrieval.models.embedder import Embedder, Floats, Rows, unit
 from toolsift.retrieval.request import Request
 
 Mask = NDArray[np.bool_]
-_BEST_KEYWORDS = 3
+_TOPIC_SHARPNESS = 25
 
 
 class ToolVectors(Protocol):
@@ -50,6 +50,21 @@ class Matrix:
 
 
 @dataclass(frozen=True, slots=True)
+class Topics:
+    """Leads from the things that a request names to the field that a tool names."""
+
+    things: Floats
+    fields: Floats
+
+    def of(self, queries: Floats) -> Floats:
+        """A blend of the nearest fields, as long as the query is near to their things."""
+        likeness = queries @ self.things.T
+        raised = np.exp(_TOPIC_SHARPNESS * likeness)
+        blend: Floats = (likeness * raised / raised.sum(axis=1, keepdims=True)) @ self.fields
+        return blend
+
+
+@dataclass(frozen=True, slots=True)
 class Space:
     """A catalog as one model sees it."""
 
@@ -57,15 +72,11 @@ class Space:
     query_centre: Floats
     """What all of this model's queries share, and so says nothing."""
     tools: ToolVectors
-    typical: Floats
-    """The mean of the tools. One near it is general, and serves requests that name no tool well."""
     servers: Floats
     server_of: Rows
-    keywords: Floats
-    """Each scaled by its rarity. The first row is zero, and pads `keywords_of`."""
-    keywords_of: NDArray[np.int32]
     small_talk: Floats
     general_knowledge: Floats
+    topics: Topics
 
     def embed(self, texts: Sequence[str]) -> Floats:
         return unit(self.embedder.embed(texts, query=True) - self.query_centre)
@@ -81,12 +92,9 @@ class Space:
 
     def match(self, queries: Floats, rows: Rows) -> dict[str, Floats]:
         """Each kind of evidence, as parts by rows."""
-        words, places = np.unique(self.keywords_of[rows], return_inverse=True)
-        by_keyword = (queries @ self.keywords[words].T)[:, places.reshape(len(rows), -1)]
         tools = self.tools.of(rows)
         return {
             "meaning": queries @ tools.T,
-            "breadth": np.broadcast_to(tools @ self.typical, (len(queries), len(rows))),
+            "topic": self.topics.of(queries) @ tools.T,
             "server_meaning": queries @ self.servers[self.server_of[rows]].T,
-            "keyword_meaning": np.sort(by_keyword)[..., -_BEST_KEYWORDS:].mean(axis=-1),
         }

@@ -7,12 +7,11 @@ from toolsift.catalog import Server, Tool
 from toolsift.retrieval import lexicon
 from toolsift.retrieval.language import gloss, is_foreign
 from toolsift.retrieval.stuffing import honest, honest_card
-from toolsift.retrieval.words import STOP_WORDS, spaced, terms
+from toolsift.retrieval.words import spaced, terms
 
 Passages: TypeAlias = tuple[tuple[float, str], ...]
 """Weighted texts whose vectors add up to one."""
 
-MAX_KEYWORDS = 16
 _MAX_HINTS = 8
 _GIST = 400
 _MAX_PARAMETERS = 50
@@ -63,12 +62,6 @@ def passages_of(tool: Tool) -> Passages:
 def server_passages(server: Server) -> Passages:
     about = honest(server.description or server.instructions)
     return ((1.0, f"{spaced(server.name)} {about[:300]}"),)
-
-
-def keywords_of(tool: Tool) -> list[str]:
-    words = spaced(f"{shown_name(tool)} {honest_card(tool.card).purpose[:300]}").split()
-    plain = (word for word in words if word.isascii() and word.isalpha() and len(word) > 1)
-    return [word for word in dict.fromkeys(plain) if word not in STOP_WORDS][:MAX_KEYWORDS]
 
 
 def _hints(tool: Tool) -> list[str]:

@@ -52,7 +52,7 @@ class Engine:
                 if self._built:
                     self._built[1].close()
                 index = Index(catalog)
-                models = CatalogModels(index, self._settings, self._store)
+                models = CatalogModels(index.catalog, self._settings, self._store)
                 self._built = index.using(models), models
                 models.close() if self._closed else models.start()
             self._built[1].patient = self._patient

@@ -41,7 +41,8 @@ def gather(
     matches = [lexical.match(part) for part in request.parts]
     by_words = np.stack([m["words"] + (m["related_words"] + m["parameters"]) / 2 for m in matches])
     if dense:
-        found = dense[0].tools.nearest(dense[1], count, among, _WORDS_TO_MEANING * by_words)
+        widened = dense[1] + dense[0].topics.of(dense[1])
+        found = dense[0].tools.nearest(widened, count, among, _WORDS_TO_MEANING * by_words)
     else:
         found = best_rows(by_words, count, among)
     rows = np.union1d(found, np.array(also, np.intp))
@@ -54,14 +55,13 @@ def gather(
         "known_words": lexical.known_share(request.parts[0]),
         "catalog_size": float(np.log10(by_words.shape[1] if among is None else among.sum())),
         "request_size": float(np.log1p(len(request.parts[0].terms))),
-        "has_action": float(any(0 < len(part.action) < 4 for part in request.parts)),
+        "asks_for_help": float(request.asks_for_help),
     }
     if dense:
         space, vectors = dense
         tools |= space.match(vectors, rows)
-        # Where the catalog lacks a request's words, meaning has to carry it.
-        strange = np.array([[1 - lexical.known_share(part)] for part in request.parts], np.float32)
-        tools["meaning_beyond_words"] = strange * tools["meaning"]
+        # A request that plainly belongs to a field needs a closer match than a vague one.
+        facts["topical"] = float((space.topics.things @ vectors[0]).max())
         facts["small_talk"] = float((space.small_talk @ vectors[0]).max())
         facts["general_knowledge"] = float(
             np.sort(space.general_knowledge @ vectors[0])[-3:].mean()

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +27,8 @@ from toolsift.retrieval.request import Request, read_request
 _NAMED_CONFIDENCE = 0.99
 _RERANKED = 10
 _RERANKER_WEIGHT = 0.2
+_IMPLIED_PLACE = 2
+"""A need that nobody stated is a guess, so its one tool follows the leaders."""
 _FAMILIAR = 0.6
 """A request this like one that a tool has served fits that tool."""
 
@@ -142,6 +145,10 @@ class Index:
         fits = fit >= ranking.least_fit(evidence, weights)
         order = np.argsort(-shares, kind="stable")
         ranked = dict(zip(evidence.rows[order].tolist(), confidence[order].tolist(), strict=True))
+        for place, need in enumerate(request.implied, _IMPLIED_PLACE):
+            if (answer := self._answer(need, 1, among, None, weights)).fits:
+                best = [*answer.named, *answer.others][0]
+                ranked = _promoted(ranked, self._row_of[best.name], place, best.confidence)
         return self._named_first(ranked, mentions, limit, fits)
 
     def _rows(self, by_name: Mapping[str, float], among: Mask | None) -> dict[int, float]:
@@ -191,6 +198,11 @@ def _mask(catalog: Catalog, server: str | None, allowed: frozenset[str] | None) 
 
 def _open(rows: list[int], among: Mask | None) -> list[int]:
     return rows if among is None else [row for row in rows if among[row]]
+
+
+def _promoted(ranked: dict[int, float], row: int, place: int, chance: float) -> dict[int, float]:
+    leaders = dict(islice(ranked.items(), place))
+    return leaders | {row: chance} | ranked
 
 
 def _any_word_met(evidence: Evidence) -> bool:

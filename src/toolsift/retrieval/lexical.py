@@ -14,7 +14,6 @@ from toolsift.retrieval.bm25 import Field, FieldBuilder
 from toolsift.retrieval.documents import document_of
 from toolsift.retrieval.models.embedder import Floats, Rows
 from toolsift.retrieval.request import Part
-from toolsift.retrieval.words import stem
 
 _FULL_LENGTH = 40
 _SHORTEST_CORRECTED = 5
@@ -60,10 +59,6 @@ class Lexical:
         self._name_terms = [terms[id_] for id_ in sorted(set(fields["name"].terms))]
         self._actions, self._action_of = list(actions), np.array(action_of, np.intp)
         self._length = (np.log1p(lengths) / math.log1p(_FULL_LENGTH)).astype(np.float32)
-
-    def rarity(self, word: str) -> float:
-        id_ = self._ids.get(stem(word))
-        return 1.0 if id_ is None else float(self._rarity[id_])
 
     def match(self, part: Part) -> dict[str, Floats]:
         """Each kind of evidence, for every tool."""

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from toolsift.catalog import Catalog
 from toolsift.config.sections.search import SearchSettings
 from toolsift.errors import ModelError, StoreError
 from toolsift.retrieval.dense import Space
-from toolsift.retrieval.index import Index, Reranker
+from toolsift.retrieval.index import Reranker
 from toolsift.retrieval.jobs import Job
 from toolsift.retrieval.models.choice import chosen, load_embedder, load_reranker
 from toolsift.retrieval.spaces import build_space
@@ -24,8 +25,8 @@ _said: set[str] = set()
 
 
 class CatalogModels:
-    def __init__(self, index: Index, settings: SearchSettings, store: Store | None) -> None:
-        self._index, self._settings, self._store = index, chosen(settings), store
+    def __init__(self, catalog: Catalog, settings: SearchSettings, store: Store | None) -> None:
+        self._catalog, self._settings, self._store = catalog, chosen(settings), store
         self._jobs: dict[str, Job[Any]] = {}
         self._lock = threading.Lock()
         self._paused_until = 0.0
@@ -67,8 +68,8 @@ class CatalogModels:
             vectors = Vectors(
                 embedder, self._store, lambda n: job.checkpoint(long=n > _QUICK_VECTORS)
             )
-            index, most = self._index, self._settings.max_tools_in_memory
-            return build_space(index.catalog, index.lexical.rarity, vectors, max_in_memory=most)
+            most = self._settings.max_tools_in_memory
+            return build_space(self._catalog, vectors, max_in_memory=most)
 
         if multilingual:
             return self._job(name, build, "Requests in other languages will match less well")
@@ -92,7 +93,7 @@ class CatalogModels:
 
         now = time.monotonic()
         with self._lock:
-            if not key or not len(self._index.catalog) or now < self._paused_until:
+            if not key or not len(self._catalog) or now < self._paused_until:
                 return None
             job = self._jobs.get(key)
             failed = job and job.done.is_set() and job.value is None

@@ -29,7 +29,7 @@ def build_index(
 ) -> Index:
     """Returns once every tool is embedded. Without a usable model it searches by words alone."""
     index = Index(catalog)
-    models = _OfflineModels(index, settings or SearchSettings(), store)
+    models = _OfflineModels(catalog, settings or SearchSettings(), store)
     models.known = query_vectors
     models.patient = True
     try:

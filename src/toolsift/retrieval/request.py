@@ -10,6 +10,7 @@ from toolsift.retrieval.words import terms
 
 MAX_READ_CHARACTERS = 2000
 MAX_CLAUSES = 10
+_MAX_IMPLIED = 2
 
 _COURTESY = re.compile(
     r"^(?:\W+|(?:hey|hi|hello|please|kindly|also|then|and|so|but|now|first(?:ly)?|second(?:ly)?"
@@ -18,9 +19,20 @@ _COURTESY = re.compile(
     r"|i(?: also)?(?: would|'d)?(?: also)? (?:want|need|like)(?: you)?(?: to)?)\b)++",
     re.I,
 )
+_ASKS_FOR_HELP = re.compile(
+    r"\b(?:please|(?:can|could|would|will) you|(?:help|show|find|get|for) me"
+    r"|i(?: need| want| would like|'d like|(?: am|'m) looking))\b",
+    re.I,
+)
 _QUESTION = re.compile(r"(?:what|which|who|how many|is|are|where|when)\b", re.I)
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
+_WRITES = re.compile(
+    r"\b(?:sav|stor|writ|generat|creat|export|output|mak|put|produc|dump)(?:e|e?d|ing|ten)?\b"
+    r".* (?:to|into|as|in|at|under) \W?$",
+    re.I,
+)
+_DIGESTS = re.compile(r"\b(?:read|summar|analy[sz]|extract|compar|translat|based on)", re.I)
 _LITERALS = (
     (re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.]*\w"), "email address"),
     (re.compile(r"\b(?!UTF|SHA|ISO|RFC|GPT|COVID|AES)[A-Z]{2,10}-\d+\b(?![-.]\d)"), "issue key"),
@@ -43,6 +55,13 @@ class Request:
     foreign: bool
     parts: tuple[Part, ...]
     """The whole, then each clause if there are several."""
+    implied: tuple[str, ...] = ()
+    """Needs that no clause states: a report that goes in `notes.md` has to be written there."""
+
+    @property
+    def asks_for_help(self) -> bool:
+        """Whether the writer wants something done for them, and is not only wondering."""
+        return bool(_ASKS_FOR_HELP.search(self.text))
 
 
 def read_request(query: str, *, split: bool = True) -> Request:
@@ -52,7 +71,20 @@ def read_request(query: str, *, split: bool = True) -> Request:
     foreign = is_foreign(query)
     text = _plain(re.sub(r"[^\S\n]+", " ", query).strip(), foreign)
     clauses = _clauses(text, foreign) if split else []
-    return Request(query, foreign, tuple(_part(part, foreign) for part in (text, *clauses)))
+    parts = tuple(_part(part, foreign) for part in (text, *clauses))
+    return Request(query, foreign, parts, _implied(query))
+
+
+def _implied(query: str) -> tuple[str, ...]:
+    needs = ["fetch url"] if _URL.search(query) and _DIGESTS.search(query) else []
+    for sentence in re.split(r"[.?!]\s", _URL.sub("url", query)):
+        for path in _PATH.finditer(sentence):
+            kind, before = _kind_of_path(path).rstrip("."), sentence[: path.start()][-300:]
+            if kind.endswith("file") and _WRITES.search(before):
+                needs.append(f"write {kind}")
+            elif kind.endswith("file") and _DIGESTS.search(before):
+                needs.append(f"read {kind}")
+    return tuple(dict.fromkeys(needs))[:_MAX_IMPLIED]
 
 
 def _part(text: str, foreign: bool) -> Part:

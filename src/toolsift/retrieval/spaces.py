@@ -1,35 +1,22 @@
 """Builds a catalog's dense space from cached or fresh vectors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from toolsift.catalog import Catalog
 from toolsift.retrieval import lexicon
 from toolsift.retrieval.database import tools_in_database
-from toolsift.retrieval.dense import Matrix, Space, ToolVectors
-from toolsift.retrieval.documents import (
-    MAX_KEYWORDS,
-    Passages,
-    keywords_of,
-    passages_of,
-    server_passages,
-)
+from toolsift.retrieval.dense import Matrix, Space, ToolVectors, Topics
+from toolsift.retrieval.documents import Passages, passages_of, server_passages
 from toolsift.retrieval.models.embedder import Floats, unit
 from toolsift.retrieval.vectors import Vectors
 
 _CROWDED = 0.6
 """The length of the mean of unrelated texts' vectors, above which a model is re-centred."""
 
-_IN_DOUBT = 50
-"""The mean of a few vectors is not to be trusted, so it is taken with this many zeros."""
 
-_SAMPLED_TOOLS = 2000
-
-
-def build_space(
-    catalog: Catalog, rarity: Callable[[str], float], vectors: Vectors, *, max_in_memory: int
-) -> Space:
+def build_space(catalog: Catalog, vectors: Vectors, *, max_in_memory: int) -> Space:
     passages = [passages_of(tool) for tool in catalog]
     small_talk, knowledge = lexicon.lines("small talk"), lexicon.lines("general knowledge")
     anchors = vectors.matrix(_single(small_talk + knowledge), query=True)
@@ -47,22 +34,24 @@ def build_space(
 
     position = {name: place for place, name in enumerate(catalog.servers)}
     servers = vectors.matrix([server_passages(server) for server in catalog.servers.values()])
-    words: dict[str, int] = {}
-    keywords_of_tools = np.zeros((len(catalog), MAX_KEYWORDS), np.int32)
-    for row, tool in enumerate(catalog):
-        ids = [words.setdefault(word, len(words) + 1) for word in keywords_of(tool)]
-        keywords_of_tools[row, : len(ids)] = ids
     return Space(
         vectors.embedder,
         query_centre,
         tools,
-        _typical(tools, len(catalog)),
         _centred(servers, centre),
         np.array([position[tool.server] for tool in catalog], np.intp),
-        _keyword_vectors(list(words), rarity, vectors, centre),
-        keywords_of_tools,
         anchors[: len(small_talk)],
         anchors[len(small_talk) :],
+        _topics(vectors, query_centre, centre),
+    )
+
+
+def _topics(vectors: Vectors, query_centre: Floats, centre: Floats) -> Topics:
+    topics = lexicon.entries("topics", "topics.txt")
+    things = _single(f"{field}: {text}" for field, text in topics)
+    fields = _centred(vectors.matrix(_single(field for field, _ in topics)), centre)
+    return Topics(
+        _centred(vectors.matrix(things, query=True), query_centre), fields - fields.mean(axis=0)
     )
 
 
@@ -72,21 +61,3 @@ def _single(texts: Iterable[str]) -> list[Passages]:
 
 def _centred(matrix: Floats, centre: Floats) -> Floats:
     return unit(matrix - centre) if centre.any() else matrix
-
-
-def _typical(tools: ToolVectors, count: int) -> Floats:
-    sample = tools.of(np.arange(0, count, 1 + count // _SAMPLED_TOOLS))
-    typical: Floats = sample.sum(axis=0) / (len(sample) + _IN_DOUBT)
-    return typical
-
-
-def _keyword_vectors(
-    words: list[str], rarity: Callable[[str], float], vectors: Vectors, centre: Floats
-) -> Floats:
-    padded = np.zeros((len(words) + 1, len(centre)), np.float32)
-    if words:
-        found = _centred(vectors.matrix(_single(words)), centre)
-        # Lone words all look somewhat alike.
-        found -= found.sum(axis=0) / (len(words) + _IN_DOUBT)
-        padded[1:] = unit(found) * np.array([[rarity(word)] for word in words], np.float32)
-    return padded
