@@ -28,7 +28,7 @@ _LONG_LIST = re.compile(r"((?:, [^,]{1,40}){3})(?:, [^,]{1,40})+")
 _SUITS = re.compile(
     r"\b(?:perfect|great|ideal|best|handy|helpful|melhor|mejor) (?:for|when|if|para|[qc]uando"
     r"|before|after|during|while|once"
-    r"|match)|\bat best\b"
+    r"|match|used)|\bat best\b|\b(?:easier|faster) (?:to \w{1,20} )?than\b"
 )
 _ABOUT_A_TOOL = re.compile(
     r"^(?:[-*•] |\d\. )?(?:but |only )?(?:do|does|don't|doesn't|cannot|can't|will|won't|never|not"

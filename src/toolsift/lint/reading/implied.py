@@ -49,10 +49,15 @@ _LIMITS = {
     r"|(?:is|are) (?:\w{1,12} )?(?:wrong|late|slow|stale|thin|poor|sparse|patchy|limited|partial)"
     r"|(?:pode|puede)[mn]? (?:demorar|tardar|falhar|fallar|variar|faltar|estar|vir|venir))\b",
     "something goes on, or stops": r"(?:(?:is|are|will|may|can) still|remains?|stays|continuam"
+    r"|continues? to|keeps? (?:their|its|\w{2,20}ing)"
     r"|siguen?|permanece[mn]?|(?<=\w )stops? \w{1,20}ing|ha(?:s|ve) to)\b",
     "a denial": r"no (?:se|l[oa]s?|les?) \w|(?<=\w )no \w{2,20}(?:an|en)\b|(?:ningun|nenhum"
     r"|jama[i]?s)"
     r"|(?:is|are) (?:un\w{3,20}(?:ed|able)|impossible)\b",
+    "something is held back": r"(?:(?:filtered|screened|kept|left) out|(?:stays?|are|is) private"
+    r"|(?:fica|queda|sao|son|esta)[mno]? (?:ocult|escondid|bloquead|indisponi|de fora))",
+    "a need or a count": rf"(?:(?:needs?|requires?|takes?) {_NUMBER} |{_NUMBER} times\b"
+    r"|(?:can|may) be \w{3,20}ed (?:once|twice)\b)",
     "an exception": r"(?:unless|except|excluding|neither|exceto|excepto|salvo|a menos que"
     r"|(?:has|have|carr(?:y|ies)|contains?|includes?|gives?|offers?|holds?|returns?) no)\b",
 }
@@ -60,11 +65,13 @@ _SITUATIONS = (
     r"(?:fall back (?:to|on)|resort to|opt for|go (?:with|for)|select|employ) (?:this|it)\b"
     r"|(?:can|may) (?:also )?be used (?:for|to|when)\b|you can use (?:it |this )?(?:to|for|when)\b"
     r"|^(?:typically|usually|normally|often|commonly|mainly) (?:used|called|run|needed|the first)\b"
-    r"|^(?:most |especially )?(?:useful|ideal|best|good|helpful|handy|suitable|appropriate|needed"
+    r"|^(?:most |especially )?(?:useful|ideal|best(?: used)?|good|helpful|handy|suitable|needed"
+    r"|appropriate"
     r"|relevant|util|indicad[oa]|adequad[oa]|adecuad[oa]) (?:before|after|at|during|while|once|in"
     r"|as|on|antes|depois|despues|durante|em|en|ao|al|n[oa]|tras|apos)\b"
     r"|(?:this|it) is (?:the (?:one|tool|call)|what|your)\b|(?:used|usad[oa]|utilizad[oa]"
     r"|usarse) (?:em|en|in|no) (?:caso de|case of)\b"
+    r"|^(?:use|usa|utilize|chame)(?:-[oa]|l[oa])? (?:assim que|logo que|en cuanto|tan pronto)\b"
     r"|^do (?:this|it) (?:before|after|when|once|if|first)\b"
     r"|^(?:designed|made|built|aimed|reserved) (?:for|at)\b|^reserve (?:this|it)\b"
     r"|(?:first|last|next|final) (?:step|resort)\b|(?:way to go|go-to|worth (?:call|us|try"
