@@ -13,14 +13,13 @@ from toolsift.retrieval.offline import build_index
 
 PARTS = {
     "meaning": ("meaning", "context_meaning", "server_meaning", "topic"),
-    "words": ("words", "context_words", "details", "parameters", "related_words", "name_share"),
+    "words": ("words", "context_words", "parameters", "related_words", "name_share"),
     "parameters": ("parameters",),
     "synonyms and typos": ("related_words",),
     "topics": ("topic",),
     "server evidence": ("server_meaning", "server_named"),
     "the action": ("other_action",),
     "the clause's context": ("context_words", "context_meaning"),
-    "details as a field": ("details",),
     "share of the name": ("name_share",),
     "length": ("length",),
 }

@@ -22,9 +22,7 @@ _SHORTEST_CORRECTED = 5
 class Lexical:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._ids: dict[str, int] = {}
-        fields = {
-            name: FieldBuilder() for name in ("all", "name", "details", "parameters", "server")
-        }
+        fields = {name: FieldBuilder() for name in ("all", "name", "parameters", "server")}
         holders: Counter[int] = Counter()
         actions: dict[frozenset[str], int] = {}
         action_of, lengths = [], []
@@ -41,7 +39,7 @@ class Lexical:
             )
             weighted = name * 3 + purpose * 2 + details + server
             for builder, ids in zip(
-                fields.values(), (weighted, name, details, parameters, server), strict=True
+                fields.values(), (weighted, name, parameters, server), strict=True
             ):
                 builder.add(ids)
             holders.update({*weighted, *parameters})
@@ -51,7 +49,6 @@ class Lexical:
         self._rarity = _rarity(np.array([holders[term] for term in range(size)]), len(tools))
         self._all = Field(fields["all"], size, k1=2)
         self._name = Field(fields["name"], size, k1=0)
-        self._details = Field(fields["details"], size)
         self._parameters = Field(fields["parameters"], size)
         self._server = Field(fields["server"], size)
         self._name_mass = np.maximum(self._name.totals(self._rarity), 1e-3)
@@ -75,7 +72,6 @@ class Lexical:
                 related += np.maximum(self._all.best(stand_ins) - self._all.scores(own), 0)
         return {
             "words": scale * self._all.scores(weights),
-            "details": scale * self._details.scores(weights),
             "parameters": scale * self._parameters.scores(weights),
             "server_named": scale * self._server.scores(weights),
             "related_words": scale * related,
