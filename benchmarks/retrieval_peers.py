@@ -1,6 +1,7 @@
 """The searches that toolsift is measured against. Each turns a query into ten names."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -55,7 +56,12 @@ def bm25_scorer(catalog: Catalog) -> Scorer:
 def dense_scorer(catalog: Catalog, store: Store) -> Scorer:
     """The same model as toolsift's, with plain mean pooling, on server, name and description."""
     embedder = load_embedder(ENGLISH, chosen(SearchSettings()), lambda: None)
-    texts = [((1.0, f"{spaced(tool.name)}: {tool.description}"),) for tool in catalog]
+    # Without the mark of a copied server, so that a copy's vector is in the cache.
+    names = (re.sub(r"-copy\d+", "", tool.name) for tool in catalog)
+    texts = [
+        ((1.0, f"{spaced(name)}: {tool.description}"),)
+        for name, tool in zip(names, catalog, strict=True)
+    ]
     matrix = Vectors(embedder, store).matrix(texts)
     return lambda query: matrix @ embedder.embed([query], query=False)[0]
 

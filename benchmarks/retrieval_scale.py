@@ -40,7 +40,9 @@ def grown(sets: list[LabelledSet], size: int) -> Catalog:
         if size <= 0:
             break
         definitions = [tool.definition for tool in server.tools[:size]]
-        copies.append(replace(server, name=f"{server.name}-{place}").with_definitions(definitions))
+        copies.append(
+            replace(server, name=f"{server.name}-copy{place}").with_definitions(definitions)
+        )
         size -= len(definitions)
     return Catalog(copies)
 

@@ -11,6 +11,8 @@ from tests.core import catalog, definition
 from tests.retrieval.office import SERVERS, names, office
 from toolsift.catalog import Catalog
 from toolsift.config.sections.search import SearchSettings
+from toolsift.retrieval.dense import Matrix, SketchedMatrix, in_memory
+from toolsift.retrieval.models.embedder import unit
 from toolsift.retrieval.offline import build_index
 
 REQUESTS = {
@@ -199,3 +201,15 @@ def test_a_thing_leads_to_the_tool_for_its_field(vectors):
 def test_an_implied_need_gets_a_place_and_never_the_first(index):
     found = names(index, "List the open GitHub issues of each repository, saved as out/bugs.md")
     assert found[0] == "github__list_issues" and "files__write_file" in found[:3]
+
+
+def test_a_large_catalogs_sketch_finds_what_a_full_scan_does():
+    chance = np.random.default_rng(0)
+    # As in real embeddings, some directions vary much more than others.
+    vectors = unit(chance.normal(size=(6000, 384)) / np.sqrt(1 + np.arange(384))).astype("f4")
+    queries, among = vectors[:4] + vectors[4:8], chance.random(6000) < 0.5
+    bonus = np.zeros((4, 6000), "f4")
+    bonus[0, lifted := np.flatnonzero(among)[-1]] = 3
+    found = in_memory(vectors).nearest(queries, 40, among, bonus)
+    assert isinstance(in_memory(vectors), SketchedMatrix) and among[found].all() and lifted in found
+    assert set(Matrix(vectors).nearest(queries, 10, among, bonus)) <= set(found)

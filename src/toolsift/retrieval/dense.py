@@ -12,6 +12,10 @@ from toolsift.retrieval.request import Request
 
 Mask = NDArray[np.bool_]
 _TOPIC_SHARPNESS = 25
+_MOST_SCANNED = 5000
+_SKETCH_SIZE = 128
+_SKETCH_SAMPLE = 10_000
+_RESCORED = 3
 
 
 class ToolVectors(Protocol):
@@ -47,6 +51,31 @@ class Matrix:
 
     def of(self, rows: Rows) -> Floats:
         return self.vectors[rows]
+
+
+class SketchedMatrix:
+    """A scan is as slow as its bytes are many, so it reads only the main directions.
+
+    What it finds is then scored in full.
+    """
+
+    def __init__(self, vectors: Floats) -> None:
+        sample = vectors[:: 1 + len(vectors) // _SKETCH_SAMPLE]
+        self._vectors = vectors
+        self._basis = np.linalg.eigh(sample.T @ sample)[1][:, -_SKETCH_SIZE:].copy()
+        self._sketch = vectors @ self._basis
+
+    def nearest(self, queries: Floats, count: int, among: Mask | None, bonus: Floats) -> Rows:
+        rough = (queries @ self._basis) @ self._sketch.T + bonus
+        rows = best_rows(rough, _RESCORED * count, among)
+        return rows[best_rows(queries @ self._vectors[rows].T + bonus[:, rows], count, None)]
+
+    def of(self, rows: Rows) -> Floats:
+        return self._vectors[rows]
+
+
+def in_memory(vectors: Floats) -> ToolVectors:
+    return SketchedMatrix(vectors) if len(vectors) > _MOST_SCANNED else Matrix(vectors)
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from toolsift.retrieval.learning import History
 from toolsift.retrieval.lexical import Lexical
 from toolsift.retrieval.models.embedder import Floats
 from toolsift.retrieval.names import Names
-from toolsift.retrieval.ranking import Shares, Weights
+from toolsift.retrieval.ranking import Shares
 from toolsift.retrieval.request import Request, read_request
 
 _NAMED_CONFIDENCE = 0.99
@@ -62,12 +62,13 @@ class Index:
         self._names = Names(catalog.tools)
         self._row_of = {tool.name: row for row, tool in enumerate(catalog)}
         self._models: Models | None = None
+        self._served: dict[tuple[str, bool], Hit | None] = {}
         self._mask = lru_cache(maxsize=32)(lambda server, names: _mask(catalog, server, names))
 
     def using(self, models: Models | None) -> "Index":
         """The same index with other models, or by words alone."""
         other = copy.copy(self)
-        other._models = models
+        other._models, other._served = models, {}
         return other
 
     def tool_vectors(self) -> Floats | None:
@@ -83,19 +84,18 @@ class Index:
         server: str | None = None,
         allowed: frozenset[str] | None = None,
         history: History | None = None,
-        weights: Weights | None = None,
     ) -> Hits:
         """Tools named outright come first, even past `limit`. Then the queries take turns."""
         among = self._mask(server, allowed)
         if not len(self.catalog) or (among is not None and not among.any()):
             return Hits(unmet=tuple(range(len(queries))))
         try:
-            answers = [self._answer(query, limit, among, history, weights) for query in queries]
+            answers = [self._answer(query, limit, among, history) for query in queries]
         except (ModelError, StoreError) as error:
             if self._models:
                 self._models.pause(error)
             by_words = self.using(None)
-            answers = [by_words._answer(query, limit, among, history, None) for query in queries]
+            answers = [by_words._answer(query, limit, among, history) for query in queries]
         unmet = tuple(need for need, answer in enumerate(answers) if not answer.fits)
         return Hits(_merge(answers, limit), len(unmet) < len(queries), unmet)
 
@@ -112,12 +112,7 @@ class Index:
         return (space, space.vectors_of(request, wording)) if space else None
 
     def _answer(
-        self,
-        query: str,
-        limit: int,
-        among: Mask | None,
-        history: History | None,
-        weights: Weights | None,
+        self, query: str, limit: int, among: Mask | None, history: History | None
     ) -> _Answer:
         request = read_request(query)
         dense = self._embed(request)
@@ -128,7 +123,7 @@ class Index:
         evidence = gather(
             request, self.lexical, dense, among=among, count=max(CANDIDATES, limit), also=also
         )
-        weights = weights or ranking.fitted_weights(dense=dense is not None)
+        weights = ranking.fitted_weights(dense=dense is not None)
         likeness = np.array([recalled.get(row, 0.0) for row in evidence.rows.tolist()])
         shares = ranking.shares_of(evidence, weights, History.WEIGHT * likeness)
         shares = self._reranked(request, evidence, shares)
@@ -146,10 +141,19 @@ class Index:
         order = np.argsort(-shares, kind="stable")
         ranked = dict(zip(evidence.rows[order].tolist(), confidence[order].tolist(), strict=True))
         for place, need in enumerate(request.implied, _IMPLIED_PLACE):
-            if (answer := self._answer(need, 1, among, None, weights)).fits:
-                best = [*answer.named, *answer.others][0]
+            if best := self._serving(need, among, dense is not None):
                 ranked = _promoted(ranked, self._row_of[best.name], place, best.confidence)
         return self._named_first(ranked, mentions, limit, fits)
+
+    def _serving(self, need: str, among: Mask | None, by_meaning: bool) -> Hit | None:
+        """Implied needs are few, so those asked of the whole catalog are answered once."""
+        if among is None and (need, by_meaning) in self._served:
+            return self._served[need, by_meaning]
+        answer = self._answer(need, 1, among, None)
+        best = [*answer.named, *answer.others][0] if answer.fits else None
+        if among is None:
+            self._served[need, by_meaning] = best
+        return best
 
     def _rows(self, by_name: Mapping[str, float], among: Mask | None) -> dict[int, float]:
         rows = {

@@ -24,6 +24,10 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "", fold(name)).casefold()
 
 
+def _may_be_a_name(token: str) -> bool:
+    return bool(_CODE_LIKE.search(token)) and token.count("/") < 2
+
+
 class Names:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
@@ -54,7 +58,7 @@ class Names:
             if _IDENTIFIER.search(token) or (listed and key not in servers):
                 rows = self._bearing(token, key, listed)
             lone = len(tokens) == 1
-            if not rows and key not in servers and (lone or _CODE_LIKE.search(token)):
+            if not rows and key not in servers and (lone or _may_be_a_name(token)):
                 corrections += 1
                 rows = self._corrected(key) if corrections <= _MAX_CORRECTED else []
             if rows:

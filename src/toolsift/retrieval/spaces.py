@@ -7,7 +7,7 @@ import numpy as np
 from toolsift.catalog import Catalog
 from toolsift.retrieval import lexicon
 from toolsift.retrieval.database import tools_in_database
-from toolsift.retrieval.dense import Matrix, Space, ToolVectors, Topics
+from toolsift.retrieval.dense import Space, ToolVectors, Topics, in_memory
 from toolsift.retrieval.documents import Passages, passages_of, server_passages
 from toolsift.retrieval.models.embedder import Floats, unit
 from toolsift.retrieval.vectors import Vectors
@@ -30,7 +30,7 @@ def build_space(catalog: Catalog, vectors: Vectors, *, max_in_memory: int) -> Sp
     tools: ToolVectors | None = None
     if len(catalog) > max_in_memory:
         tools = tools_in_database(catalog, passages, vectors, centre)
-    tools = tools or Matrix(_centred(vectors.matrix(passages), centre))
+    tools = tools or in_memory(_centred(vectors.matrix(passages), centre))
 
     position = {name: place for place, name in enumerate(catalog.servers)}
     servers = vectors.matrix([server_passages(server) for server in catalog.servers.values()])
