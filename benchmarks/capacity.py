@@ -22,6 +22,7 @@ from benchmarks.hop.processes import until_idle
 from benchmarks.load import ECHO, connect, cpu_seconds, toolsift
 from tests.postgres import Cluster, run_sql
 from toolsift.evaluate.queries import read_queries
+from toolsift.retrieval.request import read_request
 
 AT_ONCE = 8
 STORED_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
@@ -46,7 +47,7 @@ def servers_of(folder, listings):
     return entries
 
 
-async def use(client, name, **arguments):
+async def use(client, name, /, **arguments):
     result = await client.request("tools/call", {"name": name, "arguments": arguments})
     if result.get("isError"):
         raise RuntimeError(result)
@@ -127,7 +128,9 @@ def main():
     parser.add_argument("--copies", type=int, nargs="*", default=[1, 20], help="of the catalog")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
-    queries = itertools.cycle(q.query for q in read_queries(options.data / "real/queries.jsonl"))
+    labelled = read_queries(options.data / "real/queries.jsonl")
+    # Another language would add the one-off cost of building its index.
+    queries = itertools.cycle(q.query for q in labelled if not read_request(q.query).foreign)
     servers = json.loads((options.data / "real/catalog.json").read_text())["servers"]
     tools = [{**t, "name": f"{s['name']}_{t['name']}"} for s in servers for t in s["tools"]]
     with tempfile.TemporaryDirectory() as scratch, Cluster(durable=True) as cluster:

@@ -16,6 +16,16 @@ print(flush=True)
 sys.stdin.read()
 print(sum(store.add("ticket", str(number), {}) for number in range(100)))
 """
+BATCHES = """
+import psutil
+from toolsift.store import open_store
+store = open_store()
+for size in range(330, 200, -1):
+    store.append_audit([{"id": f"{size}-{n}", "time": 0} for n in range(size)])
+    if size == 330:
+        before = psutil.Process().memory_info().rss
+print(psutil.Process().memory_info().rss - before)
+"""
 
 
 def test_nothing_is_made_until_first_use_and_then_it_is_private(on_sqlite):
@@ -69,3 +79,9 @@ def test_a_held_lock_ends_in_an_error_and_spares_readers(on_sqlite):
             store.put("a", "c", {})
         assert store.get("a", "b") == {}
     assert store.add("a", "c", {})
+
+
+def test_batches_of_many_sizes_leave_no_memory_behind():
+    # In a process of its own, whose heap has no free room to hide growth in.
+    grown = subprocess.run([sys.executable, "-c", BATCHES], capture_output=True, check=True)
+    assert int(grown.stdout) < 4e6

@@ -117,12 +117,19 @@ class Sqlite:
         except OSError as error:
             raise self._failure(error.strerror or str(error), _UNWRITABLE) from None
         return sqlite3.connect(
-            self._path, timeout=self._timeout, isolation_level=None, check_same_thread=False
+            self._path,
+            timeout=self._timeout,
+            isolation_level=None,
+            check_same_thread=False,
+            # A batch's statement differs with its size, so a cache would fill with large ones.
+            cached_statements=0,
         )
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute(f"PRAGMA journal_size_limit = {16 * 2**20}")
+        # The system caches the file for all connections, so each needs little of its own.
+        connection.execute("PRAGMA cache_size = -256")
         behind = schema.pending(_Session(connection), self._where)
         self._use_write_ahead_log(connection)
         if behind:
