@@ -87,6 +87,13 @@ def test_abbreviations_do_not_end_a_sentence():
     assert sentences("A city, e.g. Lima. Then more.") == ["A city, e.g. Lima.", "Then more."]
 
 
+def test_a_sentence_may_end_inside_quotes():
+    assert sentences("Answers 'what is out?' Past loans are not shown.") == [
+        "Answers 'what is out?'",
+        "Past loans are not shown.",
+    ]
+
+
 PIECES = [
     *("Use when:", "## ", "Args:", "**", "```", "<hints>", "</hints>", "- ", "1. ", ":param "),
     *("\n", "\n\n", "  ", ". ", ": ", "Errors:", "---", "Não use ", "İ", "。", "#"),

@@ -123,6 +123,7 @@ def test_a_run_reports_misses_and_compares_with_the_next(evaluate):
 
 
 def test_bad_usage_exits_2(evaluate, tmp_path):
+    assert evaluate("", "--fail-under", "80").exit_code == 2
     assert evaluate("", "--fail-under", "speed=3").exit_code == 2
     assert "Its splits" in evaluate("", "--split", "test").stderr
     (tmp_path / "q.csv").write_text("query,relevant\nrefund,shop__refnd\n")

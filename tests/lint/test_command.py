@@ -134,6 +134,16 @@ def test_rules_and_their_pages_need_no_server():
     assert invoke("--explain", "dangling-ref").stdout.startswith("# S502 dangling-ref")
 
 
+def test_a_files_ending_sets_the_format(lint, folder):
+    lint(TWINS, "-o", "out.sarif")
+    assert json.loads((folder / "out.sarif").read_text())["version"] == "2.1.0"
+
+
+def test_a_baseline_of_other_tools_is_pointed_out(lint):
+    lint([example("get", "Get.")], "--write-baseline", "known.json")
+    assert "Nothing in known.json" in lint(TWINS, "--baseline", "known.json", code=1).stderr
+
+
 def test_a_live_command():
     entry = scripted_entry(era="both", tools=TWINS)
     result = invoke("--command", shlex.join([entry["command"], *entry["args"]]), "--json")

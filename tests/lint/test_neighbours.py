@@ -63,6 +63,7 @@ def test_twins_on_two_servers_with_unrelated_names():
         (("buscar_a", "Busca informações."), ("buscar_b", "Pesquisa informações."), "same"),
         (("a", "搜索信息"), ("b", "搜索信息"), "same"),
         (("get_comments", "Get a page's comments."), ("get_inline_comments", "Get a page's inline comments."), "narrower"),
+        (("find_book", "Finds books."), ("search_books", "Search the catalogue by title or author."), "narrower"),
         (("add_watcher", "Add a watcher to an issue."), ("remove_watcher", "Remove a watcher from an issue."), None),
         (("list_users", "List IAM users."), ("list_roles", "List IAM roles."), None),
         (("get_order", "Get an order."), ("get_order_status", "Get an order's status."), None),

@@ -96,6 +96,8 @@ def test_the_schema_is_credited_for_what_it_explains(schema, opaque):
         ("guidelines", "Get a message. You can get them all by calling list_messages."),
         ("guidelines", "Returns all variables, helpful for debugging a deployment"),
         ("limitations", "Read a media file. Only works within allowed directories."),
+        ("limitations", "Search the books. Returns at most 20 matches with their ISBN and shelf."),
+        ("limitations", "Find books by title. E-books aren't included."),
         ("purpose", "Convert coordinates into an address"),
         ("purpose", "Return the latest price, bid and ask for a listed share. Not for funds."),
         ("guidelines", "Condense an email thread. Helpful when a thread is too long to read."),

@@ -51,6 +51,8 @@ def test_and_between_nouns_is_one_need():
     [
         ("save to /tmp/q3.txt", "save to file"),
         ("open report.xlsx.", "open excel file."),
+        ("What time is it in Lima?", "get the current time in Lima?"),
+        ("what time is it here when it is 9 in Lima", "what time is it here when it is 9 in Lima"),
         ("list ~/music", "list directory"),
         ("fetch https://www.example.com/a/b.txt?c=1", "fetch example.com url"),
         ("write to ann@example.com", "write to email address"),

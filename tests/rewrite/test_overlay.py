@@ -167,6 +167,13 @@ def test_an_empty_or_pasted_file_is_served_and_added_to(text):
     assert entry("get_order").texts and ("# Mine." in OVERLAY.read_text()) == bool(text)
 
 
+def test_a_note_on_no_parameter_is_pointed_out_and_a_bare_todo_is_not_served():
+    save_catalog(GET)
+    save_overlay(get_order={"limitations": "TODO is there a cap?", "parameters": {"id": "Its id."}})
+    assert "no parameter 'id'" in rewrite("--overlay", OVERLAY, "--check").stderr
+    assert "cap" not in served("get_order").description
+
+
 def test_keys_and_fingerprints_as_people_type_them():
     text = "Version: '1'\nTools:\n  a:\n    Fingerprint: 12345678e9012345\n    Use when: [x, y]\n"
     assert parse_overlay(text, "f") == {"a": Rewording("12345678e9012345", {"use_when": "x\ny"})}

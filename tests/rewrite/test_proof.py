@@ -168,9 +168,9 @@ def test_verify_serves_only_what_helps_and_harms_no_neighbour(office):
     assert verdicts() == {
         "alpha": "It changes nothing yet.",
         "beta": "",
-        "gamma": "It harms shop__mail: mail-1.",
+        "gamma": "It harms shop__mail, on query mail-1.",
         "mail": "It changes nothing yet.",
-        "wiki": "Its own queries fare worse: wiki-1.",
+        "wiki": "Its own queries fare worse: query wiki-1.",
         "clock": "No query tests it.",
     }
     rewrite()

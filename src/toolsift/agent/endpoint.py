@@ -62,7 +62,7 @@ class Endpoint:
             ) from None
         except sdk.APIStatusError as error:
             cure = _CURES.get(error.status_code, "")
-            raise self.error(f"failed: {error.message[:_MAX_DETAIL]} {cure}") from None
+            raise self.error(f"failed: {error.message[:_MAX_DETAIL].rstrip('.')}. {cure}") from None
         except sdk.APIError as error:
             raise self.error(f"failed: {error.message[:_MAX_DETAIL]}") from None
         except ValueError:

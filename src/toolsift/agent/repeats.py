@@ -46,7 +46,8 @@ class Repeats:
             raise Stop(
                 "truncated",
                 f"{self._cuts} replies held a call that was cut short or was not JSON, and none "
-                f"of those was run. Raise the limit of {reply_tokens:,} tokens a reply.",
+                f"of those was run. Raise the limit of {reply_tokens:,} tokens a reply, or use a "
+                "model and a server that keep to JSON.",
             )
 
 

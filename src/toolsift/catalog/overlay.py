@@ -30,7 +30,7 @@ REMARKS = ("rejected", "neighbours", "left_out", "drafted_by", "checksums")
 
 GAP, UNVERIFIED = "TODO:", "UNVERIFIED:"
 MARKER = re.compile(
-    r"(?:[(\[*_<]{0,2}(?<![A-Za-z0-9])(?:TODO|UNVERIFIED)[*_]{0,2} ?:"
+    r"(?:[(\[*_<]{0,2}(?<![A-Za-z0-9])(?:TODO|UNVERIFIED)[*_]{0,2} ?:|^(?:TODO|UNVERIFIED)\b"
     r"|(?i:^[ \t]{0,40}[(\[*_<-]{0,2} ?(?:todo|unverified)[*_]{0,2} ?(?::|[\])>]|- |\.?$)))",
     re.MULTILINE,
 )

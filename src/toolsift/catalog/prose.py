@@ -18,8 +18,9 @@ _PROSE = ("purpose", "details")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bex\.)(?<!\bej\.)(?<!\bvs\.)(?<!\.\.)(?<!^\d\.)(?<!^\d\d\.)"
     r"(?: (?=[^a-z])|(?<=[\w)]{3}\.)(?<!etc\.)(?<!incl\.)(?<!prox\.)(?<!max\.)(?<!min\.) )"
-    r"|(?<= [iI][dDtT]\.) |(?<=[。！？])"
+    r"|(?<= [iI][dDtT]\.) |(?<=[。！？])|(?<=\w\w[.!?]['\"”’]) (?=[A-Z][a-z])"
 )
+_MAY_END = re.compile(r"[.!?]['\"]? ")
 _BEFORE_CAPITAL = re.compile(
     r"[.!?;:)] (?=[*A-ZÚ])|[a-z] (?=(?:Args|Returns|Limitations|Use when|Do not use when):)"
 )
@@ -62,7 +63,7 @@ class Statement(NamedTuple):
 
 def sentences(text: str) -> list[str]:
     line = " ".join(text.split())
-    whole = line.isascii() and ". " not in line and "! " not in line and "? " not in line
+    whole = line.isascii() and not _MAY_END.search(line)
     pieces = [line] if whole else _SENTENCE_END.split(line)
     return [sentence for piece in pieces if (sentence := piece.strip())]
 

@@ -144,12 +144,26 @@ def _report(
     from toolsift.report import acceptance
 
     report = saved.as_json(outcome) if as_json or output else {}
-    if as_json:
-        common.print_json(report)
-    else:
-        console = common.console()
-        for text, style in acceptance.styled_lines(outcome):
-            console.print(text, style=style or None, soft_wrap=True)
+    try:
+        _save(outcome, report, output, junit, html)  # First, as a closed pipe ends the printing.
+    finally:
+        if as_json:
+            common.print_json(report)
+        else:
+            console = common.console()
+            for text, style in acceptance.styled_lines(outcome):
+                console.print(text, style=style or None, soft_wrap=True)
+
+
+def _save(
+    outcome: "Outcome",
+    report: JsonObject,
+    output: Path | None,
+    junit: Path | None,
+    html: Path | None,
+) -> None:
+    from toolsift.report import acceptance
+
     if output:
         write_file(output, json.dumps(report, indent=2) + "\n")
     if junit:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from toolsift.store.interface import Store
     from toolsift.toolbox import Toolbox
 
+_STDERR_LINES = 5
+
 ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", "-c", help="toolsift.yaml, or any host's own config file."),
@@ -117,9 +119,11 @@ async def refresh(toolbox: "Toolbox") -> None:
         await toolbox.ready(index=False)
     failed = [n for n, s in sources.items() if s.status.state in ("failed", "needs_sign_in")]
     for name in failed:
-        warn(f"{name}: {sources[name].status.reason}")
+        status = sources[name].status
+        last_words = [f"| {line}" for line in status.stderr.splitlines()[-_STDERR_LINES:]]
+        warn("\n".join([f"{name}: {status.reason}", *last_words]))
     if failed and len(failed) == len(sources):
-        raise SourceError("No server could be listed. `toolsift doctor` shows more.")
+        raise SourceError("No server could be listed.")
 
 
 def store_for(config: Path | None) -> "Store":

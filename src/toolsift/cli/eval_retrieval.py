@@ -11,8 +11,10 @@ import typer
 from toolsift.catalog import Catalog
 from toolsift.cli.common import (
     CatalogOption,
+    CommandOption,
     ConfigOption,
     JsonOption,
+    UrlOption,
     config_for,
     load_catalog,
     print_json,
@@ -38,6 +40,8 @@ def command(
     queries: Annotated[Path, typer.Option(help="Labelled queries: JSON lines or CSV.")],
     catalog: CatalogOption = None,
     config: ConfigOption = None,
+    command: CommandOption = None,
+    url: UrlOption = None,
     split: Annotated[str | None, typer.Option(help="Only the queries of this split.")] = None,
     compare: Annotated[
         Path | None, typer.Option(help="An earlier run, to test this one against.")
@@ -56,9 +60,9 @@ def command(
     floors = dict(map(_floor, fail_under or ()))
     earlier = read_run(compare) if compare else None
     labelled = read_queries(queries, split)
-    tools = load_catalog(config, catalog, shown=True)
+    tools = load_catalog(config, catalog, command=command, url=url, shown=True)
     labelled = with_catalog_names(labelled, tools)
-    rankings = _rank(labelled, tools, config_for(config, catalog))
+    rankings = _rank(labelled, tools, config_for(config, catalog, command, url))
     run = report(rankings, tools=len(tools), listing_tokens=listing_tokens(tools))
     if earlier is not None:
         run["comparison"] = comparison(earlier, rankings)
@@ -80,7 +84,7 @@ def _floor(text: str) -> tuple[str, float]:
         floor = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
     except ValueError:
         floor = -1
-    if metric not in ("", *METRICS) or not floor >= 0:
+    if metric not in ("", *METRICS) or not 0 <= floor <= 1:
         raise InputError(
             f"--fail-under {text!r} cannot be read. Give a number from 0 to 1, or METRIC=NUMBER "
             f"with one of {', '.join(METRICS)}."

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Format = Literal["text", "json", "sarif", "github"]
 Names = list[str] | None
+_FORMS: dict[str, Format] = {".json": "json", ".sarif": "sarif"}
 
 
 def command(
@@ -62,7 +63,10 @@ def command(
         typer.Option(case_sensitive=False, help="Exit 1 on a finding this grave, or graver."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every finding.")] = False,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = "text",
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="By default text, or what -o ends in."),
+    ] = None,
     as_json: common.JsonOption = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to a file.")] = None,
     list_rules: Annotated[bool, typer.Option("--rules", help="List the rules.")] = False,
@@ -78,7 +82,7 @@ def command(
         return
     if fail_under is not None and not 0 <= fail_under <= 5:
         raise InputError("--fail-under is a mean score from 1 to 5, such as 3.")
-    if as_json and form not in ("text", "json"):
+    if as_json and form not in (None, "text", "json"):
         raise InputError(f"Give either --json or --format {form}.")
     accepted = read_baseline(baseline) if baseline else frozenset()
     if write_baseline and write_baseline.is_file() and write_baseline.stat().st_size:
@@ -94,8 +98,12 @@ def command(
         write_file(write_baseline, baseline_text(report))
         accepted = frozenset(finding.fingerprint for finding in report.findings)
     report = without_accepted(report, accepted)
+    if accepted and report.findings and not (report.accepted or tool or select):
+        common.warn(f"Nothing in {baseline} matches. Do its tools have the same server names?")
 
-    form = "json" if as_json else form
+    form = (
+        "json" if as_json else form or _FORMS.get(output.suffix.lower() if output else "", "text")
+    )
     places = _places(catalog, config, tools) if form in ("sarif", "github") else None
     _write(report, rules, form, places, output, everything or bool(tool))
     if failure := _failure(report, fail_under, fail_on or ("note" if baseline else None)):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -51,7 +52,10 @@ def command(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="The overlay. By default the config's last, or overlay.yaml."
+            "--output",
+            "-o",
+            "--overlay",
+            help="The overlay. By default the config's last, or overlay.yaml.",
         ),
     ] = None,
     tool: Annotated[
@@ -116,6 +120,7 @@ def command(
         entries = file.entries
     names = {each.name for each in wanted}
     found = statuses({n: e for n, e in entries.items() if n in names or not tool}, tools)
+    _warn_of_stray_notes(entries, wanted)
     if as_json:
         run = {"overlay": str(path), "tools": [asdict(each) for each in found]}
         run |= {"changed": changed, "failed": failed}
@@ -123,11 +128,21 @@ def command(
     else:
         _show(path, found, changed, verified)
         if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
-            common.say(f"To serve it, add to the config: overlays: [{path}]")
+            named = (
+                f"Name the server `{next(iter(stated.servers))}` there." if command or url else ""
+            )
+            common.say(f"To serve it, add `overlays: [{path}]` to the config. {named}".strip())
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
     unlisted = not catalog and any(not (s.tools or s.listed_at) for s in tools.servers.values())
     raise typer.Exit(3 if failed or unlisted else 0)
+
+
+def _warn_of_stray_notes(entries: "Mapping[str, Rewording]", tools: Catalog) -> None:
+    for tool in tools:
+        notes = entries[tool.name].parameters if tool.name in entries else {}
+        for name in sorted(notes.keys() - tool.parameters.keys()):
+            common.warn(f"{tool.name} has no parameter {name!r}, so that note is not served.")
 
 
 async def _listed(config: "Config") -> Catalog:

@@ -107,7 +107,10 @@ def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
             for cells in reader:
                 place = f"{path}, line {reader.line_num}"
                 if any(cell.strip() for cell in cells[len(header) :]):
-                    raise InputError(f"{place} has more cells than the header. Quote the text.")
+                    raise InputError(
+                        f"{place} has more cells than the header. Quote a cell that holds the "
+                        "separator, and put `;` between the tools of one query."
+                    )
                 filled = [cell for cell in cells if cell.strip()]
                 if filled and cells != header and not (len(filled) == 1 and cells[0][:1] == "#"):
                     yield place, dict(zip(header, [*cells, *[""] * len(header)], strict=False))

@@ -119,9 +119,10 @@ def _state_problem(check: StateCheck, result: Result) -> str:
         whole = result.data if isinstance(check.equals, dict | list) else result.text or result.data
         return unmet(check, whole)
     try:
-        return unmet(check, jmespath.search(check.path, result.data))
+        problem = unmet(check, jmespath.search(check.path, result.data))
     except jmespath.exceptions.JMESPathError:
         return f"has nothing at {check.path}"
+    return problem and f"at {check.path} {problem}"
 
 
 def unmet(expectation: Expectation, value: Any) -> str:

@@ -163,7 +163,9 @@ def _judge(one: _Profile, other: _Profile, cosine: float | None) -> Pair | None:
     pair = Pair(names, round(min(1.0, overlap if cosine is None else cosine), 3), "same")
     if twins or (one.terms == other.terms and _same_scope(one, other)):
         found = pair
-    elif one.terms < other.terms and _is_narrower(one, other):
+    elif _says_only_their_name(one, other) or (
+        one.terms < other.terms and _is_narrower(one, other)
+    ):
         found = replace(pair, reason="narrower")
     elif cosine is not None and cosine >= _PARAPHRASE and _is_paraphrase(one, other, overlap):
         found = replace(pair, reason="paraphrase")
@@ -186,6 +188,14 @@ def _same_scope(one: _Profile, other: _Profile) -> bool:
 
 def _is_plural(profile: _Profile) -> bool:
     return "".join(profile.subject.resource).endswith("s")
+
+
+def _says_only_their_name(bare: _Profile, other: _Profile) -> bool:
+    """`find_book`, which "finds books", takes the requests of `search_books` beside it."""
+    one_server = bare.subject.tool.server == other.subject.tool.server
+    in_number = bare.action == "search" or _is_plural(bare) == _is_plural(other)
+    same_name = bool(bare.action and bare.head) and bare.named == other.named
+    return one_server and in_number and same_name and bare.terms <= bare.named
 
 
 def _is_narrower(broad: _Profile, narrow: _Profile) -> bool:

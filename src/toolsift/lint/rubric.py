@@ -57,6 +57,11 @@ def smells(scores: Scores) -> list[str]:
     return [component for component in COMPONENTS if scores[component] < SMELL_BELOW]
 
 
+def written(score: float) -> str:
+    """Cut, not rounded: 2.96 is a smell and must not read as 3.0."""
+    return f"{int(score * 10 + 1e-6) / 10:.1f}"
+
+
 def _gated(passes: bool, slope: float) -> float:
     """3 to 5 past the gate, and 1 to 2.9 short of it, for a slope from 0 to 1."""
     slope = min(1.0, max(0.0, slope))

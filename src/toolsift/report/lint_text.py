@@ -6,6 +6,7 @@ from textwrap import indent
 
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.lint import COMPONENTS, Finding, Report
+from toolsift.lint.rubric import written
 from toolsift.lint.rule import listed
 
 LEADING = 8
@@ -75,8 +76,7 @@ def _scores(report: Report, everything: bool) -> Iterator[Line]:
         yield "  ".join((*COMPONENTS, "tool")), "bold"
         for tool in judged:
             scores = tool.scores or {}
-            # Cut, not rounded: 2.96 is a smell and must not read as 3.0.
-            cells = (f"{int(scores[p] * 10 + 1e-6) / 10:>{len(p)}.1f}" for p in COMPONENTS)
+            cells = (written(scores[part]).rjust(len(part)) for part in COMPONENTS)
             yield "  ".join((*cells, _one_line(tool.name))), ""
     else:
         yield "Tools with each smell", "bold"

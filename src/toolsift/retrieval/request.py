@@ -25,6 +25,7 @@ _ASKS_FOR_HELP = re.compile(
     re.I,
 )
 _QUESTION = re.compile(r"(?:what|which|who|how many|is|are|where|when)\b", re.I)
+_NOW = re.compile(r"(?<![\"'“])\bwhat (time|day|date|year) is it\b(?![^.?!]* (?:when|if) )", re.I)
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
 _WRITES = re.compile(
@@ -101,7 +102,7 @@ def _part(text: str, foreign: bool) -> Part:
 
 def _plain(text: str, foreign: bool) -> str:
     """Values become their kinds, since a tool describes a file and never `/tmp/q3.txt`."""
-    text = _URL.sub(r"\1 url", text)
+    text = _NOW.sub(r"get the current \1", _URL.sub(r"\1 url", text))
     for literal, kind in _LITERALS:
         text = literal.sub(kind, text)
     text = _PATH.sub(_kind_of_path, text)

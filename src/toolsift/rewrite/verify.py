@@ -176,9 +176,11 @@ def _verdict(
     if harms:
         victims = sorted({tool for query in harms for need in query.relevant for tool in need})
         whom = _some(victims) if victims else "requests that need no tool"
-        return Verdict(ids, f"It harms {whom}: {_some([query.id for query in harms])}.")
+        return Verdict(ids, f"It harms {whom}, on query {_some([query.id for query in harms])}.")
     if hurts and len(hurts) >= len(helps):
-        return Verdict(ids, f"Its own queries fare worse: {_some([query.id for query in hurts])}.")
+        return Verdict(
+            ids, f"Its own queries fare worse: query {_some([query.id for query in hurts])}."
+        )
     return Verdict(ids, "" if helps else "No query fares better.")
 
 

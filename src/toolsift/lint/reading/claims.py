@@ -9,6 +9,7 @@ from toolsift.lint.reading.implied import implied_part
 from toolsift.lint.reading.words import Vocabulary
 
 CAP = re.compile(r"\b(?:up to|at most|max\w{0,4}|first|last|ate|hasta|ultim[oa]s) (?:\w{1,3} )?\d")
+_STATED_CAP = re.compile(r"\b(?:at most|no more than|maximum of|no maximo|como maximo) \d")
 _CLAIMS = ("avoid_when", "use_when", "limitations", "output")
 _CLAUSE = re.compile(
     r"; | [-–—]{1,2} |,? (?=(?:but|though|mas|pero|porém) )"
@@ -95,6 +96,8 @@ def claims(statement: Statement, *, names_tool: bool, has_output: bool) -> Itera
 
 def _is_limit(output: str, has_output: bool) -> bool:
     """Whether a statement about the result is there to say what the result lacks."""
+    if _STATED_CAP.search(output):
+        return True
     if CAP.search(output):
         return has_output or ("up to" not in output and "," not in output and output.count(" ") < 8)
     return bool(_ONLY.search(output[:60]))

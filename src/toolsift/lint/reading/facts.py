@@ -23,6 +23,7 @@ _EXCLUDES = re.compile(
 _CONFINED = re.compile(
     r"\b(?:only (?:\w{1,12} )?|must be )(?:within|inside|under)\b|\bdentro d"
     r"|\bonly (?:available|supported|applies|works) (?:for|in|on|to|with)\b"
+    r"|(?:\bnot|n't) (?:included|returned|shown|covered|listed|searched)\b|\bmay not\b"
 )
 _LONG_LIST = re.compile(r"((?:, [^,]{1,40}){3})(?:, [^,]{1,40})+")
 _SUITS = re.compile(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolsift.lint.findings import ToolReport
 from toolsift.lint.reading.subject import Subject
-from toolsift.lint.rubric import EXPLAINED, credit, describes_result
+from toolsift.lint.rubric import EXPLAINED, credit, describes_result, written
 from toolsift.lint.rule import Definition, Problem, example, listed, quoted
 
 _PURPOSE = "Find a customer's orders by status. Returns the id and total of each, newest first."
@@ -24,7 +24,7 @@ def _smells(subject: Subject, report: ToolReport, component: str) -> bool:
 
 
 def _scored(report: ToolReport, component: str, evidence: str) -> str:
-    return f"{component} scores {(report.scores or {})[component]:.1f} of 5: {evidence}"
+    return f"{component} scores {written((report.scores or {})[component])} of 5: {evidence}"
 
 
 def _absent(subject: Subject, *parts: str) -> str:

@@ -40,10 +40,15 @@ def confusable_tools(context: Context) -> Iterator[Problem]:
         astray = [each for pair in pairs for each in pair.astray][:2]
         lost = "".join(f"; {quoted(a.request, 90)} finds {a.got} before {a.meant}" for a in astray)
         others = listed(names[:-1], 4) if len(names) > 2 else first
+        fix = (
+            f'Say what only each one covers, and add to {first} "Do not use when: <the other case> '
+            f'({context.subjects[second].name})". If they do the same, keep one.'
+        )
+        if pairs[0].reason == "requests":
+            fix = f"Put the words of those requests in the purpose or `Use when:` of {first}."
         yield Problem(
             _MESSAGES[pairs[0].reason].format(others, names[-1]),
-            f'Say what only each one covers, and add to {first} "Do not use when: <the other case> '
-            f'({context.subjects[second].name})". If they do the same, keep one.',
+            fix,
             " against ".join(said) + lost,
             tools=tuple(names),
         )

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from toolsift import __version__
 from toolsift.catalog.hidden import reveal_hidden
+from toolsift.lint.rubric import written
 from toolsift.masking import Masker
 
 if TYPE_CHECKING:
@@ -88,8 +89,7 @@ def _number(value: float) -> str:
 
 
 def _score(value: float | None) -> str:
-    """Cut, not rounded: 2.96 is a smell and must not read as 3.0."""
-    return "–" if value is None else f"{int(value * 10 + 1e-6) / 10:.1f}"
+    return "–" if value is None else written(value)
 
 
 def _percent(share: float, digits: int = 0) -> str:
