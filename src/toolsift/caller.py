@@ -6,6 +6,10 @@ from typing import Protocol, TypeAlias
 
 from toolsift.jsonvalue import JsonObject
 
+# A user's name says how they signed in, so no two can be confused.
+KEY_PREFIX = "key:"
+OIDC_PREFIX = "oidc:"
+
 
 @dataclass(frozen=True, slots=True)
 class Confirmation:
@@ -58,3 +62,10 @@ class Caller:
 
 
 LOCAL = Caller()
+
+
+def names_of(user: str) -> list[str]:
+    """Each name that someone who types `ada` may mean."""
+    return (
+        [user] if ":" in user or not user else [user, KEY_PREFIX + user.lower(), OIDC_PREFIX + user]
+    )

@@ -51,7 +51,7 @@ def load_yaml(text: str, where: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
             f"{where}{line}: {error.problem}. Indent with spaces, and quote a value that "
-            "starts with a sign such as * or holds a colon."
+            "starts with a sign such as * or {, or holds a colon."
         ) from None
     except (yaml.YAMLError, ValueError):
         raise InputError(f"{where} is not YAML text. Save it as plain UTF-8.") from None

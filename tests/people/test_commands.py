@@ -208,3 +208,29 @@ async def test_a_host_reaches_its_servers_through_the_entry_that_init_wrote(scra
     async with Client(StdioServerParameters(**entry, cwd="/")) as host:
         call = {"name": "lab__echo", "arguments": {"said": "hello"}}
         assert "hello" in (await host.call_tool("call_read_tool", call)).content[0].text
+
+
+def test_doctor_names_each_typo_that_would_switch_a_guard_off(config):
+    rules = [
+        {"server": "shpo", "action": "deny"},
+        {"tools": "shop__get_invoice", "arguments": {"idd": "7", "id": "7"}, "action": "deny"},
+        {"users": "ada", "action": "deny"},
+    ]
+    config(
+        policy={"rules": rules, "require_check": "labb"},
+        tools={"shop__get_invoce": {"hidden": True}},
+        results={"tools": {"shop__lst": {"max_items": 1}, "shop__get_*": {"max_items": 1}}},
+        auth={"keys": True},
+    )
+    advice = json.loads(CliRunner().invoke(app, ["doctor", "--json"]).stdout)["advice"][1:]
+    typos = [re.search(r"'(\w+)'", line)[1] for line in advice]
+    assert typos == ["shop__get_invoce", "shop__lst", "shpo", "labb", "idd", "ada"]
+
+
+def test_policy_explain_takes_pairs_and_a_bare_user_name(config):
+    rule = {"users": "key:ada", "arguments": {"count": {"above": 5}}, "action": "deny"}
+    config(policy={"rules": [rule]}, auth={"keys": True})
+    words = ["policy", "explain", "shop__get_invoice", "--user", "ada", "--json"]
+    for count, action in ((9, "deny"), (2, "allow")):
+        verdict = json.loads(CliRunner().invoke(app, [*words, f"count={count}"]).stdout)
+        assert verdict["action"] == action

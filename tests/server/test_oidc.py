@@ -28,7 +28,7 @@ from tests.servers.authorization import AuthorizationServer
 from toolsift.config.sections.auth import OidcSettings
 from toolsift.server.access import mirror, verifiers
 from toolsift.server.access.claims import caller_of, verified_claims
-from toolsift.server.access.identity import Rejected
+from toolsift.server.access.refusals import Rejected
 
 METADATA = "/.well-known/oauth-protected-resource"
 ONLY_OPS_WRITE = {

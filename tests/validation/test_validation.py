@@ -104,6 +104,14 @@ def test_a_write_takes_no_unknown_argument_unless_it_is_a_map(schema, closed):
     assert Validator(schema).problems({"zzz": 1}) == []
 
 
+def test_a_read_refuses_only_an_unknown_argument_that_is_a_slip():
+    validator = Validator({"properties": {"status": {}, "reason": {}}})
+    assert validator.problems({"stauts": "paid"}) == [
+        "stauts: not a parameter of this tool; did you mean status?"
+    ]
+    assert validator.problems({"amount": 1}) == validator.problems({"status": 1, "stauts": 1}) == []
+
+
 @given(schemas, json_objects)
 def test_the_verdict_agrees_with_the_reference_validator(schema, value):
     expected = jsonschema.Draft202012Validator(schema).is_valid(value)

@@ -8,7 +8,9 @@ from toolsift.catalog.names import SEPARATOR
 _LONGEST_COMPARED = 200
 
 
-def nearest_names(wanted: str, names: Iterable[str], limit: int = 3) -> list[str]:
+def nearest_names(
+    wanted: str, names: Iterable[str], limit: int = 3, *, least: float = 50
+) -> list[str]:
     """Compares with the whole name and with the part after the server, which models drop."""
     from rapidfuzz import fuzz
 
@@ -22,7 +24,7 @@ def nearest_names(wanted: str, names: Iterable[str], limit: int = 3) -> list[str
         return 0.8 * max(by_tail, by_whole) + 0.2 * min(by_tail, by_whole)
 
     scored = sorted(((likeness(name), name) for name in names), key=lambda pair: -pair[0])
-    return [name for score, name in scored[:limit] if score >= 50]
+    return [name for score, name in scored[:limit] if score >= least]
 
 
 def _words(name: str) -> str:

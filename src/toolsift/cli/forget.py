@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from toolsift.caller import names_of
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, say, store_for
 
 
@@ -15,7 +16,9 @@ def command(
 ) -> None:
     """Erase what search has learned from use."""
     with closing(store_for(config)) as store:
-        count = store.forget_uses(user)
+        count = (
+            store.forget_uses(None) if user is None else sum(map(store.forget_uses, names_of(user)))
+        )
     if as_json:
         print_json({"forgotten": count})
     else:

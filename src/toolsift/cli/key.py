@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from toolsift.audit.log import FORMAT_VERSION
+from toolsift.caller import KEY_PREFIX
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_table, say, warn
 from toolsift.config import Config, load_config
 from toolsift.errors import InputError
 from toolsift.jsonvalue import JsonObject
 from toolsift.server.access import keys
-from toolsift.server.access.identity import KEY_PREFIX
 from toolsift.store import Store, open_store
 
 app = typer.Typer(
@@ -85,7 +85,9 @@ def revoke(
     with closing(open_store(settings.store)) as store:
         chosen = [k for k in keys.read_keys(store).values() if key_id == k.id or owner == k.user]
         if not chosen:
-            raise InputError("There is no such key. `toolsift key list` shows them all.")
+            raise InputError(
+                "There is no such key. Give an id from `toolsift key list`, or --user."
+            )
         revoked = [keys.revoke_key(store, found) for found in chosen]
         for found in revoked:
             _record("key_revoke", found, settings, store)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.caller import Caller
+from toolsift.caller import KEY_PREFIX, OIDC_PREFIX, Caller
 from toolsift.catalog import Tool
 from toolsift.catalog.nearest import nearest_names
+from toolsift.cli.arguments import Words, parse, typed
 from toolsift.cli.common import (
     CatalogOption,
     ConfigOption,
@@ -18,10 +19,9 @@ from toolsift.cli.common import (
     say,
     warn,
 )
-from toolsift.errors import InputError, Refusal
+from toolsift.errors import InputError
 from toolsift.jsonvalue import JsonObject, compact
 from toolsift.policy.patterns import matches
-from toolsift.validation import coerce_arguments
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
@@ -41,7 +41,7 @@ ReadOnlyOption = Annotated[bool, typer.Option("--read-only", help="As `serve --r
 @app.command()
 def explain(
     name: Annotated[str, typer.Argument(help="The tool's full name.")],
-    arguments: Annotated[str | None, typer.Argument(help="A call's arguments, as JSON.")] = None,
+    arguments: Words = None,
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     user: UserOption = "",
@@ -50,16 +50,14 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Say which rule decides a tool, and where its risk comes from. Nothing is called."""
-    try:
-        given = None if arguments is None else coerce_arguments(arguments)
-    except Refusal:
-        raise InputError("ARGUMENTS must be a JSON object, such as '{\"id\": 7}'.") from None
+    given, pairs = parse(arguments or [])
     toolbox = asyncio.run(_listed(open_toolbox(config, catalog, read_only=read_only)))
     tool = toolbox.catalog.get(name)
     if tool is None:
         near = ", ".join(nearest_names(name, (tool.name for tool in toolbox.catalog)))
         raise InputError(f"No tool is named {name!r}." + (f" Nearest: {near}." if near else ""))
-    verdict = _verdict(toolbox, tool, Caller(user, frozenset(group or ())), given)
+    sent = given | typed(pairs, tool) if arguments else None
+    verdict = _verdict(toolbox, tool, _caller(toolbox, user, group), sent)
     if as_json:
         return print_json(verdict)
     say(f"{verdict['name']}: {verdict['action']}, because {verdict['why']}")
@@ -83,7 +81,7 @@ def list_all(
 ) -> None:
     """Show each tool's risk and decision, and any rule that covers no tool."""
     toolbox = asyncio.run(_listed(open_toolbox(config, catalog, read_only=read_only)))
-    caller = Caller(user, frozenset(group or ()))
+    caller = _caller(toolbox, user, group)
     verdicts = [_verdict(toolbox, tool, caller, None) for tool in toolbox.catalog]
     idle = toolbox.policy.idle_rules()
     if as_json:
@@ -93,6 +91,15 @@ def list_all(
     for number in idle:
         warn(f"policy rule {number} covers no tool. Check its spelling.")
     return None
+
+
+def _caller(toolbox: "Toolbox", user: str, groups: list[str] | None) -> Caller:
+    auth = toolbox.config.auth
+    if auth.enabled and user and ":" not in user:
+        if auth.keys and auth.oidc:
+            raise InputError(f"Say which {user}: --user {KEY_PREFIX}{user} or {OIDC_PREFIX}{user}.")
+        user = (KEY_PREFIX if auth.keys else OIDC_PREFIX) + user
+    return Caller(user, frozenset(groups or ()))
 
 
 async def _listed(toolbox: "Toolbox") -> "Toolbox":

@@ -53,6 +53,8 @@ async def _search(
         warn_of_failures(toolbox)
         if failed_servers(toolbox) and not toolbox.catalog:
             raise SourceError("No server could be listed. `toolsift doctor` shows more.")
+        if not toolbox.catalog:
+            common.warn("There are no tools to search. `toolsift doctor` says why.")
         hits: Hits = await toolbox.search(queries[0], also=queries[1:], server=server, limit=limit)
         return {
             "hits": [_hit_json(hit, toolbox) for hit in hits],

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from toolsift.audit.summary import summarize
+from toolsift.caller import names_of
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_table, say, store_for
 from toolsift.jsonvalue import JsonObject, compact
 
@@ -23,7 +24,9 @@ def command(
     """Sum up the audit log: searches, calls, decisions, time and tokens saved."""
     with closing(store_for(config)) as store:
         stored = store.audit(since=time.time() - days * 86400)
-        records = (record for record in stored if user in (None, record.get("user")))
+        records = (
+            record for record in stored if user is None or record.get("user") in names_of(user)
+        )
         if as_json:
             print_json({"records": list(records)} if log else summarize(records))
         elif log:

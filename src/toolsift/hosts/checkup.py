@@ -3,10 +3,10 @@
 import glob
 from typing import TYPE_CHECKING
 
-from toolsift.config.document import fold
 from toolsift.disclosure import listing_tokens
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
 from toolsift.hosts.sites import HOSTS
+from toolsift.hosts.typos import likely_typos
 from toolsift.jsonvalue import JsonObject
 from toolsift.policy import suggest_risk
 from toolsift.policy.patterns import matches_tool
@@ -27,7 +27,7 @@ def checkup(toolbox: "Toolbox") -> JsonObject:
         "tools": len(tools),
         "tokens": tokens,
         "servers": [_server(name, toolbox) for name in names],
-        "advice": [*_mode_advice(toolbox, tokens), *_idle_patterns(toolbox)],
+        "advice": [*_mode_advice(toolbox, tokens), *likely_typos(config, toolbox.catalog)],
         "suggested_risk": _suggested_risk(toolbox),
     }
     masked: JsonObject = toolbox.masker.known_in(report)
@@ -56,10 +56,11 @@ def _server(name: str, toolbox: "Toolbox") -> JsonObject:
 def _mode_advice(toolbox: "Toolbox", tokens: int) -> list[str]:
     config, count = toolbox.config, len(toolbox.tools())
     if not toolbox.sources:
-        return ["No server is switched on. Add one under `mcpServers`, or run `toolsift init`."]
+        cure = "Switch one on" if config.servers else "Run `toolsift init`"
+        return [f"No server is switched on. {cure}, or add one under `mcpServers`."]
     if not count:
         return []
-    cost = f"Listing all {count} tools costs about {tokens:,} tokens a turn."
+    cost = f"Listing every tool costs about {tokens:,} tokens a turn."
     host = config.path.name.partition(".")[0] if config.path else ""
     if count <= FEW_TOOLS:
         verdict = "`mode: direct` fits" if config.mode == "direct" else "set `mode: direct`"
@@ -68,23 +69,6 @@ def _mode_advice(toolbox: "Toolbox", tokens: int) -> list[str]:
         return [f"{cost} {mode_advice(HOSTS[host])}"]
     verdict = "`mode: search` fits" if config.mode == "search" else "Set `mode: search`"
     return [f"{cost} {verdict}, unless the host has a tool search of its own."]
-
-
-def _idle_patterns(toolbox: "Toolbox") -> list[str]:
-    """A pattern that matches nothing is most often a typo, and a rule with one guards nothing."""
-    config = toolbox.config
-    places = [("pin", pattern) for pattern in config.pin]
-    places += [("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()]
-    places += [("policy.risk", pattern) for pattern in config.policy.risk]
-    unlisted = tuple(
-        fold(name) for name in config.servers if not any(t.server == name for t in toolbox.catalog)
-    )
-    return [
-        f"{pattern!r} in `{place}` matches no tool. Check its spelling."
-        for place, pattern in places
-        if not fold(pattern).startswith(unlisted)
-        and not any(matches_tool(tool, [pattern]) for tool in toolbox.catalog)
-    ]
 
 
 def _suggested_risk(toolbox: "Toolbox") -> dict[str, str]:

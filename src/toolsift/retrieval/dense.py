@@ -39,7 +39,8 @@ def best_rows(scores: Floats, count: int, among: Mask | None) -> Rows:
         np.concatenate([np.flatnonzero(row > cut), np.flatnonzero(row == cut)])[:count]
         for row, cut in zip(open_scores, cuts, strict=True)
     ]
-    return open_rows[np.unique(np.concatenate(picked))]
+    best: Rows = open_rows[np.unique(np.concatenate(picked))]
+    return best
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,7 +63,7 @@ class Engine:
             return None
         now = time.monotonic()
         with self._remembering:
-            history, due = self._histories.pop(user, None) or (History(), now)
+            history, due = self._histories.pop(user, (History(), now))
             self._histories[user] = history, due if now < due else now + REREAD_SECONDS
             if len(self._histories) > _MAX_USERS:
                 del self._histories[next(iter(self._histories))]

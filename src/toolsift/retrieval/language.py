@@ -27,7 +27,7 @@ def function_words() -> frozenset[str]:
 
 @cache
 def _glossary() -> dict[str, str]:
-    english = {}
+    english: dict[str, str] = {}
     for section, forms in (("verbs", _verb_forms), ("nouns", _noun_forms)):
         for meaning, words in lexicon.entries(section, _FILE):
             english |= {form: meaning for word in words.split() for form in forms(word)}

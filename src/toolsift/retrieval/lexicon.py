@@ -49,7 +49,7 @@ def first_action(stems: list[str]) -> frozenset[str]:
 
 @cache
 def synonyms() -> dict[str, tuple[str, ...]]:
-    related = defaultdict(set)
+    related: dict[str, set[str]] = defaultdict(set)
     for line in lines("synonyms"):
         group = set(terms(line))
         for term in group:

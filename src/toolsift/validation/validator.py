@@ -14,10 +14,16 @@ if TYPE_CHECKING:
 
 MAX_PROBLEMS = 20
 _LONGEST_PROBLEM = 400
+_NEAR = 60
+_SLIP = 80
 
 
 class Validator:
-    """With `strict`, a top-level name that the schema does not declare is a fault."""
+    """With `strict`, a top-level name that the schema does not declare is a fault.
+
+    Without it, only one that looks like a slip for an absent parameter is: a server that ignored
+    a misspelt filter would answer with the wrong data.
+    """
 
     def __init__(self, schema: JsonObject, *, strict: bool = False) -> None:
         from toolsift.validation.compile import affordable_depth, compile_schema
@@ -27,15 +33,16 @@ class Validator:
         self._whole = compile_schema(schema) if self._depth >= 0 else None
         branches = with_branches(schema, schema)
         self._declared = {name for node in branches for name in _declared_names(node)}
-        self._closed = strict and not _takes_any_name(branches)
+        self._strict, self._is_map = strict, _takes_any_name(branches)
 
     def problems(self, arguments: Any) -> list[str]:
         """One line for each wrong field. Empty if the arguments are fine."""
         compiled = self._compiled_for(arguments)
         found = []
-        if self._closed and isinstance(arguments, dict):
-            unknown = [name for name in arguments if name not in self._declared]
-            found += [self._unknown([], name) for name in unknown[:MAX_PROBLEMS]]
+        if not self._is_map and isinstance(arguments, dict):
+            unknown = [name for name in arguments if name not in self._declared][:MAX_PROBLEMS]
+            slips = (name for name in unknown if self._strict or self._is_slip(name, arguments))
+            found += [self._unknown([], name) for name in slips]
         try:
             if not compiled.is_valid(arguments):
                 for error in islice(compiled.iter_errors(arguments), MAX_PROBLEMS):
@@ -43,6 +50,10 @@ class Validator:
         except ValueError as error:
             found.append(f"arguments: not plain JSON ({error})")
         return [problem[:_LONGEST_PROBLEM] for problem in dict.fromkeys(found)][:MAX_PROBLEMS]
+
+    def _is_slip(self, name: str, arguments: JsonObject) -> bool:
+        absent = self._declared - arguments.keys()
+        return bool(nearest_names(str(name), absent, limit=1, least=_SLIP))
 
     def _compiled_for(self, arguments: Any) -> "Compiled":
         costly = self._depth < MAX_NESTING and nested_deeper_than(arguments, self._depth)
@@ -65,7 +76,7 @@ class Validator:
         return [f"{_field(path)}: {_expectation(error)}"]
 
     def _unknown(self, path: list[str | int], name: str) -> str:
-        near = [] if path else nearest_names(str(name), sorted(self._declared), limit=1)
+        near = [] if path else nearest_names(str(name), sorted(self._declared), 1, least=_NEAR)
         hint = f"; did you mean {near[0]}?" if near else ""
         return f"{_field([*path, name])}: not a parameter of this tool{hint}"
 

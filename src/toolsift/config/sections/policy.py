@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from toolsift.caller import KEY_PREFIX, OIDC_PREFIX
 from toolsift.config.sections.base import Section
 
 
@@ -58,3 +59,14 @@ class PolicySettings(Section):
     require_check: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     """Servers whose writes need a passing, current `toolsift check`."""
     check_max_age_hours: float = Field(default=24, gt=0)
+
+    def bare_users(self) -> list[str]:
+        """With sign-in, a `deny` for plain `alice` would match nobody, and so let her through."""
+        return [
+            f"Policy rule {number} names the user {pattern!r}, which matches nobody. Write "
+            f"'{KEY_PREFIX}{pattern}' for an API key, '{OIDC_PREFIX}{pattern}' for a JWT, "
+            f"or '*:{pattern}' for both."
+            for number, rule in enumerate(self.rules, 1)
+            for pattern in rule.users or ()
+            if not pattern.lower().startswith((KEY_PREFIX, OIDC_PREFIX, "*"))
+        ]

@@ -84,10 +84,10 @@ class Transformer:
             widened = _gelu(self._linear(name["up"], x))
             x = self._norm(name["down_norm"], x + self._linear(name["down"], widened))
         if "classifier.weight" in self._tensors:
-            return self._linear("classifier", np.tanh(self._linear("pooler.dense", x[:1])))[0]
+            return self._linear("classifier", np.tanh(self._linear("pooler.dense", x[:1]))).ravel()
         if "classifier.out_proj.weight" in self._tensors:
             pooled = np.tanh(self._linear("classifier.dense", x[:1]))
-            return self._linear("classifier.out_proj", pooled)[0]
+            return self._linear("classifier.out_proj", pooled).ravel()
         return x
 
     def _attend(self, name: dict[str, str], x: Floats, bias: Any) -> Floats:

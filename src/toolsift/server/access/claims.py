@@ -5,10 +5,10 @@ from typing import Any
 
 import jwt
 
-from toolsift.caller import Caller
+from toolsift.caller import OIDC_PREFIX, Caller
 from toolsift.config.sections.auth import OidcSettings
 from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.server.access.identity import OIDC_PREFIX, Rejected
+from toolsift.server.access.refusals import Rejected
 
 CLOCK_SKEW_SECONDS = 30
 

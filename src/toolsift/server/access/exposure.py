@@ -2,7 +2,6 @@
 
 from toolsift.config import Config
 from toolsift.errors import ConfigError
-from toolsift.server.access.identity import KEY_PREFIX, OIDC_PREFIX
 from toolsift.server.address import Address
 
 
@@ -18,17 +17,5 @@ def check_exposure(config: Config, address: Address) -> None:
             "auth.oidc needs http.public_url, the URL at which clients reach the gateway: "
             "they ask the issuer for a token for that URL."
         )
-    if auth.enabled:
-        _check_user_patterns(config)
-
-
-def _check_user_patterns(config: Config) -> None:
-    """A `deny` for plain `alice` would match nobody, and so let her through."""
-    for number, rule in enumerate(config.policy.rules, 1):
-        for pattern in rule.users or ():
-            if not pattern.lower().startswith((KEY_PREFIX, OIDC_PREFIX, "*")):
-                raise ConfigError(
-                    f"Policy rule {number} names the user {pattern!r}, which matches nobody. Write "
-                    f"'{KEY_PREFIX}{pattern}' for an API key, '{OIDC_PREFIX}{pattern}' for a JWT, "
-                    f"or '*:{pattern}' for both."
-                )
+    if auth.enabled and (problems := config.policy.bare_users()):
+        raise ConfigError(problems[0])

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from toolsift.errors import ToolsiftError
-from toolsift.server.access.identity import Unverifiable
+from toolsift.server.access.refusals import Unverifiable
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from toolsift.caller import Caller
 from toolsift.config.sections.auth import AuthSettings
 from toolsift.jsonvalue import JsonObject
 from toolsift.server.access import keys
-from toolsift.server.access.identity import Rejected, Unverifiable
+from toolsift.server.access.refusals import Rejected, Unverifiable
 from toolsift.server.http.exchange import HttpRefusal
 from toolsift.store.interface import Store
 

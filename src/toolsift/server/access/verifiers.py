@@ -15,9 +15,9 @@ from toolsift.server.access.claims import (
     caller_of,
     verified_claims,
 )
-from toolsift.server.access.identity import Rejected
 from toolsift.server.access.issuer import fetch_keys
 from toolsift.server.access.mirror import Mirror
+from toolsift.server.access.refusals import Rejected
 from toolsift.store.interface import Store
 
 KEYS_READ_SECONDS = 2.0

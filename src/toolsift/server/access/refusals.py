@@ -1,7 +1,4 @@
-"""Who a signed-in caller is. A user's name says how they signed in, so no two can be confused."""
-
-KEY_PREFIX = "key:"
-OIDC_PREFIX = "oidc:"
+"""Why a credential was not taken."""
 
 
 class Rejected(Exception):

@@ -1,0 +1,50 @@
+"""Names in a config that match nothing. Most are typos, and a rule with one guards nothing."""
+
+from collections.abc import Iterator
+
+from toolsift.catalog import Catalog
+from toolsift.config import Config
+from toolsift.config.document import fold
+from toolsift.config.sections.policy import Rule
+from toolsift.policy.patterns import matches, matches_tool
+
+
+def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
+    listed = {tool.server for tool in catalog}
+    unlisted = tuple(fold(name) for name in config.servers if name not in listed)
+    for place, pattern in _tool_patterns(config, catalog):
+        known = any(matches_tool(tool, [pattern]) for tool in catalog)
+        if not known and not fold(pattern).startswith(unlisted):
+            yield f"{pattern!r} in `{place}` matches no tool. Check its spelling."
+    servers = [("policy.rules", one) for rule in config.policy.rules for one in rule.server or ()]
+    servers += [("policy.require_check", pattern) for pattern in config.policy.require_check]
+    for place, pattern in servers:
+        if not any(matches(name, [pattern]) for name in {*config.servers, *listed}):
+            yield f"{pattern!r} in `{place}` matches no server. Check its spelling."
+    for number, rule in enumerate(config.policy.rules, 1):
+        for name in _stray_arguments(rule, catalog):
+            yield f"Policy rule {number} tests {name!r}, which none of its tools takes."
+    if config.auth.enabled:
+        yield from config.policy.bare_users()
+
+
+def _tool_patterns(config: Config, catalog: Catalog) -> list[tuple[str, str]]:
+    return [
+        *(("pin", pattern) for pattern in config.pin),
+        *(("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()),
+        *(("policy.risk", pattern) for pattern in config.policy.risk),
+        *(("tools", pattern) for pattern in config.tools),
+        *(("results.tools", pattern) for pattern in config.results.tools),
+        *((f"composites.{tool.local_name}", step) for tool in catalog for step in tool.steps),
+    ]
+
+
+def _stray_arguments(rule: Rule, catalog: Catalog) -> list[str]:
+    tools = [
+        tool
+        for tool in catalog
+        if matches_tool(tool, rule.tools or ["*"]) and matches(tool.server, rule.server or ["*"])
+    ]
+    taken = {name for tool in tools for name in (*tool.parameters, *tool.fixed_arguments)}
+    stray = (path for path in rule.arguments if taken.isdisjoint((path, path.partition(".")[0])))
+    return list(stray) if tools else []
