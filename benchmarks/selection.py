@@ -64,19 +64,21 @@ def batches(cells, queries):
 
 
 class CertainMiss(Exception):
-    """The reply is constrained to a list of names that lacks the right one."""
+    """The reply is constrained to a list of names that lacks the right one, or names no tool."""
 
 
 class OnlyIfItCouldBeRight:
     def __init__(self, model, query):
         self.name, self.rules = model.name, model.rules
         self._model, self._right = model, query.relevant[0]
+        self.reply = None
 
     async def complete(self, prompt, on_text=None):
         names = prompt.schema["properties"]["tool"]["enum"] if prompt.schema else ()
         if self._right.isdisjoint(names):
             raise CertainMiss
-        return await self._model.complete(prompt, on_text)
+        self.reply = await self._model.complete(prompt, on_text)
+        return self.reply
 
 
 async def attempt(toolbox, model, strategy, query, skip_certain_misses):
@@ -86,6 +88,9 @@ async def attempt(toolbox, model, strategy, query, skip_certain_misses):
     try:
         return await select(agent, query)
     except CertainMiss:
+        if model.reply:
+            usage = model.reply.usage
+            return Outcome(str(query.id), "selection", "chose no tool", 1, usage, {"shown": 0})
         return Outcome(str(query.id), "discovery", "not asked", 0, Usage(), {"shown": 0})
 
 
