@@ -107,6 +107,11 @@ def _too_deep(where: str) -> InputError:
     return InputError(f"{where} is nested more than {MAX_NESTING} levels deep. Flatten it.")
 
 
+def is_version(stated: object, version: int) -> bool:
+    """An editor or a spreadsheet may save 1 as "1" or 1.0."""
+    return str(stated).strip().removesuffix(".0") == str(version)
+
+
 def write_file(path: Path, data: str | bytes, *, private: bool = False) -> None:
     """Replace the file in one step. It keeps its mode; a `private` one is the user's alone."""
     content = data.encode() if isinstance(data, str) else data

@@ -144,6 +144,14 @@ def test_a_baseline_of_other_tools_is_pointed_out(lint):
     assert "Nothing in known.json" in lint(TWINS, "--baseline", "known.json", code=1).stderr
 
 
+@pytest.mark.parametrize("version", ["1.0", '"1"'])
+def test_a_version_may_be_spelled_as_editors_do(lint, folder, version):
+    lint(TWINS, "--write-baseline", "known.json")
+    known = folder / "known.json"
+    known.write_text(known.read_text().replace('"version": 1', f'"version": {version}'))
+    assert json.loads(lint(TWINS, "--baseline", known, "--json").stdout)["findings"] == []
+
+
 def test_a_live_command():
     entry = scripted_entry(era="both", tools=TWINS)
     result = invoke("--command", shlex.join([entry["command"], *entry["args"]]), "--json")

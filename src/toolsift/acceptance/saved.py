@@ -13,7 +13,7 @@ from toolsift.acceptance.verdict import GATES, Status, Verdict
 from toolsift.acceptance.workflow import Workflow
 from toolsift.catalog import Server, Tool
 from toolsift.errors import InputError
-from toolsift.files import parse_json, read_text
+from toolsift.files import is_version, parse_json, read_text
 from toolsift.jsonvalue import JsonObject, compact, decode, map_strings, nested_deeper_than
 from toolsift.masking import MASK, Masker, is_secret_name
 from toolsift.result import Result
@@ -130,7 +130,7 @@ def read_report(path: Path) -> Outcome:
     cure = "Save one with `toolsift check WORKFLOW --output FILE`."
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a report of `toolsift check`. {cure}")
-    if str(document.get("version")) != str(FORMAT_VERSION):
+    if not is_version(document.get("version"), FORMAT_VERSION):
         raise InputError(
             f"{path} is a report of version {document.get('version')}, and this release reads "
             f"version {FORMAT_VERSION}. Upgrade toolsift."

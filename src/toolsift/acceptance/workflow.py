@@ -11,7 +11,7 @@ from toolsift.config.document import Document, Fault, dig
 from toolsift.config.keys import validate
 from toolsift.config.sections.base import Section
 from toolsift.errors import InputError
-from toolsift.files import parse_yaml, read_text
+from toolsift.files import is_version, parse_yaml, read_text
 from toolsift.jsonvalue import JsonObject
 
 FORMAT_VERSION = 1
@@ -148,7 +148,8 @@ def read_workflow(path: str | Path) -> Workflow:
             f"{path} is not a workflow file, which has keys such as `server` and `needs`. "
             "`toolsift check --init` drafts one. A config file goes with --config."
         )
-    if (version := dig(data, "version")) not in (None, FORMAT_VERSION, str(FORMAT_VERSION)):
+    version = dig(data, "version")
+    if version is not None and not is_version(version, FORMAT_VERSION):
         raise InputError(
             f"{path} is a workflow of version {version}, and this release reads version "
             f"{FORMAT_VERSION}. Upgrade toolsift."

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolsift.catalog.tool import Tool
 from toolsift.errors import InputError
-from toolsift.files import parse_yaml, read_text
+from toolsift.files import is_version, parse_yaml, read_text
 
 FORMAT_VERSION = 1
 MAX_OVERLAY_BYTES = 32 * 2**20
@@ -122,7 +122,7 @@ def parse_overlay(text: str, where: str) -> dict[str, Rewording]:
         return {}
     stated = document.items() if isinstance(document, dict) else ()
     version = next((value for key, value in stated if fold_key(key) == "version"), None)
-    if str(version).strip().removesuffix(".0") != str(FORMAT_VERSION):
+    if not is_version(version, FORMAT_VERSION):
         raise InputError(
             f"{where} is not an overlay with `version: {FORMAT_VERSION}`. "
             "If a newer release wrote it, upgrade."

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolsift.catalog.catalog import Catalog, Server
 from toolsift.errors import InputError
-from toolsift.files import parse_json, read_text
+from toolsift.files import is_version, parse_json, read_text
 from toolsift.jsonvalue import JsonObject
 
 FORMAT_VERSION = 1
@@ -55,7 +55,7 @@ def read_catalog(path: str | Path) -> Catalog:
 
 def _read_snapshot(document: JsonObject, path: Path) -> Catalog:
     version = document.get("version", FORMAT_VERSION)
-    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+    if not is_version(version, FORMAT_VERSION):
         raise InputError(
             f"{path} is a catalog of version {version}, and this release reads version "
             f"{FORMAT_VERSION}. Upgrade toolsift."

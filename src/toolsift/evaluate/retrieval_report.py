@@ -8,7 +8,7 @@ from statistics import fmean
 
 from toolsift.errors import InputError
 from toolsift.evaluate.retrieval import METRICS, Ranking, compare, estimate, refusal_rate
-from toolsift.files import parse_json, read_text
+from toolsift.files import is_version, parse_json, read_text
 from toolsift.jsonvalue import JsonObject, as_object
 
 FORMAT_VERSION = 1
@@ -64,7 +64,7 @@ def _misses(ranking: Ranking) -> list[JsonObject]:
 def read_run(path: Path) -> dict[str, JsonObject]:
     """A saved run's queries, by id."""
     run = as_object(parse_json(read_text(path), str(path)))
-    if run.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if not is_version(run.get("version", FORMAT_VERSION), FORMAT_VERSION):
         raise InputError(f"{path} comes from a newer release. Upgrade toolsift.")
     rows = run.get("queries")
     if not isinstance(rows, list) or not all(

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias, TypeVar, get_args
 from toolsift.agent.chat import Usage
 from toolsift.errors import InputError
 from toolsift.evaluate.stats import mcnemar, wilson
-from toolsift.files import read_text, write_file
+from toolsift.files import is_version, read_text, write_file
 from toolsift.jsonvalue import JsonObject, as_object, decode, encode
 
 FORMAT_VERSION = 1
@@ -79,7 +79,7 @@ def _read(path: Path) -> tuple[JsonObject, dict[str, tuple[str, Outcome]]]:
     header, *rows = map(_row, read_text(path).strip().split("\n"))
     if "setup" not in header or "version" not in header:
         raise InputError(f"{path} is not a run. Give a file that --output wrote, or a new one.")
-    if header["version"] != FORMAT_VERSION:
+    if not is_version(header["version"], FORMAT_VERSION):
         raise InputError(f"{path} is a run of version {header['version']}. Upgrade toolsift.")
     kept = {}
     for row in rows:

@@ -11,7 +11,7 @@ from toolsift.config.document import Document, Fault, dig, read_document
 from toolsift.config.keys import validate
 from toolsift.config.sections.base import Section
 from toolsift.errors import InputError
-from toolsift.files import parse_yaml, read_text
+from toolsift.files import is_version, parse_yaml, read_text
 
 FORMAT_VERSION = 1
 
@@ -85,7 +85,8 @@ def read_tasks(path: Path) -> list[Task]:
 
 
 def _tasks_in(document: Document) -> list[Task]:
-    if str(version := dig(document.data, "version")) not in ("None", str(FORMAT_VERSION)):
+    version = dig(document.data, "version")
+    if version is not None and not is_version(version, FORMAT_VERSION):
         raise Fault(("version",), f"this release cannot read version {version}. Upgrade toolsift.")
     tasks: dict[str, Task] = {}
     for position, task in enumerate(validate(_TaskFile, document.data, document).tasks):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toolsift.errors import InputError
-from toolsift.files import parse_json, read_text
+from toolsift.files import is_version, parse_json, read_text
 from toolsift.jsonvalue import as_object
 from toolsift.lint.findings import Report, fingerprint_of
 
@@ -28,7 +28,7 @@ def read_baseline(path: Path) -> frozenset[str]:
     """The fingerprints of the accepted findings."""
     document = _lower_keys(parse_json(read_text(path), str(path)))
     version = document.get("version", FORMAT_VERSION)
-    if str(version) != str(FORMAT_VERSION):
+    if not is_version(version, FORMAT_VERSION):
         raise InputError(
             f"{path} is a baseline of version {version}, and this release reads version "
             f"{FORMAT_VERSION}. Upgrade toolsift."

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from toolsift.agent.chat import Usage
 from toolsift.errors import InputError
 from toolsift.evaluate.runs import Level, Outcome, compare, read_outcomes, summarize
-from toolsift.files import parse_json, read_text
+from toolsift.files import is_version, parse_json, read_text
 from toolsift.jsonvalue import JsonObject, as_object, decode
 
 READS_VERSION = 1
@@ -165,7 +165,7 @@ def read_evals(paths: Iterable[Path]) -> Evals:
     for path in paths:
         document = _document(path)
         version = document.get("version", READS_VERSION)
-        if str(version) != str(READS_VERSION):
+        if not is_version(version, READS_VERSION):
             raise InputError(
                 f"{path} is of version {version}, and this release reads version "
                 f"{READS_VERSION}. Upgrade toolsift."
