@@ -107,6 +107,11 @@ def _too_deep(where: str) -> InputError:
     return InputError(f"{where} is nested more than {MAX_NESTING} levels deep. Flatten it.")
 
 
+def fold_key(key: object) -> str:
+    """A key without its letter case and separators: `max_tokens` and `maxTokens` are one."""
+    return re.sub(r"[-_\s]", "", str(key)).lower()
+
+
 def is_version(stated: object, version: int) -> bool:
     """An editor or a spreadsheet may save 1 as "1" or 1.0."""
     return str(stated).strip().removesuffix(".0") == str(version)

@@ -8,8 +8,8 @@ from toolsift.acceptance.observation import STEPS, Exchange, Observation
 from toolsift.acceptance.reachability import reachability
 from toolsift.acceptance.verdict import Status, Verdict, worst
 from toolsift.acceptance.workflow import Workflow
-from toolsift.config.document import fold
 from toolsift.errors import InputError
+from toolsift.files import fold_key
 from toolsift.jsonvalue import map_strings
 from toolsift.masking import Masker
 
@@ -49,7 +49,7 @@ def judge(workflow: Workflow, seen: Observation, masker: Masker) -> Outcome:
 def rejudge(saved: Outcome, workflow: Workflow | None = None) -> Outcome:
     """Gates 4 and 5 afresh. The others stand as saved, unless their part of the file changed."""
     workflow, masker = workflow or saved.workflow, saved.masker
-    if workflow.server and fold(workflow.server) != fold(saved.seen.server.name):
+    if workflow.server and fold_key(workflow.server) != fold_key(saved.seen.server.name):
         raise InputError(
             f"The workflow is for {workflow.server}, and the report for {saved.seen.server.name}."
         )

@@ -1,14 +1,14 @@
 """The overlay file, format version 1: better words for tools that someone else owns."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from toolsift.catalog.tool import Tool
 from toolsift.errors import InputError
-from toolsift.files import is_version, parse_yaml, read_text
+from toolsift.files import fold_key, is_version, parse_yaml, read_text
 
 FORMAT_VERSION = 1
 MAX_OVERLAY_BYTES = 32 * 2**20
@@ -116,6 +116,11 @@ def read_overlay(path: Path) -> dict[str, Rewording]:
     return parse_overlay(read_text(path, max_bytes=MAX_OVERLAY_BYTES), str(path))
 
 
+def read_overlays(paths: Iterable[Path]) -> dict[str, Rewording]:
+    """A later file's entry takes the place of an earlier one's."""
+    return {name: entry for path in paths for name, entry in read_overlay(path).items()}
+
+
 def parse_overlay(text: str, where: str) -> dict[str, Rewording]:
     document = parse_yaml(_BARE_FINGERPRINT.sub(r'\1"\2"', text), where)
     if document is None:
@@ -131,10 +136,6 @@ def parse_overlay(text: str, where: str) -> dict[str, Rewording]:
     if not isinstance(tools, dict):
         raise InputError(f"{where}: `tools` must map each tool's full name to its entry.")
     return {str(name): _rewording(entry, f"{where}, {name}") for name, entry in tools.items()}
-
-
-def fold_key(key: object) -> str:
-    return re.sub(r"[-_\s]", "", str(key)).lower()
 
 
 def _rewording(value: Any, where: str) -> Rewording:

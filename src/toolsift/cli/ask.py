@@ -16,6 +16,7 @@ from toolsift.caller import Caller, Confirmation
 from toolsift.catalog import read_catalog
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.cli import common
+from toolsift.cli.live import warn_of_failures
 from toolsift.cli.model_options import LoopOptions, with_loop_options
 from toolsift.disclosure.clip import clip
 from toolsift.errors import InputError, ModelError
@@ -187,9 +188,7 @@ class _Session:
 async def _get_ready(toolbox: "Toolbox", *, index: bool) -> None:
     with common.progress("Listing and indexing tools"):
         await toolbox.ready(index=index)
-    for name, source in toolbox.sources.items():
-        if source.status.state in ("failed", "needs_sign_in"):
-            common.warn(f"{name}: {source.status.reason}")
+    warn_of_failures(toolbox)
 
 
 async def _confirm(confirmation: Confirmation) -> bool:

@@ -88,7 +88,7 @@ def load_catalog(
     """The tools as their servers list them now, or with `shown` as the gateway shows them."""
     if catalog and not (shown or command or url):
         return read_catalog(catalog)
-    return asyncio.run(_list(open_toolbox(config, catalog, command=command, url=url), shown))
+    return asyncio.run(list_tools(open_toolbox(config, catalog, command=command, url=url), shown))
 
 
 def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
@@ -105,7 +105,11 @@ def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
     return tools.only(tool for tool in tools if matches_tool(tool, patterns)) if patterns else tools
 
 
-async def _list(toolbox: "Toolbox", shown: bool) -> Catalog:
+def unlisted_servers(live: Catalog) -> list[str]:
+    return [name for name, server in live.servers.items() if not (server.tools or server.listed_at)]
+
+
+async def list_tools(toolbox: "Toolbox", shown: bool) -> Catalog:
     async with toolbox:
         await refresh(toolbox)
         return toolbox.tools() if shown else Catalog(s.server for s in toolbox.sources.values())
@@ -117,7 +121,7 @@ async def refresh(toolbox: "Toolbox") -> None:
     with progress(f"Listing the tools of {len(sources)} server(s)"):
         await asyncio.gather(*(source.refresh() for source in sources.values()))
         await toolbox.ready(index=False)
-    failed = [n for n, s in sources.items() if s.status.state in ("failed", "needs_sign_in")]
+    failed = [n for n, s in sources.items() if s.status.failed]
     for name in failed:
         status = sources[name].status
         last_words = [f"| {line}" for line in status.stderr.splitlines()[-_STDERR_LINES:]]

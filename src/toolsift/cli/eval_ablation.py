@@ -2,18 +2,17 @@
 
 import asyncio
 import json
-import random
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from toolsift.catalog.overlay import Rewording, read_overlay
+from toolsift.catalog.overlay import read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import LoopOptions, with_loop_options
 from toolsift.errors import InputError
-from toolsift.evaluate.queries import read_queries
+from toolsift.evaluate.queries import read_queries, sampled
 from toolsift.files import write_file
 from toolsift.jsonvalue import JsonObject
 
@@ -49,17 +48,13 @@ def command(
     from toolsift.store import open_store
 
     mixes = [parse_mix(text) for text in mix] if mix else None
-    cases = read_queries(queries, split)
-    if sample and sample < len(cases):
-        cases = random.Random(0).sample(cases, sample)
+    cases = sampled(read_queries(queries, split), sample)
     stated = common.config_for(config, catalog)
     if not overlay and not stated.overlays:
         raise InputError("There is no rewrite to measure. Run `toolsift rewrite`; give --overlay.")
     if not loop.model and (replies or loop.base_url):
         raise InputError("--replies and --base-url are for a model. Name one with --model.")
-    entries: dict[str, Rewording] = {}
-    for path in [overlay] if overlay else stated.overlays:
-        entries |= read_overlay(path)
+    entries = read_overlays([overlay] if overlay else stated.overlays)
     tools = common.load_catalog(config, catalog)
 
     async def measure() -> JsonObject:

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -94,28 +93,22 @@ def _floor(text: str) -> tuple[str, float]:
 
 def _rank(queries: list[Query], tools: Catalog, config: "Config") -> list[Ranking]:
     """Ranks as the gateway does, but with nothing learned from use, so that runs repeat."""
-    from toolsift.disclosure import search_reply
-    from toolsift.policy import Policy
+    from toolsift.evaluate.replies import reply_tokens
     from toolsift.retrieval.hits import Hits
     from toolsift.retrieval.offline import build_index
     from toolsift.store import open_store
-    from toolsift.tokens import estimate_tokens
 
-    risk = Policy(config.policy, tools.servers, tools).risk
+    cost = reply_tokens(tools, config)
     with closing(open_store(config.store)) as store:
         with progress(f"Indexing {len(tools):,} tools"):
             index = build_index(tools, config.search, store)
         with progress("Searching", len(queries)) as advance:
 
-            def reply_tokens(hits: Hits) -> int:
+            def costed(hits: Hits) -> int:
                 advance()
-                shown = replace(hits, hits=hits.hits[:SHOWN])
-                servers = list(tools.servers)
-                return estimate_tokens(
-                    search_reply(shown, risk, config.disclosure, servers=servers)
-                )
+                return cost(hits)
 
-            return rank_all(queries, lambda text: index.search([text], limit=DEPTH), reply_tokens)
+            return rank_all(queries, lambda text: index.search([text], limit=DEPTH), costed)
 
 
 def _show(run: JsonObject, misses: int) -> None:

@@ -1,7 +1,6 @@
 """`toolsift eval selection`"""
 
 import asyncio
-import random
 from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 
 from toolsift.cli import common, run_report
 from toolsift.cli.model_options import LoopOptions, with_loop_options
-from toolsift.evaluate.queries import read_queries
+from toolsift.evaluate.queries import read_queries, sampled
 from toolsift.evaluate.runs import Outcome, read_outcomes
 
 
@@ -32,9 +31,7 @@ def command(
 
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None
-    cases = read_queries(queries, split)
-    if sample and sample < len(cases):
-        cases = random.Random(0).sample(cases, sample)
+    cases = sampled(read_queries(queries, split), sample)
     stated, tools = common.config_for(config, catalog), common.load_catalog(config, catalog)
     journal = run_report.open_journal(output, "selection", loop, stated, tools)
 

@@ -109,7 +109,7 @@ def command(
     if failure := _failure(report, fail_under, fail_on or ("note" if baseline else None)):
         common.warn(failure)
         raise typer.Exit(1)
-    unlisted = not catalog and unlisted_servers(tools)
+    unlisted = not catalog and common.unlisted_servers(tools)
     unheard = judge and any(len(verdicts.get(t.name, ())) < len(set(judge)) for t in wanted)
     unscored = fail_under and len(report.judged) < max(1, len(report.tools))
     if unscored:
@@ -140,10 +140,6 @@ async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Ver
         ]
         with common.progress("Asking the jury", len(tools) * len(judges)) as step:
             return await ask_jury(tools.tools, judges, step)
-
-
-def unlisted_servers(live: Catalog) -> list[str]:
-    return [name for name, server in live.servers.items() if not (server.tools or server.listed_at)]
 
 
 def without_secrets(tools: Catalog, config: "Config") -> Catalog:

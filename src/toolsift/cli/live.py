@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def failed_servers(toolbox: "Toolbox") -> list[str]:
     sources = toolbox.sources.items()
-    return [name for name, source in sources if source.status.state in ("failed", "needs_sign_in")]
+    return [name for name, source in sources if source.status.failed]
 
 
 def warn_of_failures(toolbox: "Toolbox") -> None:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolsift.catalog import Catalog
+from toolsift.catalog.overlay import read_overlays
 from toolsift.cli import common
-from toolsift.cli.lint import linted, unlisted_servers, without_secrets
+from toolsift.cli.lint import linted, without_secrets
 from toolsift.errors import InputError
 from toolsift.files import write_file
 
@@ -64,9 +65,9 @@ def command(
     )
     unlisted: list[str] = []
     if with_tools:
-        words = _read_overlays(overlays) if overlays else None
+        words = read_overlays(overlays) if overlays else None
         tools = common.load_catalog(config, catalog, command=command, url=url)
-        unlisted = [] if catalog else unlisted_servers(tools)
+        unlisted = [] if catalog else common.unlisted_servers(tools)
         page = _with_tools(page, tools, unlisted, settings, rules, queries, words)
     write_file(output, render(replace(page, title=title or page.title), Masker(settings.secrets)))
     if as_json:
@@ -80,12 +81,6 @@ def _spare(output: Path, inputs: Iterable[Path | None]) -> None:
     for path in filter(None, inputs):
         if path.resolve() == output.resolve():
             raise InputError(f"The report would overwrite {path}. Choose another --output.")
-
-
-def _read_overlays(paths: Iterable[Path]) -> "dict[str, Rewording]":
-    from toolsift.catalog.overlay import read_overlay
-
-    return {name: entry for path in paths for name, entry in read_overlay(path).items()}
 
 
 def _with_tools(

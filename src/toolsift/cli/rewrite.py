@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolsift.catalog import Catalog, read_catalog
-from toolsift.catalog.overlay import Rewording, read_overlay
+from toolsift.catalog.overlay import Rewording, read_overlay, read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import BaseUrlOption, open_model
 from toolsift.errors import InputError
@@ -134,7 +134,7 @@ def command(
             common.say(f"To serve it, add `overlays: [{path}]` to the config. {named}".strip())
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
-    unlisted = not catalog and any(not (s.tools or s.listed_at) for s in tools.servers.values())
+    unlisted = not catalog and common.unlisted_servers(tools)
     raise typer.Exit(3 if failed or unlisted else 0)
 
 
@@ -149,9 +149,7 @@ async def _listed(config: "Config") -> Catalog:
     """Without the config's overlays: the one to be written may not be there yet."""
     from toolsift.toolbox import Toolbox
 
-    async with Toolbox(config.model_copy(update={"overlays": ()})) as toolbox:
-        await common.refresh(toolbox)
-        return Catalog(source.server for source in toolbox.sources.values())
+    return await common.list_tools(Toolbox(config.model_copy(update={"overlays": ()})), shown=False)
 
 
 async def _rewrite(
@@ -205,10 +203,8 @@ async def _verify(
 ) -> "Verification":
     from toolsift.rewrite.verify import verify, with_verdict
 
-    overlay: dict[str, Rewording] = {}
-    for path in job.config.overlays:
-        overlay |= {} if path.resolve() == job.file.path.resolve() else read_overlay(path)
-    overlay |= job.file.entries
+    others = (path for path in job.config.overlays if path.resolve() != job.file.path.resolve())
+    overlay = read_overlays(others) | job.file.entries
     names = {tool.name for tool in wanted}
     with common.progress("Trying each entry"):
         verified = await verify(bench, overlay, names, queries, judge=judge)

@@ -24,9 +24,8 @@ def command(
     """Sum up the audit log: searches, calls, decisions, time and tokens saved."""
     with closing(store_for(config)) as store:
         stored = store.audit(since=time.time() - days * 86400)
-        records = (
-            record for record in stored if user is None or record.get("user") in names_of(user)
-        )
+        names = None if user is None else names_of(user)
+        records = (record for record in stored if names is None or record.get("user") in names)
         if as_json:
             print_json({"records": list(records)} if log else summarize(records))
         elif log:

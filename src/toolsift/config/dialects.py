@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from toolsift.config import variables
-from toolsift.config.document import Document, Fault, dig, fold, key_in
+from toolsift.config.document import Document, Fault, dig, key_in
+from toolsift.files import fold_key
 from toolsift.jsonvalue import JsonObject, as_object
 
 
@@ -90,8 +91,8 @@ def workspace_of(path: Path) -> Path | None:
 def server_sections(document: Document, dialect: Dialect) -> list[tuple[str, ...]]:
     """The keys of each mapping of servers in the file. Of equal names, the last wins."""
     data = document.data
-    names = {fold(name) for name in _SERVER_KEYS}
-    sections: list[tuple[str, ...]] = [(key,) for key in data if fold(key) in names]
+    names = {fold_key(name) for name in _SERVER_KEYS}
+    sections: list[tuple[str, ...]] = [(key,) for key in data if fold_key(key) in names]
     if (mcp := key_in(data, "mcp")) and dialect in (OPENCODE, VSCODE):
         sections += [(mcp,)] if dialect is OPENCODE else []
         if (nested := key_in(data[mcp], "servers")) and not is_entry(data[mcp][nested]):
@@ -114,7 +115,7 @@ def entries_in(document: Document, section: tuple[str, ...]) -> JsonObject:
             section, f"`{section[-1]}` should map each server's name to its entry.{catalog}"
         )
     entries = {str(name): entry for name, entry in as_object(value).items()}
-    if len(section) == 1 and fold(section[0]) == "mcp":  # opencode 2 keeps settings here too.
+    if len(section) == 1 and fold_key(section[0]) == "mcp":  # opencode 2 keeps settings here too.
         return {name: entry for name, entry in entries.items() if is_entry(entry)}
     return entries
 

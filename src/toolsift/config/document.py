@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from toolsift.errors import ConfigError, InputError
-from toolsift.files import MAX_NESTING, parse_json, parse_yaml, read_text, unfenced
+from toolsift.files import MAX_NESTING, fold_key, parse_json, parse_yaml, read_text, unfenced
 from toolsift.jsonvalue import JsonObject, nested_deeper_than
 
 MAX_CONFIG_BYTES = 64 * 2**20
@@ -22,19 +22,14 @@ _PASTED = {
 _ONLY_COMMENTS = re.compile(r"(?:\s++|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+")
 
 
-def fold(key: object) -> str:
-    """A key without its letter case and separators: `max_tokens` and `maxTokens` are one."""
-    return re.sub(r"[-_\s]", "", str(key)).lower()
-
-
 def key_in(mapping: Any, name: str) -> str | None:
     """The key under which a mapping holds `name`, in whichever spelling."""
     if not isinstance(mapping, dict):
         return None
     if name in mapping:
         return name
-    wanted = fold(name)
-    return next((key for key in mapping if fold(key) == wanted), None)
+    wanted = fold_key(name)
+    return next((key for key in mapping if fold_key(key) == wanted), None)
 
 
 def dig(value: Any, *names: str) -> Any:
@@ -183,7 +178,7 @@ def _find_in_toml(text: str, keys: Keys) -> tuple[int, str]:
     from toolsift.config.toml import statements
 
     def shared_depth(path: tuple[str, ...]) -> int:
-        same = [fold(one) == fold(other) for one, other in zip(path, keys, strict=False)]
+        same = [fold_key(one) == fold_key(other) for one, other in zip(path, keys, strict=False)]
         return [*same, False].index(False)
 
     best = max(statements(text), key=lambda found: shared_depth(found.path), default=None)

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from toolsift.config.dialects import CODEX, GEMINI, OPENCODE, OWN, Dialect
-from toolsift.config.document import Document, Fault, Keys, dig, fold
+from toolsift.config.document import Document, Fault, Keys, dig
 from toolsift.config.keys import dotted, settable, spelled, unknown_key
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
 from toolsift.config.typos import is_typo
 from toolsift.config.variables import Unusable, map_text, optional
+from toolsift.files import fold_key
 from toolsift.jsonvalue import JsonObject, as_object
 
 TEXT_FIELDS = ("command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
@@ -48,8 +49,8 @@ _TRANSPORTS = {
     "sse": "sse",
     "remote": None,
 }
-_FIELDS = {fold(spelling): name for name, others in _RENAMED.items() for spelling in others}
-_FIELDS |= {fold(name): name for name in (*_CONVERTED, *_HOST_ONLY, *_IGNORED)}
+_FIELDS = {fold_key(spelling): name for name, others in _RENAMED.items() for spelling in others}
+_FIELDS |= {fold_key(name): name for name in (*_CONVERTED, *_HOST_ONLY, *_IGNORED)}
 
 
 def is_off(entry: Any) -> bool:
@@ -81,17 +82,17 @@ def _known_fields(entry: dict[Any, Any], document: Document, keys: Keys) -> Json
     given: JsonObject = {}
     for key, value in entry.items():
         place = (*keys, str(key))
-        name = settable(ServerSettings).get(fold(key)) or _FIELDS.get(fold(key))
+        name = settable(ServerSettings).get(fold_key(key)) or _FIELDS.get(fold_key(key))
         if name is None:
             known = [*spelled(ServerSettings), "env_file"]
             is_strict = document.syntax == "yaml" and not str(key).startswith(("x-", "_"))
             if is_strict or is_typo(str(key), [*known, *_CONVERTED, "disabled_tools"]):
                 raise unknown_key(place, known)
-        elif value is None or (fold(key) == "tools" and not isinstance(value, list)):
+        elif value is None or (fold_key(key) == "tools" and not isinstance(value, list)):
             continue
         elif name in given and given[name] != value and name != "url":
             raise Fault(place, f"`{dotted(place)}` sets `{name}` a second time. Keep one.")
-        elif name not in given or fold(key) == "httpurl":
+        elif name not in given or fold_key(key) == "httpurl":
             is_text = name in ("command", "args", "env", "url", "headers")
             given[name] = _as_text(value, document, place) if is_text else value
     return given
@@ -130,7 +131,7 @@ def _program(given: JsonObject, keys: Keys) -> JsonObject:
 
 def _transport(given: JsonObject, dialect: Dialect, keys: Keys, has_http_url: bool) -> str | None:
     command, url = given.get("command"), given.get("url")
-    stated = fold(given.get("transport", "remote" if url else "stdio"))
+    stated = fold_key(given.get("transport", "remote" if url else "stdio"))
     if stated not in _TRANSPORTS:
         raise Unusable(f"toolsift has no {stated!r} transport. Use stdio, http or sse.")
     if bool(command) == bool(url):
@@ -185,8 +186,8 @@ def _oauth(given: JsonObject, dialect: Dialect) -> JsonObject:
     }
     oauth = {name: value for name, value in flat.items() if value}
     for key, value in as_object(stated).items():
-        name = "scopes" if fold(key) == "scope" else settable(OAuthSettings).get(fold(key))
-        if name or (dialect is OWN and fold(key) != "enabled"):
+        name = "scopes" if fold_key(key) == "scope" else settable(OAuthSettings).get(fold_key(key))
+        if name or (dialect is OWN and fold_key(key) != "enabled"):
             oauth[name or key] = value
     if port := re.match(r"http://[\w.]+:(\d{1,5})/", str(dig(stated, "redirectUri"))):
         oauth.setdefault("callback_port", int(port[1]))
@@ -223,7 +224,7 @@ def _disabled(given: JsonObject, keys: Keys) -> bool:
 
 
 def _truth(value: Any) -> bool | None:
-    word = fold(value) if isinstance(value, str | int) else ""
+    word = fold_key(value) if isinstance(value, str | int) else ""
     if word in ("true", "yes", "on", "1"):
         return True
     return False if word in ("false", "no", "off", "0") else None

@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from toolsift.config.document import Document, Fault, Keys, fold
+from toolsift.config.document import Document, Fault, Keys
+from toolsift.files import fold_key
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,7 +37,7 @@ _EXPECTED = {
 def settable(model: type[BaseModel]) -> dict[str, str]:
     """The fields that a file may set, by their folded names and aliases."""
     return {
-        fold(spelling): name
+        fold_key(spelling): name
         for name, field in model.model_fields.items()
         if not field.exclude
         for spelling in (name, field.alias, *getattr(field.validation_alias, "choices", ()))
@@ -52,8 +53,8 @@ def spelled(model: type[BaseModel]) -> list[str]:
 def unknown_key(keys: Keys, known: Collection[str]) -> Fault:
     import difflib
 
-    by_fold = {fold(name): name for name in known}
-    nearest = difflib.get_close_matches(fold(keys[-1]), by_fold, n=1, cutoff=0.7)
+    by_fold = {fold_key(name): name for name in known}
+    nearest = difflib.get_close_matches(fold_key(keys[-1]), by_fold, n=1, cutoff=0.7)
     cure = f"Did you mean `{by_fold[nearest[0]]}`?" if nearest else f"Use: {', '.join(known)}."
     inside = f" in `{dotted(keys[:-1])}`" if keys[:-1] else ""
     return Fault(keys, f"unknown key {keys[-1]!r}{inside}. {cure}")
@@ -131,7 +132,7 @@ class _Fitter:
         if isinstance(value, list):
             return [self.fit(one, item or Any, (*keys, at)) for at, one in enumerate(value)]
         if isinstance(value, dict) and models:
-            best = max(models, key=lambda model: sum(fold(k) in settable(model) for k in value))
+            best = max(models, key=lambda model: sum(fold_key(k) in settable(model) for k in value))
             return self._fit_model(value, best, keys)
         if isinstance(value, dict) and (inner := _inner(kinds, (dict, Mapping), 1)):
             return {str(k): self.fit(one, inner, (*keys, str(k))) for k, one in value.items()}
@@ -143,7 +144,7 @@ class _Fitter:
         fitted: dict[str, Any] = {}
         for key, given in value.items():
             place = (*keys, str(key))
-            name = settable(model).get(fold(key))
+            name = settable(model).get(fold_key(key))
             if name is None and key in model.model_fields:
                 raise unknown_key(place, spelled(model))
             if name is None:
@@ -161,7 +162,7 @@ class _Fitter:
             return self._document.text_of(value, keys) if is_text else value
         for kind in kinds:
             for choice in get_args(kind) if get_origin(kind) is Literal else ():
-                if fold(choice) == fold(value):
+                if fold_key(choice) == fold_key(value):
                     return choice
         is_path = Path in kinds and str not in kinds
         return absolute(value, self._document.path.absolute().parent) if is_path else value

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
-from toolsift.config.document import Document, Fault, Keys, dig, fold, key_in, read_document
+from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
 from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
 from toolsift.config.model import Config
 from toolsift.config.secrets import MIN_LENGTH, secrets_in
@@ -15,6 +15,7 @@ from toolsift.config.servers import ServerReader
 from toolsift.config.typos import is_typo
 from toolsift.config.variables import Scope, Unusable
 from toolsift.errors import ConfigError
+from toolsift.files import fold_key
 from toolsift.jsonvalue import JsonObject
 
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits")
@@ -80,7 +81,7 @@ def _own_sections(document: Document, dialect: Dialect) -> JsonObject:
     for key, value in document.data.items():
         if (key,) in holders or key in _HOST_KEYS or str(key).startswith(("x-", "_")):
             continue
-        if fold(key) in map(fold, known):
+        if fold_key(key) in map(fold_key, known):
             sections[key] = value
         elif not is_general and (owner := _owner_of(str(key), document)):
             raise Fault((str(key),), f"`{key}` belongs inside `{owner}`. Indent it under that key.")
@@ -99,7 +100,7 @@ def _owner_of(key: str, document: Document) -> str | None:
     for name, field in Config.model_fields.items():
         model: Any = field.annotation
         counts = hasattr(model, "model_fields") and (name == "policy" or document.syntax == "yaml")
-        if counts and fold(key) in settable(model):
+        if counts and fold_key(key) in settable(model):
             return name
     return None
 
@@ -115,7 +116,7 @@ def _expand_sections(sections: JsonObject, folder: Path, secrets: set[str]) -> N
             secrets |= secrets_in(holder[key])
     search = dig(sections, "search")
     for key, model in search.items() if isinstance(search, dict) else ():
-        if fold(key) in _MODELS and isinstance(model, str) and model:
+        if fold_key(key) in _MODELS and isinstance(model, str) and model:
             place = absolute(model, folder)
             if model.startswith((".", "~")) or os.path.isdir(place):  # noqa: PTH112
                 search[key] = str(place)

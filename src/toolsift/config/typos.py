@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from toolsift.config.document import fold
+from toolsift.files import fold_key
 
 
 def is_typo(key: str, known: Iterable[str]) -> bool:
     """Whether the key is one slip from a known one, or two from a long one."""
-    typed = fold(key)
+    typed = fold_key(key)
     return any(
         _within(typed, name, 2 if len(name) >= 9 else 1) or typed == f"{name[:-1]}ies"
-        for name in map(fold, known)
+        for name in map(fold_key, known)
     )
 
 

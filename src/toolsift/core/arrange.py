@@ -7,7 +7,7 @@ from dataclasses import replace
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.hidden import strip_hidden, strip_hidden_in
 from toolsift.catalog.names import SEPARATOR, full_name
-from toolsift.catalog.overlay import Rewording, read_overlay
+from toolsift.catalog.overlay import read_overlays
 from toolsift.config import Config
 from toolsift.config.sections.overrides import ToolOverride
 from toolsift.jsonvalue import JsonObject
@@ -23,9 +23,7 @@ class Arranger:
     def __init__(self, config: Config, masker: Masker) -> None:
         self._overrides = config.tools
         self._masker = masker
-        self._overlay: dict[str, Rewording] = {}
-        for path in config.overlays:
-            self._overlay |= read_overlay(path)
+        self._overlay = read_overlays(config.overlays)
         self._composites: list[Tool] = []
         self._replaced: list[str] = []
         if config.composites:

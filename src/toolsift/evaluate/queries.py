@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -50,6 +51,11 @@ def read_queries(path: str | Path, split: str | None = None) -> list[Query]:
         return chosen
     splits = ", ".join(sorted({query.split for query in queries} - {""})) or "none"
     raise InputError(f"{path} has no query in the split {split!r}. Its splits: {splits}.")
+
+
+def sampled(queries: list[Query], size: int | None) -> list[Query]:
+    """Seeded, so that two runs can be compared."""
+    return random.Random(0).sample(queries, size) if size and size < len(queries) else queries
 
 
 def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query]:

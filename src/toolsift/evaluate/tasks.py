@@ -68,7 +68,7 @@ async def evaluate_tasks(
             agent = Agent(toolbox, model, **settings)
             await toolbox.ready(index=agent.settings.strategy != "all")
             for name, source in toolbox.sources.items():
-                if source.status.state in ("failed", "needs_sign_in"):
+                if source.status.failed:
                     raise SourceError(f"{name} cannot be used: {source.status.reason}")
             return await _attempt(agent, task)
 

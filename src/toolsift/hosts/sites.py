@@ -9,9 +9,9 @@ from typing import Literal
 
 from toolsift.config import dialects
 from toolsift.config.dialects import Dialect
-from toolsift.config.document import fold
 from toolsift.config.switches import claude_state_file
 from toolsift.errors import InputError
+from toolsift.files import fold_key
 
 HOSTS = {
     dialect.name: dialect
@@ -102,10 +102,10 @@ def _folder(variable: str, default: Path) -> Path:
 
 def host_named(name: str) -> list[Dialect]:
     """The hosts that a name or a title stands for."""
-    wanted = fold(name)
+    wanted = fold_key(name)
     if wanted == "vscode":
         return [dialects.VSCODE, dialects.COPILOT]
     for dialect in HOSTS.values():
-        if wanted in (fold(dialect.name), fold(dialect.title)):
+        if wanted in (fold_key(dialect.name), fold_key(dialect.title)):
             return [dialect]
     raise InputError(f"There is no host named {name!r}. Use one of: {', '.join(HOSTS)}.")

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from toolsift.catalog import Catalog
 from toolsift.config import Config
-from toolsift.config.document import fold
 from toolsift.config.sections.policy import Rule
+from toolsift.files import fold_key
 from toolsift.policy.patterns import matches, matches_tool
 
 
 def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
     listed = {tool.server for tool in catalog}
-    unlisted = tuple(fold(name) for name in config.servers if name not in listed)
+    unlisted = tuple(fold_key(name) for name in config.servers if name not in listed)
     for place, pattern in _tool_patterns(config, catalog):
         known = any(matches_tool(tool, [pattern]) for tool in catalog)
-        if not known and not fold(pattern).startswith(unlisted):
+        if not known and not fold_key(pattern).startswith(unlisted):
             yield f"{pattern!r} in `{place}` matches no tool. Check its spelling."
     servers = [("policy.rules", one) for rule in config.policy.rules for one in rule.server or ()]
     servers += [("policy.require_check", pattern) for pattern in config.policy.require_check]

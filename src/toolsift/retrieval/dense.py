@@ -120,11 +120,11 @@ class Space:
         sizes = np.sqrt([len(part.terms) for part in parts], dtype=np.float32)
         return np.vstack([unit(sizes @ vectors), vectors])
 
-    def match(self, queries: Floats, rows: Rows) -> dict[str, Floats]:
+    def match(self, queries: Floats, topics: Floats, rows: Rows) -> dict[str, Floats]:
         """Each kind of evidence, as parts by rows."""
         tools = self.tools.of(rows)
         return {
             "meaning": queries @ tools.T,
-            "topic": self.topics.of(queries) @ tools.T,
+            "topic": topics @ tools.T,
             "server_meaning": queries @ self.servers[self.server_of[rows]].T,
         }

@@ -41,8 +41,9 @@ def gather(
     matches = [lexical.match(part) for part in request.parts]
     by_words = np.stack([m["words"] + (m["related_words"] + m["parameters"]) / 2 for m in matches])
     if dense:
-        widened = dense[1] + dense[0].topics.of(dense[1])
-        found = dense[0].tools.nearest(widened, count, among, _WORDS_TO_MEANING * by_words)
+        space, vectors = dense
+        topics = space.topics.of(vectors)
+        found = space.tools.nearest(vectors + topics, count, among, _WORDS_TO_MEANING * by_words)
     else:
         found = best_rows(by_words, count, among)
     rows = np.union1d(found, np.array(also, np.intp))
@@ -58,8 +59,7 @@ def gather(
         "asks_for_help": float(request.asks_for_help),
     }
     if dense:
-        space, vectors = dense
-        tools |= space.match(vectors, rows)
+        tools |= space.match(vectors, topics, rows)
         # A request that plainly belongs to a field needs a closer match than a vague one.
         facts["topical"] = float((space.topics.things @ vectors[0]).max())
         facts["small_talk"] = float((space.small_talk @ vectors[0]).max())

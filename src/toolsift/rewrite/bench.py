@@ -1,8 +1,8 @@
 """Where wordings are tried: one catalog, searched and shown as its config would have it."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -14,21 +14,17 @@ from toolsift.catalog.overlay import Rewording
 from toolsift.config import Config
 from toolsift.config.sections.disclosure import DisclosureSettings
 from toolsift.core.arrange import Arranger
-from toolsift.disclosure import search_reply
 from toolsift.errors import InputError
 from toolsift.evaluate.queries import Query, with_catalog_names
+from toolsift.evaluate.replies import reply_tokens
 from toolsift.evaluate.retrieval import DEPTH, Ranking, rank_all
-from toolsift.evaluate.retrieval_report import SHOWN
 from toolsift.evaluate.runs import Outcome
 from toolsift.evaluate.selection import evaluate_selection, isolated
 from toolsift.jsonvalue import JsonObject
 from toolsift.masking import Masker
-from toolsift.policy import Policy
-from toolsift.retrieval.hits import Hits
 from toolsift.retrieval.offline import Index, QueryVectors, build_index
 from toolsift.retrieval.words import terms
 from toolsift.store.interface import Store
-from toolsift.tokens import estimate_tokens
 from toolsift.toolbox import Toolbox
 
 Reworded = Mapping[str, Tool]
@@ -101,7 +97,7 @@ class Bench:
         self, index: Index, queries: Sequence[Query], *, costed: bool = False
     ) -> list[Ranking]:
         """With `costed`, each ranking has the tokens of its reply."""
-        cost = self._reply_tokens(index.catalog) if costed else lambda hits: 0
+        cost = reply_tokens(index.catalog, self.config) if costed else lambda hits: 0
         return rank_all(queries, lambda text: index.search([text], limit=DEPTH), cost)
 
     async def select(
@@ -118,17 +114,6 @@ class Bench:
 
     def _with(self, reworded: Reworded) -> Catalog:
         return self.catalog.only(reworded.get(tool.name, tool) for tool in self.catalog)
-
-    def _reply_tokens(self, tools: Catalog) -> Callable[[Hits], int]:
-        risk, servers = Policy(self.config.policy, tools.servers, tools).risk, list(tools.servers)
-
-        def tokens(hits: Hits) -> int:
-            shown = replace(hits, hits=hits.hits[:SHOWN])
-            return estimate_tokens(
-                search_reply(shown, risk, self.config.disclosure, servers=servers)
-            )
-
-        return tokens
 
 
 def reworded_by(overlay: Mapping[str, Rewording], catalog: Catalog) -> dict[str, Tool]:

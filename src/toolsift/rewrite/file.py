@@ -12,11 +12,10 @@ from toolsift.catalog.overlay import (
     MAX_OVERLAY_BYTES,
     SECTIONS,
     Rewording,
-    fold_key,
     parse_overlay,
 )
 from toolsift.errors import InputError
-from toolsift.files import read_text, unfenced, write_file
+from toolsift.files import fold_key, read_text, unfenced, write_file
 from toolsift.plainyaml import plainly_spaced
 
 Place = tuple[str, ...]

@@ -7,7 +7,7 @@ has been deleted, is the author's.
 from collections.abc import Mapping
 from dataclasses import replace
 
-from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording
+from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording, settled
 from toolsift.jsonvalue import digest
 
 Slot = tuple[str, str]
@@ -61,8 +61,7 @@ def _doubted(text: str) -> str:
 
 def _after(drafted: str, doubted: str) -> str:
     """The server's new words come first, so that they are served meanwhile."""
-    marker = MARKER.search(drafted)
-    return "\n".join(filter(None, [drafted[: marker.start() if marker else None].strip(), doubted]))
+    return "\n".join(filter(None, [settled(drafted), doubted]))
 
 
 def _slots(entry: Rewording) -> dict[Slot, str]:

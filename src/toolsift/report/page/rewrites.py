@@ -58,7 +58,7 @@ class Rewrites:
 def reworded(catalog: Catalog, overlay: Mapping[str, Rewording]) -> Catalog:
     def served(tool: Tool) -> Tool:
         entry = overlay.get(tool.origin)
-        return entry.applied_to(tool) if entry and entry.fingerprint == tool.fingerprint else tool
+        return entry.applied_to(tool) if entry and entry.is_for(tool) else tool
 
     return catalog.only(map(served, catalog))
 
@@ -78,7 +78,7 @@ def rewrites_of(
 
 
 def _state(entry: Rewording, old: Tool, new: Tool) -> State:
-    if entry.fingerprint != old.fingerprint:
+    if not entry.is_for(old):
         return "stale"
     if not entry.served:
         return "rejected" if "rejected" in entry.remarks else "disabled"
