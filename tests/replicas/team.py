@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import json
 import subprocess
-import time
 from collections import Counter
 from contextlib import asynccontextmanager, closing, contextmanager
 
@@ -15,6 +14,7 @@ from benchmarks.hop.clients import LEGACY, MODERN, HttpClient
 from benchmarks.hop.processes import PATIENCE_SECONDS, Replica, free_port, wait_for_port
 from tests.needs import ROOT, need
 from tests.postgres import Cluster
+from tests.server.harness import until
 from toolsift.config.sections.store import StoreSettings
 from toolsift.server.access.keys import create_key
 from toolsift.store import open_store
@@ -139,10 +139,3 @@ class Load:
                     self.cut_off.append(error)
                     await client.reconnect()
                 await asyncio.sleep(self._pause)
-
-
-async def until(condition, pause=0.01):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        await asyncio.sleep(pause)

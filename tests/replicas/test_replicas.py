@@ -3,7 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.replicas.team import CLIENTS, Load, Team, until
+from tests.replicas.team import CLIENTS, Load, Team
+from tests.server.harness import until
 
 FAIL_TIMEOUT_SECONDS = 2
 """How long nginx leaves a replica alone that has refused connections."""

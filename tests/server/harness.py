@@ -59,10 +59,10 @@ async def gateway(servers, *, replicated=False, wait=True, **config):
             served.close()
 
 
-async def until(condition):
+async def until(condition, pause=0.01):
     async with asyncio.timeout(DEADLINE):
         while not (value := condition()):
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause)
     return value
 
 
