@@ -21,8 +21,8 @@ from benchmarks.hop.clients import LEGACY, MODERN
 from benchmarks.hop.processes import until_idle
 from benchmarks.load import ECHO, connect, cpu_seconds, toolsift
 from tests.postgres import Cluster, run_sql
-from toolsift.evaluate.queries import read_queries
-from toolsift.retrieval.request import read_request
+from toolsift.authoring.evaluate.queries import read_queries
+from toolsift.search.request import read_request
 
 AT_ONCE = 8
 STORED_BYTES = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class

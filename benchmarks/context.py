@@ -18,8 +18,8 @@ from statistics import mean, median
 from hop.clients import over_stdio
 from rs_bpe.bpe import openai
 
-from toolsift.evaluate.queries import read_queries
-from toolsift.jsonvalue import compact
+from toolsift.authoring.evaluate.queries import read_queries
+from toolsift.base.jsonvalue import compact
 from toolsift.toolbox import Toolbox
 
 count = openai.o200k_base().count

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from scipy.stats import spearmanr
 
+from toolsift.authoring.lint import COMPONENTS, score_tool
+from toolsift.authoring.lint.rubric import smells
+from toolsift.authoring.lint.rule import example
 from toolsift.catalog import Tool, read_catalog
 from toolsift.catalog.prose import sentences
-from toolsift.lint import COMPONENTS, score_tool
-from toolsift.lint.rubric import smells
-from toolsift.lint.rule import example
 
 PAPER = dict(zip(COMPONENTS, (0.560, 0.893, 0.898, 0.843, 0.791, 0.779), strict=True))
 PADDING = Path(__file__).with_name("lint_padding.json")

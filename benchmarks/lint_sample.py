@@ -8,10 +8,10 @@ import random
 from contextlib import closing
 from pathlib import Path
 
+from toolsift.authoring.lint import choose_rules, lint
+from toolsift.base.jsonvalue import compact
 from toolsift.catalog import read_catalog
-from toolsift.jsonvalue import compact
-from toolsift.lint import choose_rules, lint
-from toolsift.retrieval.offline import build_index
+from toolsift.search.offline import build_index
 from toolsift.store import open_store
 
 

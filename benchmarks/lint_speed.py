@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 
+from toolsift.authoring.lint import lint
 from toolsift.catalog import read_catalog
-from toolsift.lint import lint
-from toolsift.retrieval.offline import Index, build_index
+from toolsift.search.offline import Index, build_index
 from toolsift.store import open_store
 
 

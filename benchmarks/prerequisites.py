@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from toolsift.acceptance.spotting import Context, in_result
-from toolsift.result import Result
+from toolsift.authoring.check.spotting import Context, in_result
+from toolsift.protocol.result import Result
 
 CONTEXT = Context(frozenset({"inspect_order", "ship_order"}), frozenset({"ship_order"}))
 STATED = [

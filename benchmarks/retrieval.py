@@ -8,8 +8,15 @@ from statistics import fmean
 from retrieval_peers import peers, run, toolsift
 from retrieval_sets import arguments, print_header, print_row, read_sets, store_at
 
-from toolsift.evaluate.retrieval import DEPTH, Ranking, compare, estimate, mean_score, refusal_rate
-from toolsift.retrieval.offline import build_index
+from toolsift.authoring.evaluate.retrieval import (
+    DEPTH,
+    Ranking,
+    compare,
+    estimate,
+    mean_score,
+    refusal_rate,
+)
+from toolsift.search.offline import build_index
 
 BANDS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 

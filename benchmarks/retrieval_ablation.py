@@ -9,7 +9,7 @@ from statistics import fmean
 from retrieval_fit import Case, case_of, english, fit_ranking, recall, reciprocal_rank
 from retrieval_sets import arguments, print_header, print_row, read_sets, store_at
 
-from toolsift.retrieval.offline import build_index
+from toolsift.search.offline import build_index
 
 PARTS = {
     "meaning": ("meaning", "context_meaning", "server_meaning", "topic"),

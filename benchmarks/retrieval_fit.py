@@ -13,13 +13,13 @@ import numpy as np
 from retrieval_sets import LabelledSet, arguments, print_header, print_row, read_sets, store_at
 from scipy.optimize import minimize
 
+from toolsift.authoring.evaluate.queries import Query
 from toolsift.config.sections.search import SearchSettings
-from toolsift.evaluate.queries import Query
-from toolsift.retrieval import ranking
-from toolsift.retrieval.evidence import Evidence
-from toolsift.retrieval.offline import Index, build_index
-from toolsift.retrieval.ranking import Weights
-from toolsift.retrieval.request import read_request
+from toolsift.search import ranking
+from toolsift.search.evidence import Evidence
+from toolsift.search.offline import Index, build_index
+from toolsift.search.ranking import Weights
+from toolsift.search.request import read_request
 from toolsift.store.interface import Store
 
 # A family of sets counts about as much as any other, however many queries it has.

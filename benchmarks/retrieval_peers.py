@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from toolsift.authoring.evaluate.queries import Query
+from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking
 from toolsift.catalog import Catalog
 from toolsift.config.sections.search import SearchSettings
-from toolsift.evaluate.queries import Query
-from toolsift.evaluate.retrieval import DEPTH, Ranking
-from toolsift.retrieval.bm25 import Field, FieldBuilder
-from toolsift.retrieval.models.choice import ENGLISH, chosen, load_embedder
-from toolsift.retrieval.models.embedder import Floats
-from toolsift.retrieval.offline import build_index
-from toolsift.retrieval.vectors import Vectors
-from toolsift.retrieval.words import spaced, terms
+from toolsift.search.bm25 import Field, FieldBuilder
+from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
+from toolsift.search.models.embedder import Floats
+from toolsift.search.offline import build_index
+from toolsift.search.vectors import Vectors
+from toolsift.search.words import spaced, terms
 from toolsift.store.interface import Store
 
 Search = Callable[[str], list[str]]

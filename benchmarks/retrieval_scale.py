@@ -21,10 +21,10 @@ import psutil
 import retrieval_peers as peers
 from retrieval_sets import LabelledSet, arguments, print_header, print_row, read_sets, store_at
 
+from toolsift.authoring.evaluate.retrieval import mean_score
 from toolsift.catalog import Catalog, Server
 from toolsift.config.sections.search import SearchSettings
-from toolsift.evaluate.retrieval import mean_score
-from toolsift.retrieval.models.choice import ENGLISH, chosen, load_embedder
+from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
 
 SEARCHES = ("FastMCP", "stemmed BM25", "dense only", "toolsift")
 PLOTTED_SIZES = (125, 250, 500, 1000, 2000, 4500)

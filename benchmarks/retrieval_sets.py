@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from toolsift.authoring.evaluate.queries import Query, read_queries
 from toolsift.catalog import Catalog, read_catalog
-from toolsift.evaluate.queries import Query, read_queries
 from toolsift.store.interface import Store
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite

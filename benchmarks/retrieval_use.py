@@ -10,12 +10,12 @@ from statistics import fmean
 from retrieval_peers import fastmcp, run, toolsift
 from retrieval_sets import LabelledSet, arguments, print_header, print_row, read_sets, store_at
 
+from toolsift.authoring.evaluate.queries import Query
+from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, compare, mean_score, rank_all
 from toolsift.catalog import Catalog, Server
-from toolsift.evaluate.queries import Query
-from toolsift.evaluate.retrieval import DEPTH, Ranking, compare, mean_score, rank_all
-from toolsift.retrieval.learning import History
-from toolsift.retrieval.offline import Index, build_index
-from toolsift.retrieval.words import spaced
+from toolsift.search.learning import History
+from toolsift.search.offline import Index, build_index
+from toolsift.search.words import spaced
 from toolsift.store.interface import Store
 
 STREAM = 600

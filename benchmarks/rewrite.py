@@ -17,16 +17,16 @@ from pathlib import Path
 from retrieval_sets import arguments
 
 from toolsift.agent.chat import Message, Reply
+from toolsift.authoring.evaluate.queries import read_queries
+from toolsift.authoring.rewrite.ablation import ablate
+from toolsift.authoring.rewrite.bench import Bench
+from toolsift.authoring.rewrite.brief import briefs_for
+from toolsift.authoring.rewrite.file import OverlayFile
+from toolsift.authoring.rewrite.run import draft_into
+from toolsift.authoring.rewrite.status import statuses
+from toolsift.authoring.rewrite.verify import verify, with_verdict
 from toolsift.catalog import read_catalog
 from toolsift.config import Config
-from toolsift.evaluate.queries import read_queries
-from toolsift.rewrite.ablation import ablate
-from toolsift.rewrite.bench import Bench
-from toolsift.rewrite.brief import briefs_for
-from toolsift.rewrite.file import OverlayFile
-from toolsift.rewrite.run import draft_into
-from toolsift.rewrite.status import statuses
-from toolsift.rewrite.verify import verify, with_verdict
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
 

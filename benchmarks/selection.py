@@ -18,11 +18,11 @@ from toolsift.agent.chat import Usage
 from toolsift.agent.loop import Agent
 from toolsift.agent.models import chat_model
 from toolsift.agent.recorded import RecordedModel
+from toolsift.authoring.evaluate.queries import read_queries
+from toolsift.authoring.evaluate.runs import Outcome, compare, summarize
+from toolsift.authoring.evaluate.selection import isolated, select
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.config import Config
-from toolsift.evaluate.queries import read_queries
-from toolsift.evaluate.runs import Outcome, compare, summarize
-from toolsift.evaluate.selection import isolated, select
 from toolsift.toolbox import Toolbox
 
 SEED = 0

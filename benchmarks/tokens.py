@@ -13,9 +13,9 @@ import time
 import uuid
 from pathlib import Path
 
+from toolsift.base.jsonvalue import compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import read_catalog
-from toolsift.jsonvalue import compact
-from toolsift.tokens import estimate_tokens
 
 ORDINARY = ("prose", "JSON", "indented JSON")
 

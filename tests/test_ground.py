@@ -8,9 +8,9 @@ from hypothesis import given
 import toolsift
 from tests.strategies import json_values
 from toolsift import InputError
-from toolsift.files import parse_yaml, read_text, write_file
-from toolsift.jsonvalue import decode, encode
-from toolsift.masking import Masker
+from toolsift.base.files import parse_yaml, read_text, write_file
+from toolsift.base.jsonvalue import decode, encode
+from toolsift.base.masking import Masker
 
 
 def test_every_export_loads():

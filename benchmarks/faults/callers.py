@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from benchmarks.faults.plan import Answer
 from benchmarks.hop.clients import Client, HttpClient
-from toolsift.jsonvalue import decode, encode
-from toolsift.wire import messages
+from toolsift.base.jsonvalue import decode, encode
+from toolsift.protocol import messages
 
 ANSWER_SECONDS = 60
 

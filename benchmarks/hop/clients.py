@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 
 import httptools
 
-from toolsift import wire
-from toolsift.jsonvalue import decode, encode
-from toolsift.server.protocol import CAPABILITIES_KEY, VERSION_KEY
-from toolsift.wire import messages
+from toolsift import protocol as wire
+from toolsift.base.jsonvalue import decode, encode
+from toolsift.protocol import messages
+from toolsift.protocol.revisions import CAPABILITIES_KEY, VERSION_KEY
 
 LEGACY = "2025-11-25"
 MODERN = "2026-07-28"

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from toolsift import Toolbox
+from toolsift.base.jsonvalue import compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.config import load_config
-from toolsift.disclosure import listing_tokens
-from toolsift.jsonvalue import compact
-from toolsift.tokens import estimate_tokens
+from toolsift.search.disclosure import listing_tokens
 
 Call = tuple[str, dict[str, Any]]
 

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from toolsift.agent.events import Answer
     from toolsift.agent.loop import Agent
     from toolsift.agent.models import chat_model
-    from toolsift.caller import Caller, Confirmation
+    from toolsift.agent.sync import SyncToolbox
+    from toolsift.base.caller import Caller, Confirmation
+    from toolsift.base.errors import ConfigError, InputError, ModelError, ToolsiftError
     from toolsift.catalog import Tool
-    from toolsift.errors import ConfigError, InputError, ModelError, ToolsiftError
-    from toolsift.result import Result
-    from toolsift.retrieval.hits import Hit, Hits
+    from toolsift.protocol.result import Result
+    from toolsift.search.hits import Hit, Hits
     from toolsift.sources.functions import tool
-    from toolsift.sync import SyncToolbox
     from toolsift.toolbox import Toolbox
 
 __version__ = "0.1.0"
@@ -50,19 +50,19 @@ _HOMES = {
     "Agent": "agent.loop",
     "Answer": "agent.events",
     "Bridge": "agent.bridge",
-    "Caller": "caller",
-    "ConfigError": "errors",
-    "Confirmation": "caller",
+    "Caller": "base.caller",
+    "ConfigError": "base.errors",
+    "Confirmation": "base.caller",
     "Conversation": "agent.conversation",
-    "Hit": "retrieval.hits",
-    "Hits": "retrieval.hits",
-    "InputError": "errors",
-    "ModelError": "errors",
-    "Result": "result",
-    "SyncToolbox": "sync",
+    "Hit": "search.hits",
+    "Hits": "search.hits",
+    "InputError": "base.errors",
+    "ModelError": "base.errors",
+    "Result": "protocol.result",
+    "SyncToolbox": "agent.sync",
     "Tool": "catalog",
     "Toolbox": "toolbox",
-    "ToolsiftError": "errors",
+    "ToolsiftError": "base.errors",
     "chat_model": "agent.models",
     "tool": "sources.functions",
 }

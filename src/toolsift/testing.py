@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from toolsift.acceptance import live, saved
-from toolsift.acceptance.outcome import Outcome
-from toolsift.acceptance.workflow import Workflow, read_workflow
+from toolsift.authoring.check import live, saved
+from toolsift.authoring.check.outcome import Outcome
+from toolsift.authoring.check.workflow import Workflow, read_workflow
+from toolsift.authoring.report.check import as_text
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config import Config, load_config
-from toolsift.jsonvalue import JsonObject
-from toolsift.report.acceptance import as_text
 from toolsift.toolbox import Toolbox
 
 __all__ = ["assert_check", "check"]

@@ -11,10 +11,10 @@ from tests.agent.shop import GET, LIST, REFUND, WEATHER
 from toolsift.agent import events
 from toolsift.agent.chat import Usage
 from toolsift.agent.conversation import Conversation
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import InputError, ModelError
 from toolsift.catalog import Catalog, Server
-from toolsift.errors import InputError, ModelError
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 from toolsift.sources.functions import tool
 
 STATUS = "get the status of order ord_1"

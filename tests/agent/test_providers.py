@@ -14,10 +14,10 @@ from toolsift.agent.chat import Message, Prompt, UnusableReply, closed_object, c
 from toolsift.agent.models import chat_model
 from toolsift.agent.recorded import RecordedModel
 from toolsift.agent.schemas import fit_schema, own_arguments
+from toolsift.base.errors import InputError, ModelError
 from toolsift.catalog import Catalog, Server
+from toolsift.catalog.providers import RULES
 from toolsift.catalog.schema import follow, references
-from toolsift.errors import InputError, ModelError
-from toolsift.providers import RULES
 
 HELLO = Prompt("Be brief.", (Message("user", "Hello"),))
 SCORE = closed_object(score={"type": "integer", "minimum": 1})

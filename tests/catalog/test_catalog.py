@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.core import catalog, definition, tool
+from tests.toolbox import catalog, definition, tool
 from toolsift import InputError, Tool
 from toolsift.catalog import Server, read_catalog, snapshot_of
 from toolsift.catalog.hidden import find_hidden, reveal_hidden, strip_hidden, strip_hidden_in

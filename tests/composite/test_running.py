@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from toolsift.config import Config
 from toolsift.config.sections.composites import CompositeSettings
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 from toolsift.sources.composite import run_composite
 from toolsift.sources.composite.run import MAX_CALLS_AT_ONCE
 from toolsift.sources.composite.values import step_value

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from tests.core import toolbox
 from tests.needs import ROOT
 from tests.servers import recorded, scripted_entry
+from tests.toolbox import toolbox
 
 EXAMPLE = ROOT / "examples" / "orders"
 

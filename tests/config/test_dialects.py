@@ -3,8 +3,8 @@ import os
 import pytest
 
 from tests.config.files import put, servers_of
+from toolsift.base.errors import ConfigError
 from toolsift.config import load_config, refuse_loop
-from toolsift.errors import ConfigError
 
 
 @pytest.fixture(autouse=True)

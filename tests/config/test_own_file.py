@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.config.files import put, servers_of
+from toolsift.base.errors import ConfigError
 from toolsift.config import Config, load_config
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.keys import spelled
 from toolsift.config.variables import Scope, from_plain
-from toolsift.errors import ConfigError
 
 EXAMPLE = """\
 mcpServers:

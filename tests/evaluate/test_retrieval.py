@@ -4,13 +4,13 @@ import math
 import pytest
 from typer.testing import CliRunner
 
-from tests.core import catalog, definition
+from tests.toolbox import catalog, definition
 from toolsift import InputError
+from toolsift.authoring.evaluate.queries import Query, read_queries
+from toolsift.authoring.evaluate.retrieval import Ranking
+from toolsift.authoring.evaluate.stats import bootstrap_mean, mcnemar, paired_test, wilson
 from toolsift.catalog import snapshot_of
 from toolsift.cli.main import app
-from toolsift.evaluate.queries import Query, read_queries
-from toolsift.evaluate.retrieval import Ranking
-from toolsift.evaluate.stats import bootstrap_mean, mcnemar, paired_test, wilson
 
 EXPECTED = [
     Query("a", "refund, then mail", (frozenset({"s__x"}), frozenset({"s__y", "s__z"})), "dev"),

@@ -5,7 +5,7 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolsift.files import parse_json
+from toolsift.base.files import parse_json
 from toolsift.hosts import json_edit, toml_edit
 
 NAMES = st.text('ab"\\/*,{}é ', max_size=3)

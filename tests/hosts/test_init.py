@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 
 from tests.config.files import put
 from tests.people.terminal import at_terminal
+from toolsift.base.errors import InputError
+from toolsift.base.files import home
 from toolsift.cli.main import app
 from toolsift.config import load_config
 from toolsift.config.dialects import dialect_of, entries_in, server_sections
 from toolsift.config.document import read_document
-from toolsift.errors import InputError
-from toolsift.files import home
 from toolsift.hosts.apply import apply
 from toolsift.hosts.plan import plan_all
 from toolsift.hosts.sites import find_sites, user_files

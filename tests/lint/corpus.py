@@ -3,8 +3,8 @@
 
 from dataclasses import dataclass
 
+from toolsift.authoring.lint.rule import example
 from toolsift.catalog import Catalog, Server, Tool
-from toolsift.lint.rule import example
 
 PARTS = ("purpose", "guidelines", "limitations", "parameters")
 

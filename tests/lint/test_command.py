@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 from tests.agent.endpoint import Failure, ScriptedEndpoint, say
 from tests.lint.corpus import GOOD, TWINS
 from tests.servers import scripted_entry
+from toolsift.authoring.lint import COMPONENTS
+from toolsift.authoring.lint.rule import example
 from toolsift.cli.main import app
-from toolsift.lint import COMPONENTS
-from toolsift.lint.rule import example
 
 CLEAN = GOOD[0].tool().definition | {"annotations": {"readOnlyHint": True}}
 CHINESE = example("weather", "获取城市的天气")

@@ -2,10 +2,10 @@
 import pytest
 
 from tests.lint.corpus import TWINS, catalog
-from toolsift.evaluate.queries import Query
-from toolsift.lint import choose_rules, lint
-from toolsift.lint.rule import example
-from toolsift.retrieval.offline import build_index
+from toolsift.authoring.evaluate.queries import Query
+from toolsift.authoring.lint import choose_rules, lint
+from toolsift.authoring.lint.rule import example
+from toolsift.search.offline import build_index
 
 RULE = choose_rules(["N201"])
 

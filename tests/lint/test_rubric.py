@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.lint.corpus import GOOD, PADDING, PARTS, POOR, padded, tool
+from toolsift.authoring.lint import COMPONENTS, score_tool
+from toolsift.authoring.lint.reading.subject import Subject
+from toolsift.authoring.lint.rubric import smells
 from toolsift.catalog import Tool
-from toolsift.lint import COMPONENTS, score_tool
-from toolsift.lint.reading.subject import Subject
-from toolsift.lint.rubric import smells
 
 each_good = pytest.mark.parametrize("good", GOOD, ids=lambda good: good.name)
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.lint.corpus import GOOD, catalog
+from toolsift.authoring.lint import RULES, choose_rules, lint
+from toolsift.authoring.lint.rule import example
+from toolsift.authoring.report.rule_pages import all_pages
+from toolsift.base.errors import InputError
 from toolsift.config import Config
-from toolsift.errors import InputError
-from toolsift.lint import RULES, choose_rules, lint
-from toolsift.lint.rule import example
-from toolsift.report.rule_pages import all_pages
 
 PAGES = Path(__file__).parents[2] / "docs" / "rules"
 NUMBER = {"type": "number"}
@@ -29,7 +29,7 @@ def test_the_bad_example_triggers_its_rule_and_the_good_one_does_not(rule):
 
 
 def test_the_rule_pages_are_current():
-    """To renew them: python -m toolsift.report.rule_pages docs/rules"""
+    """To renew them: python -m toolsift.authoring.report.rule_pages docs/rules"""
     assert {page.name: page.read_text("utf-8") for page in PAGES.iterdir()} == all_pages()
 
 

@@ -5,10 +5,10 @@ import pytest
 from mcp import Client
 from typer.testing import CliRunner
 
+from toolsift.base.files import home
 from toolsift.catalog import Tool
 from toolsift.cli.main import app
 from toolsift.demo.tour import SERVERS, example_arguments
-from toolsift.files import home
 
 
 def test_the_demo_searches_describes_and_calls_and_leaves_nothing(scratch_home, monkeypatch):

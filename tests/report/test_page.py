@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.acceptance.publisher import Publisher
 from tests.agent.endpoint import ScriptedEndpoint, say
+from tests.check.publisher import Publisher
 from tests.needs import ROOT, need
 from tests.rewrite.kit import by_model, run, save_catalog, save_overlay, save_queries
-from toolsift.lint.rule import example
+from toolsift.authoring.lint.rule import example
 
 HOSTILE = (
     '<img src=x onerror="window.ran=1">',

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.results.kit import Desk, json_result, log, text_result
-from toolsift.errors import InputError
+from toolsift.base.errors import InputError
 from toolsift.results import scan, stored
 from toolsift.results.filters import parse_filter
 from toolsift.results.paths import parse_path, path_text

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from tests import peers
-from tests.core import toolbox
 from tests.results.kit import check_budget
+from tests.toolbox import toolbox
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.results.kit import Desk, count_tokens, image, json_result, log, orders, text_result
-from toolsift.jsonvalue import compact
+from toolsift.base.jsonvalue import compact
 from toolsift.results.schema import READ_RESULT_TOOL
 
 ORDERS = orders(400)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchmarks.tokens import ORDINARY, samples
 from tests.results.kit import count_tokens
-from toolsift.tokens import estimate_tokens
+from toolsift.base.tokens import estimate_tokens
 
 SAMPLES = samples()
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from tests.agent.endpoint import say
+from toolsift.authoring.lint.rule import example
+from toolsift.base.masking import Masker
 from toolsift.catalog import read_catalog
 from toolsift.catalog.overlay import read_overlay
 from toolsift.cli.main import app
 from toolsift.config import Config
-from toolsift.core.arrange import Arranger
-from toolsift.lint.rule import example
-from toolsift.masking import Masker
+from toolsift.toolbox.arrange import Arranger
 
 OVERLAY = Path("overlay.yaml")
 FIND = example(

@@ -20,11 +20,11 @@ from tests.rewrite.kit import (
     served,
 )
 from tests.servers import scripted_entry
+from toolsift.authoring.lint.rule import example
+from toolsift.authoring.rewrite.brief import Brief
+from toolsift.authoring.rewrite.trace import Tracer
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
-from toolsift.lint.rule import example
-from toolsift.rewrite.brief import Brief
-from toolsift.rewrite.trace import Tracer
-from toolsift.tokens import estimate_tokens
 
 
 def test_rules_sort_what_is_stated_and_ask_for_the_rest():
@@ -134,7 +134,7 @@ def test_an_unusable_reply_falls_back_to_rules(endpoint):
 
 
 def test_drafts_made_before_the_model_fails_are_saved(endpoint, monkeypatch):
-    monkeypatch.setattr("toolsift.rewrite.model.AT_ONCE", 1)
+    monkeypatch.setattr("toolsift.authoring.rewrite.model.AT_ONCE", 1)
     save_catalog(FIND, GET)
     endpoint.play(for_get_order(Failure(401)))
     rewrite(*by_model(endpoint), code=1)

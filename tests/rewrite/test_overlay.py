@@ -18,9 +18,9 @@ from tests.rewrite.kit import (
     save_overlay,
     served,
 )
+from toolsift.authoring.rewrite.file import OverlayFile
+from toolsift.base.errors import InputError
 from toolsift.catalog.overlay import SECTIONS, Rewording, parse_overlay, read_overlay
-from toolsift.errors import InputError
-from toolsift.rewrite.file import OverlayFile
 
 GAP = "TODO: What does it not cover, return or change? Is there a cap?"
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=30) | st.sampled_from(

@@ -21,8 +21,8 @@ from tests.rewrite.kit import (
     save_queries,
     served,
 )
+from toolsift.authoring.lint.rule import example
 from toolsift.catalog.overlay import read_overlay
-from toolsift.lint.rule import example
 
 TWINS = [example(name, "Search information.") for name in ("alpha", "beta")]
 

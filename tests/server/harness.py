@@ -18,7 +18,7 @@ from mcp_types import jsonrpc_message_adapter
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import scripted_entry
-from toolsift import wire
+from toolsift import protocol as wire
 from toolsift.config import Config
 from toolsift.server.access.keys import create_key
 from toolsift.server.address import Address

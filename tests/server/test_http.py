@@ -18,7 +18,7 @@ from tests.server.harness import (
     until,
 )
 from tests.servers import recorded
-from toolsift.errors import InputError
+from toolsift.base.errors import InputError
 from toolsift.server.address import Address
 from toolsift.server.http import exchange, sessions
 

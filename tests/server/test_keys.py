@@ -17,8 +17,8 @@ from tests.server.harness import (
     key_for,
     write_config,
 )
+from toolsift.base.errors import StoreError
 from toolsift.cli.main import app
-from toolsift.errors import StoreError
 from toolsift.server.access import keys, mirror, signin, verifiers
 from toolsift.server.address import Address
 

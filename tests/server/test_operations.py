@@ -30,8 +30,8 @@ from tests.server.harness import (
 )
 from tests.servers import recorded
 from tests.servers.serving import Served
-from toolsift.errors import StoreError
-from toolsift.masking import Masker
+from toolsift.base.errors import StoreError
+from toolsift.base.masking import Masker
 from toolsift.server.access import keys, mirror
 from toolsift.server.operations import logs, readiness
 from toolsift.store import open_store

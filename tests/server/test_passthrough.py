@@ -13,7 +13,7 @@ from mcp.shared.uri_template import UriTemplate
 
 from tests.server.harness import ERAS, META, calling, gateway, raw, scripted, sdk, until
 from tests.servers import recorded
-from toolsift.errors import ServerError
+from toolsift.base.errors import ServerError
 from toolsift.server import uris
 
 pairings = pytest.mark.parametrize(("host", "upstream"), [(h, u) for h in ERAS for u in ERAS])

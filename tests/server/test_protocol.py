@@ -8,9 +8,9 @@ from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp_types import jsonrpc, methods, version
 
 from tests.server.harness import MODERN, envelope, gateway, raw, scripted
-from toolsift.errors import ServerError
-from toolsift.server import protocol
-from toolsift.wire import messages
+from toolsift.base.errors import ServerError
+from toolsift.protocol import messages
+from toolsift.protocol import revisions as protocol
 
 
 def test_constants_are_the_sdks():

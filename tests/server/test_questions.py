@@ -23,7 +23,7 @@ from tests.server.harness import (
     until,
 )
 from tests.servers import recorded
-from toolsift.errors import ServerError
+from toolsift.base.errors import ServerError
 from toolsift.server import rounds
 
 ASKABLE = {"elicitation": {}}

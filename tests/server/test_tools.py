@@ -12,8 +12,8 @@ from rs_bpe.bpe import openai
 
 from tests.server.harness import ERAS, gateway, raw, scripted, sdk, text_of, toolbox_of, until
 from tests.servers import recorded
+from toolsift.base.jsonvalue import compact
 from toolsift.catalog import Catalog, Server
-from toolsift.jsonvalue import compact
 from toolsift.server import definitions
 from toolsift.server import gateway as gateway_module
 from toolsift.server.gateway import Gateway

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.postgres import postgres, postgres_url, run_sql  # noqa: F401
-from toolsift import files
+from toolsift.base import files
 from toolsift.config.sections.store import StoreSettings
 from toolsift.store import open_store
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from toolsift.errors import StoreError
+from toolsift.base.errors import StoreError
 from toolsift.store import schema, sql
 from toolsift.store.interface import StoredResult, Use
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from toolsift.errors import StoreError
+from toolsift.base.errors import StoreError
 
 GATEWAY = """
 import sys

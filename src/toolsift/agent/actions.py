@@ -9,9 +9,9 @@ from toolsift.agent.events import Calling, Returned
 from toolsift.agent.repeats import Repeats
 from toolsift.agent.shelf import Shelf
 from toolsift.agent.verbs import Action
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, digest
-from toolsift.result import Result
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.protocol.result import Result
 
 MAX_PARALLEL_CALLS = 16
 

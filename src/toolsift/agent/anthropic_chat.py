@@ -6,8 +6,8 @@ from typing import Any
 from toolsift.agent.chat import Ending, Message, OnText, Prompt, Reply, ToolCall, Usage
 from toolsift.agent.endpoint import Endpoint
 from toolsift.agent.schemas import anthropic_tool
-from toolsift.jsonvalue import JsonObject, compact, digest
-from toolsift.providers import RULES
+from toolsift.base.jsonvalue import JsonObject, compact, digest
+from toolsift.catalog.providers import RULES
 
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "length",

@@ -8,14 +8,14 @@ from toolsift.agent import verbs
 from toolsift.agent.chat import ToolCall
 from toolsift.agent.intent import shortened
 from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
-from toolsift.caller import LOCAL, Caller
+from toolsift.base.caller import LOCAL, Caller
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.catalog import Tool
-from toolsift.disclosure import listed_definition
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, as_object, compact
-from toolsift.providers import RULES
-from toolsift.result import Result
+from toolsift.catalog.providers import RULES
+from toolsift.protocol.result import Result
 from toolsift.results.schema import READ_RESULT_TOOL
+from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
 
 Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic"]

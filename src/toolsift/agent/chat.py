@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from toolsift.errors import ModelError
-from toolsift.jsonvalue import JsonObject, compact, decode
-from toolsift.providers import ProviderRules
+from toolsift.base.errors import ModelError
+from toolsift.base.jsonvalue import JsonObject, compact, decode
+from toolsift.catalog.providers import ProviderRules
 
 OnText: TypeAlias = Callable[[str], None]
 Ending: TypeAlias = Literal["complete", "length", "refusal"]
@@ -114,7 +114,7 @@ async def complete_json(
     model: ChatModel, system: str, text: str, schema: JsonObject, *, max_tokens: int = 1024
 ) -> JsonObject:
     """One completion that fits `schema`. Raises `UnusableReply` if it does not."""
-    from toolsift.validation import Validator
+    from toolsift.toolbox.validation import Validator
 
     # Some servers ignore the constraint, and none of the local ones shows it to the model.
     system = f"{system}\n\nReply with JSON of this schema: {compact(schema)}"

@@ -15,10 +15,10 @@ from toolsift.agent.meter import Meter
 from toolsift.agent.schemas import fit_schema
 from toolsift.agent.turns import answer_of
 from toolsift.agent.wording import NO_TOOL, full_text, takes_arguments
+from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog import Tool
-from toolsift.disclosure import listed_definition
-from toolsift.jsonvalue import JsonObject, digest
 from toolsift.results.schema import READ_RESULT_TOOL
+from toolsift.search.disclosure import listed_definition
 
 
 @dataclass

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from toolsift.agent.chat import Message, Prompt
+from toolsift.base.jsonvalue import compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
-from toolsift.jsonvalue import compact
-from toolsift.tokens import estimate_tokens
 
 _MESSAGE_OVERHEAD = 5
 _NOT_WORTH_COLLAPSING = 200

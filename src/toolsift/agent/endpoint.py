@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolsift.errors import InputError, ModelError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import InputError, ModelError
+from toolsift.base.jsonvalue import JsonObject
 
 _CURES = {
     401: "Check the API key.",

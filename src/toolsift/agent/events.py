@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar, Literal, TypeAlias
 
 from toolsift.agent.chat import Usage
-from toolsift.errors import Failure
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import Failure
+from toolsift.base.jsonvalue import JsonObject
 
 Reason: TypeAlias = Literal[
     "answered",

@@ -16,8 +16,8 @@ from toolsift.agent.meter import Meter
 from toolsift.agent.settings import AgentSettings
 from toolsift.agent.shelf import Shelf
 from toolsift.agent.turns import native_turn
-from toolsift.caller import LOCAL, Caller, Confirmation
-from toolsift.errors import InputError
+from toolsift.base.caller import LOCAL, Caller, Confirmation
+from toolsift.base.errors import InputError
 from toolsift.toolbox import Toolbox
 
 

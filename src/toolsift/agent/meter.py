@@ -9,8 +9,8 @@ from toolsift.agent.conversation import prompt_tokens
 from toolsift.agent.events import Collapsed, Replied, Stop, Text
 from toolsift.agent.shelf import Shelf
 from toolsift.agent.wording import system_prompt
-from toolsift.jsonvalue import JsonObject
-from toolsift.tokens import estimate_tokens
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.tokens import estimate_tokens
 
 
 @dataclass

@@ -7,7 +7,7 @@ from toolsift.agent.anthropic_chat import AnthropicChat
 from toolsift.agent.chat import ChatModel
 from toolsift.agent.endpoint import Endpoint, from_environment
 from toolsift.agent.openai_chat import OpenAIChat
-from toolsift.errors import InputError
+from toolsift.base.errors import InputError
 
 _PROVIDERS = ("openai", "anthropic")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import anyio.to_thread
 
 from toolsift.agent.chat import ChatModel, Message, OnText, Prompt, Reply, ToolCall, Usage
-from toolsift.files import write_file
-from toolsift.jsonvalue import decode, digest, encode
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import decode, digest, encode
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from toolsift.agent.events import Stop
-from toolsift.jsonvalue import JsonObject, digest
+from toolsift.base.jsonvalue import JsonObject, digest
 
 MAX_TRIES = 3
 

@@ -7,9 +7,9 @@ import hashlib
 import re
 from typing import Any
 
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.catalog.providers import RULES, ProviderRules, refused_parameters
 from toolsift.catalog.schema import follow
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.providers import RULES, ProviderRules, refused_parameters
 
 _MAX_BRANCH_DEPTH = 8
 

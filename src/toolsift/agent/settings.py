@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from toolsift.errors import InputError
+from toolsift.base.errors import InputError
 
 Strategy: TypeAlias = Literal["all", "retrieve", "staged"]
 Placement: TypeAlias = Literal["tools", "system", "message"]

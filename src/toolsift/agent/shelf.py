@@ -9,13 +9,13 @@ from toolsift.agent.conversation import Conversation
 from toolsift.agent.events import OnEvent, Shown
 from toolsift.agent.schemas import chat_tool
 from toolsift.agent.settings import AgentSettings
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool
-from toolsift.disclosure import listed_definition
-from toolsift.jsonvalue import JsonObject, compact
-from toolsift.providers import ProviderRules
+from toolsift.catalog.providers import ProviderRules
 from toolsift.results.schema import READ_RESULT_TOOL
-from toolsift.tokens import estimate_tokens
+from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
 
 _TALKING_SHARE = 8

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from toolsift.agent.chat import ToolCall, parse_object
 from toolsift.agent.schemas import own_arguments
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import InputError, Refusal
+from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.catalog import Catalog
-from toolsift.errors import InputError, Refusal
-from toolsift.jsonvalue import JsonObject, as_object, compact
-from toolsift.providers import ProviderRules
-from toolsift.result import Result
+from toolsift.catalog.providers import ProviderRules
+from toolsift.protocol.result import Result
 from toolsift.results.schema import READ_RESULT_TOOL
 from toolsift.toolbox import Toolbox
-from toolsift.validation import unwrap_call
+from toolsift.toolbox.validation import unwrap_call
 
 SEARCH, DESCRIBE, CALL, READ = "search_tools", "describe_tools", "call_tool", "read_result"
 VERBS = (SEARCH, DESCRIBE, CALL, READ)

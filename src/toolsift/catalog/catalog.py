@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from toolsift.base.jsonvalue import digest, nested_deeper_than
 from toolsift.catalog.tool import Tool
-from toolsift.jsonvalue import digest, nested_deeper_than
 
 MAX_DEFINITION_NESTING = 100
 

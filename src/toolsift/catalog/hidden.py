@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolsift.jsonvalue import compact, map_strings
+from toolsift.base.jsonvalue import compact, map_strings
 
 _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
 _INVISIBLE = (

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import fold_key, is_version, parse_yaml, read_text
 from toolsift.catalog.tool import Tool
-from toolsift.errors import InputError
-from toolsift.files import fold_key, is_version, parse_yaml, read_text
 
 FORMAT_VERSION = 1
 MAX_OVERLAY_BYTES = 32 * 2**20

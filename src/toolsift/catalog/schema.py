@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject, as_object
 
 _DEFINITIONS = ("$defs", "definitions")
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import is_version, parse_json, read_text
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.catalog import Catalog, Server
-from toolsift.errors import InputError
-from toolsift.files import is_version, parse_json, read_text
-from toolsift.jsonvalue import JsonObject
 
 FORMAT_VERSION = 1
 

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.hidden import reveal_hidden
+from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.cli.common import (
     ConfigOption,
     JsonOption,
@@ -18,13 +21,10 @@ from toolsift.cli.common import (
     refresh,
     say,
 )
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
-from toolsift.policy.patterns import matches, matches_tool
 
 if TYPE_CHECKING:
-    from toolsift.core.approvals import Held
     from toolsift.toolbox import Toolbox
+    from toolsift.toolbox.approvals import Held
 
 
 def command(

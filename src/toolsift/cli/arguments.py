@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import encoding_of, parse_json
+from toolsift.base.jsonvalue import JsonObject, decode
 from toolsift.catalog import Tool
 from toolsift.catalog.schema import with_branches
-from toolsift.errors import InputError
-from toolsift.files import encoding_of, parse_json
-from toolsift.jsonvalue import JsonObject, decode
 
 MAX_STDIN_BYTES = 64 * 2**20
 

@@ -12,17 +12,17 @@ import typer
 
 from toolsift.agent import events
 from toolsift.agent.conversation import Conversation
-from toolsift.caller import Caller, Confirmation
+from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.errors import InputError, ModelError
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import JsonObject, compact, encode
+from toolsift.base.masking import Masker
 from toolsift.catalog import read_catalog
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.cli import common
 from toolsift.cli.live import warn_of_failures
 from toolsift.cli.model_options import LoopOptions, with_loop_options
-from toolsift.disclosure.clip import clip
-from toolsift.errors import InputError, ModelError
-from toolsift.files import write_file
-from toolsift.jsonvalue import JsonObject, compact, encode
-from toolsift.masking import Masker
+from toolsift.text.clip import clip
 
 if TYPE_CHECKING:
     from toolsift.agent.loop import Agent

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.caller import Caller, Confirmation
+from toolsift.base.caller import Caller, Confirmation
 from toolsift.catalog import Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.cli import common
 from toolsift.cli.arguments import Words, parse, typed
 from toolsift.cli.live import print_result
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.caller import LOCAL
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import InputError, SourceError
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
 from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
-from toolsift.errors import InputError, SourceError
-from toolsift.files import write_file
-from toolsift.jsonvalue import JsonObject
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 
 if TYPE_CHECKING:
-    from toolsift.acceptance.outcome import Outcome
-    from toolsift.acceptance.routes import Route
-    from toolsift.acceptance.workflow import Workflow
+    from toolsift.authoring.check.outcome import Outcome
+    from toolsift.authoring.check.routes import Route
+    from toolsift.authoring.check.workflow import Workflow
     from toolsift.config import Config
     from toolsift.toolbox import Toolbox
 
@@ -55,9 +55,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Test that an integration works, in five gates that write nothing."""
-    from toolsift.acceptance.outcome import rejudge
-    from toolsift.acceptance.saved import read_report
-    from toolsift.acceptance.workflow import Workflow, read_workflow
+    from toolsift.authoring.check.outcome import rejudge
+    from toolsift.authoring.check.saved import read_report
+    from toolsift.authoring.check.workflow import Workflow, read_workflow
 
     if rerun and (init or gateway or command or url):
         raise InputError("--rerun reaches no server. Drop --init, --gateway, --command and --url.")
@@ -90,7 +90,7 @@ def _keep_apart(*paths: Path | None) -> None:
 def _live(
     config: "Config", workflow: "Workflow", *, gateway: bool, explore: bool, recorded: bool
 ) -> "Outcome":
-    from toolsift.acceptance import live
+    from toolsift.authoring.check import live
     from toolsift.toolbox import Toolbox
 
     # In direct mode the gateway has no five tools.
@@ -109,7 +109,7 @@ def _live(
 
 
 def _through_gateway(toolbox: "Toolbox") -> "Route":
-    from toolsift.acceptance.routes import ThroughGateway
+    from toolsift.authoring.check.routes import ThroughGateway
     from toolsift.server.tools import Tools
 
     tools = Tools(toolbox)
@@ -121,7 +121,7 @@ def _through_gateway(toolbox: "Toolbox") -> "Route":
 
 
 def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bool) -> None:
-    from toolsift.acceptance.draft import draft
+    from toolsift.authoring.check.draft import draft
 
     if path and path.exists():
         raise InputError(f"{path} exists, and was left as it is. Choose another path.")
@@ -140,8 +140,8 @@ def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bo
 def _report(
     outcome: "Outcome", output: Path | None, junit: Path | None, html: Path | None, as_json: bool
 ) -> None:
-    from toolsift.acceptance import saved
-    from toolsift.report import acceptance
+    from toolsift.authoring.check import saved
+    from toolsift.authoring.report import check as acceptance
 
     report = saved.as_json(outcome) if as_json or output else {}
     try:
@@ -162,14 +162,14 @@ def _save(
     junit: Path | None,
     html: Path | None,
 ) -> None:
-    from toolsift.report import acceptance
+    from toolsift.authoring.report import check as acceptance
 
     if output:
         write_file(output, json.dumps(report, indent=2) + "\n")
     if junit:
         write_file(junit, acceptance.as_junit(outcome))
     if html:
-        from toolsift.report.page import Page, render
+        from toolsift.authoring.report.page import Page, render
 
         page = Page(f"Check of {outcome.seen.server.name}", checks=[outcome])
         write_file(html, render(page, outcome.masker))

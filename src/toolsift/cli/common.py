@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import typer
 
-from toolsift.caller import Caller, Confirmation
+from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.errors import ConfigError, InputError, SourceError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.errors import ConfigError, InputError, SourceError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -94,7 +94,7 @@ def load_catalog(
 def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
     """The tools that `--tool` picks: all, with no pattern. One that matches none is an error."""
     from toolsift.catalog.nearest import nearest_names
-    from toolsift.policy.patterns import matches_tool
+    from toolsift.catalog.patterns import matches_tool
 
     for pattern in patterns:
         if not any(matches_tool(tool, [pattern]) for tool in tools):

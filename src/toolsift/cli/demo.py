@@ -27,9 +27,9 @@ def command(
     json: common.JsonOption = False,
 ) -> None:
     """See a request go through search, describe and call. It needs no key and no config."""
-    from toolsift.core.queries import checked_queries
     from toolsift.demo.tour import SERVERS, demo_config, scratch_state, take_tour
     from toolsift.toolbox import Toolbox
+    from toolsift.toolbox.queries import checked_queries
 
     [wanted] = checked_queries(" ".join(request) if request else DEFAULT_REQUEST, (), 1)
 
@@ -48,10 +48,10 @@ def command(
 
 def _five_tools_tokens(servers: tuple[str, ...]) -> int:
     """What the gateway's own tools and instructions cost."""
+    from toolsift.base.tokens import estimate_tokens
     from toolsift.catalog import Tool
-    from toolsift.disclosure import listing_tokens
+    from toolsift.search.disclosure import listing_tokens
     from toolsift.server.definitions import SEARCH_INSTRUCTIONS, five_tools
-    from toolsift.tokens import estimate_tokens
 
     listed = (Tool.of("", tool) for tool in five_tools([(name, "") for name in servers]))
     return listing_tokens(listed) + estimate_tokens(SEARCH_INSTRUCTIONS)
@@ -90,8 +90,8 @@ def _print_step(console: "Console", number: int, step: "Step") -> None:
 
 def _laid_out(reply: str) -> str:
     """A JSON object gets a line for each key and each item; other text stays as it is."""
-    from toolsift.jsonvalue import compact
-    from toolsift.result import Result
+    from toolsift.base.jsonvalue import compact
+    from toolsift.protocol.result import Result
 
     data = Result.of_text(reply).data
     if not isinstance(data, dict):

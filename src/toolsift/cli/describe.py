@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
 from toolsift.cli.live import warn_of_failures
-from toolsift.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

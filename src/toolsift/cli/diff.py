@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError, SourceError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.cli import common
 from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
-from toolsift.errors import InputError, SourceError
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
@@ -27,8 +27,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Sort the changes to a catalog into breaking, risk-changing and harmless."""
-    from toolsift.acceptance.diff import KINDS, compare
-    from toolsift.masking import Masker
+    from toolsift.authoring.check.diff import KINDS, compare
+    from toolsift.base.masking import Masker
 
     if new and (config or command or url):
         raise InputError("Compare with a second snapshot or with live servers, not with both.")

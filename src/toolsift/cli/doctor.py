@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.cli import common
-from toolsift.jsonvalue import JsonObject, compact
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
+from toolsift.authoring.evaluate.queries import read_queries, sampled
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.overlay import read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import LoopOptions, with_loop_options
-from toolsift.errors import InputError
-from toolsift.evaluate.queries import read_queries, sampled
-from toolsift.files import write_file
-from toolsift.jsonvalue import JsonObject
 
 _REGRESSIONS_SHOWN = 10
 _TESTED = ["fixed", "broken", "p"]
@@ -42,9 +42,9 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the original descriptions, each mix of components and the full rewrite."""
-    from toolsift.rewrite.ablation import ablate
-    from toolsift.rewrite.bench import Bench, open_judge
-    from toolsift.rewrite.mixes import parse_mix
+    from toolsift.authoring.rewrite.ablation import ablate
+    from toolsift.authoring.rewrite.bench import Bench, open_judge
+    from toolsift.authoring.rewrite.mixes import parse_mix
     from toolsift.store import open_store
 
     mixes = [parse_mix(text) for text in mix] if mix else None

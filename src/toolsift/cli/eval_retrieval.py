@@ -7,6 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.authoring.evaluate.queries import Query, read_queries, with_catalog_names
+from toolsift.authoring.evaluate.retrieval import DEPTH, METRICS, Ranking, rank_all
+from toolsift.authoring.evaluate.retrieval_report import SHOWN, comparison, read_run, report
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.cli.common import (
     CatalogOption,
@@ -22,12 +28,6 @@ from toolsift.cli.common import (
     say,
     warn,
 )
-from toolsift.errors import InputError
-from toolsift.evaluate.queries import Query, read_queries, with_catalog_names
-from toolsift.evaluate.retrieval import DEPTH, METRICS, Ranking, rank_all
-from toolsift.evaluate.retrieval_report import SHOWN, comparison, read_run, report
-from toolsift.files import write_file
-from toolsift.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.config import Config
@@ -54,7 +54,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Measure how often search finds the tools that labelled queries need."""
-    from toolsift.disclosure import listing_tokens
+    from toolsift.search.disclosure import listing_tokens
 
     floors = dict(map(_floor, fail_under or ()))
     earlier = read_run(compare) if compare else None
@@ -93,9 +93,9 @@ def _floor(text: str) -> tuple[str, float]:
 
 def _rank(queries: list[Query], tools: Catalog, config: "Config") -> list[Ranking]:
     """Ranks as the gateway does, but with nothing learned from use, so that runs repeat."""
-    from toolsift.evaluate.replies import reply_tokens
-    from toolsift.retrieval.hits import Hits
-    from toolsift.retrieval.offline import build_index
+    from toolsift.authoring.evaluate.replies import reply_tokens
+    from toolsift.search.hits import Hits
+    from toolsift.search.offline import build_index
     from toolsift.store import open_store
 
     cost = reply_tokens(tools, config)

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from toolsift.authoring.evaluate.queries import read_queries, sampled
+from toolsift.authoring.evaluate.runs import Outcome, read_outcomes
 from toolsift.cli import common, run_report
 from toolsift.cli.model_options import LoopOptions, with_loop_options
-from toolsift.evaluate.queries import read_queries, sampled
-from toolsift.evaluate.runs import Outcome, read_outcomes
 
 
 @with_loop_options
@@ -27,7 +27,7 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Measure whether a model picks the right tool and arguments, or rightly none. No tool runs."""
-    from toolsift.evaluate.selection import evaluate_selection
+    from toolsift.authoring.evaluate.selection import evaluate_selection
 
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None

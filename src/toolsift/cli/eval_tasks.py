@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from toolsift.authoring.evaluate.runs import Outcome, read_outcomes
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.cli import common, run_report
 from toolsift.cli.model_options import LoopOptions, with_loop_options
-from toolsift.evaluate.runs import Outcome, read_outcomes
 
 
 @with_loop_options
@@ -27,8 +27,8 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Run whole tasks on live servers, and check the answer and the final state. Writes do run."""
-    from toolsift.evaluate.tasks import evaluate_tasks
-    from toolsift.evaluate.tasks_file import read_tasks
+    from toolsift.authoring.evaluate.tasks import evaluate_tasks
+    from toolsift.authoring.evaluate.tasks_file import read_tasks
 
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from toolsift.caller import names_of
+from toolsift.base.caller import names_of
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, say, store_for
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli.common import JsonOption, ask_yes, print_json, say, warn
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.hosts.plan import Plan

@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from toolsift.audit.log import FORMAT_VERSION
-from toolsift.caller import KEY_PREFIX
+from toolsift.base.caller import KEY_PREFIX
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_table, say, warn
 from toolsift.config import Config, load_config
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
 from toolsift.server.access import keys
 from toolsift.store import Store, open_store
+from toolsift.toolbox.audit.log import FORMAT_VERSION
 
 app = typer.Typer(
     help="Manage the API keys of a gateway on HTTP.",

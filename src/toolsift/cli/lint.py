@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import read_text, write_file
 from toolsift.catalog import Catalog
 from toolsift.cli import common
 from toolsift.cli.model_options import BaseUrlOption, open_model
-from toolsift.errors import InputError
-from toolsift.files import read_text, write_file
 
 if TYPE_CHECKING:
+    from toolsift.authoring.lint import Report
+    from toolsift.authoring.lint.rule import Rule
+    from toolsift.authoring.lint.run import Verdicts
+    from toolsift.authoring.report.places import Places
     from toolsift.config import Config
-    from toolsift.lint import Report
-    from toolsift.lint.rule import Rule
-    from toolsift.lint.run import Verdicts
-    from toolsift.report.places import Places
 
 Format = Literal["text", "json", "sarif", "github"]
 Names = list[str] | None
@@ -73,8 +73,8 @@ def command(
     explain: Annotated[str | None, typer.Option(help="Print a rule's page.")] = None,
 ) -> None:
     """Show why a tool is not picked: scores, confusable neighbours and design faults."""
-    from toolsift.lint import choose_rules
-    from toolsift.lint.baseline import baseline_text, read_baseline, without_accepted
+    from toolsift.authoring.lint import choose_rules
+    from toolsift.authoring.lint.baseline import baseline_text, read_baseline, without_accepted
 
     rules = choose_rules([explain] if explain else select or (), ignore or ())
     if explain or list_rules:
@@ -118,7 +118,7 @@ def command(
 
 
 def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
-    from toolsift.report.rule_pages import rule_page
+    from toolsift.authoring.report.rule_pages import rule_page
 
     headings = ("code", "rule", "severity", "finds")
     rows = sorted((rule.code, rule.name, rule.severity, rule.summary) for rule in rules)
@@ -131,7 +131,7 @@ def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
 
 
 async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Verdicts":
-    from toolsift.lint.jury import ask_jury
+    from toolsift.authoring.lint.jury import ask_jury
 
     async with AsyncExitStack() as stack:
         judges = [
@@ -144,7 +144,7 @@ async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Ver
 
 def without_secrets(tools: Catalog, config: "Config") -> Catalog:
     """A server may echo its own key. Masked first, as a key cut in two would escape the mask."""
-    from toolsift.masking import Masker
+    from toolsift.base.masking import Masker
 
     masker = Masker(config.secrets)
     return Catalog(
@@ -165,14 +165,14 @@ def linted(
     queries: Path | None,
     verdicts: "Verdicts | None" = None,
 ) -> "Report":
-    from toolsift.evaluate.queries import read_queries, with_catalog_names
-    from toolsift.lint import lint
-    from toolsift.lint.rules.neighbours import confusable_tools
+    from toolsift.authoring.evaluate.queries import read_queries, with_catalog_names
+    from toolsift.authoring.lint import lint
+    from toolsift.authoring.lint.rules.neighbours import confusable_tools
 
     labelled = with_catalog_names(read_queries(queries), tools) if queries else []
     if confusable_tools not in rules or len(tools) < 2:
         return lint(tools, rules=rules, verdicts=verdicts)
-    from toolsift.retrieval.offline import build_index
+    from toolsift.search.offline import build_index
     from toolsift.store import open_store
 
     with closing(open_store(config.store)) as store:
@@ -194,7 +194,7 @@ def _only(report: "Report", wanted: Catalog | None) -> "Report":
 
 
 def _places(catalog: Path | None, config: Path | None, tools: Catalog) -> "Places":
-    from toolsift.report.places import Places, places_in_config, places_in_snapshot
+    from toolsift.authoring.report.places import Places, places_in_config, places_in_snapshot
 
     if catalog and catalog.is_file():
         return places_in_snapshot(catalog, read_text(catalog), tools)
@@ -211,9 +211,9 @@ def _write(
     output: Path | None,
     everything: bool,
 ) -> None:
-    from toolsift.report.lint_ci import lint_github, lint_sarif
-    from toolsift.report.lint_json import json_lines, lint_json
-    from toolsift.report.lint_text import lint_lines
+    from toolsift.authoring.report.lint_ci import lint_github, lint_sarif
+    from toolsift.authoring.report.lint_json import json_lines, lint_json
+    from toolsift.authoring.report.lint_text import lint_lines
 
     if places and form == "github":
         text = lint_github(report, places)
@@ -235,7 +235,7 @@ def _write(
 
 
 def _failure(report: "Report", fail_under: float | None, fail_on: str | None) -> str | None:
-    from toolsift.lint.findings import SEVERITIES
+    from toolsift.authoring.lint.findings import SEVERITIES
 
     if fail_under is not None and report.score is not None and report.score < fail_under:
         return f"The mean score, {report.score:.2f}, is under {fail_under:g}."

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from toolsift.base.jsonvalue import as_object, compact
 from toolsift.cli.common import print_json, say, warn
-from toolsift.jsonvalue import as_object, compact
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

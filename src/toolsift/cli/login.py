@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError, SourceError
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.cli.common import ConfigOption, JsonOption, config_for, print_json, say, warn
-from toolsift.errors import InputError, SourceError
 
 if TYPE_CHECKING:
     from toolsift.config import Config
@@ -80,7 +80,7 @@ async def _log_in(
 
 async def _count_tools(name: str, config: "Config") -> int:
     """Proves that the server takes the token, and caches its listing for the gateway."""
-    from toolsift.masking import Masker
+    from toolsift.base.masking import Masker
     from toolsift.sources.mcp import McpSource
     from toolsift.store import open_store
 

@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from toolsift import __version__
+from toolsift.base.errors import InputError, ToolsiftError
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.errors import InputError, ToolsiftError
 
 
 class _Commands(TyperGroup):

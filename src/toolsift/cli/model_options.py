@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from toolsift.agent.settings import AgentSettings, Placement, Strategy
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel

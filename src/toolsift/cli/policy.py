@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.caller import KEY_PREFIX, OIDC_PREFIX, Caller
+from toolsift.base.caller import KEY_PREFIX, OIDC_PREFIX, Caller
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
 from toolsift.catalog.nearest import nearest_names
+from toolsift.catalog.patterns import matches
 from toolsift.cli.arguments import Words, parse, typed
 from toolsift.cli.common import (
     CatalogOption,
@@ -19,9 +22,6 @@ from toolsift.cli.common import (
     say,
     warn,
 )
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, compact
-from toolsift.policy.patterns import matches
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

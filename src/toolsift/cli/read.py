@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from toolsift.caller import LOCAL
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import ConfigError
 from toolsift.catalog import Catalog
 from toolsift.cli import common
 from toolsift.cli.live import print_result
-from toolsift.errors import ConfigError
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 
 
 def command(

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
 from toolsift.catalog import Catalog
 from toolsift.catalog.overlay import read_overlays
 from toolsift.cli import common
 from toolsift.cli.lint import linted, without_secrets
-from toolsift.errors import InputError
-from toolsift.files import write_file
 
 if TYPE_CHECKING:
+    from toolsift.authoring.lint.rule import Rule
+    from toolsift.authoring.report.page import Page
     from toolsift.catalog.overlay import Rewording
     from toolsift.config import Config
-    from toolsift.lint.rule import Rule
-    from toolsift.report.page import Page
 
 Paths = list[Path] | None
 
@@ -46,12 +46,12 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Write one HTML page: token costs, scores, confusable tools, rewrites, evals and checks."""
-    from toolsift.acceptance.saved import read_report
+    from toolsift.authoring.check.saved import read_report
+    from toolsift.authoring.lint import choose_rules
+    from toolsift.authoring.report.page import Page, render
+    from toolsift.authoring.report.page.evals import read_evals
+    from toolsift.base.masking import Masker
     from toolsift.config import Config
-    from toolsift.lint import choose_rules
-    from toolsift.masking import Masker
-    from toolsift.report.page import Page, render
-    from toolsift.report.page.evals import read_evals
 
     rules = choose_rules((), ignore or ())
     with_tools = any((catalog, config, command, url, overlay, queries)) or not (evals or check)
@@ -92,10 +92,10 @@ def _with_tools(
     queries: Path | None,
     overlay: "dict[str, Rewording] | None",
 ) -> "Page":
-    from toolsift.lint.rules.neighbours import confusable_tools
-    from toolsift.report.page.inventory import inventory_of
-    from toolsift.report.page.neighbours import neighbours_of
-    from toolsift.report.page.rewrites import reworded, rewrites_of
+    from toolsift.authoring.lint.rules.neighbours import confusable_tools
+    from toolsift.authoring.report.page.inventory import inventory_of
+    from toolsift.authoring.report.page.neighbours import neighbours_of
+    from toolsift.authoring.report.page.rewrites import reworded, rewrites_of
 
     tools = without_secrets(tools, config)
     inventory = inventory_of(tools, linted(tools, config, rules, queries), unlisted)

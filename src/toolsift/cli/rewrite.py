@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.overlay import Rewording, read_overlay, read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import BaseUrlOption, open_model
-from toolsift.errors import InputError
 
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel
+    from toolsift.authoring.evaluate.queries import Query
+    from toolsift.authoring.rewrite.bench import Bench, Judge
+    from toolsift.authoring.rewrite.brief import Brief
+    from toolsift.authoring.rewrite.file import OverlayFile
+    from toolsift.authoring.rewrite.status import Status
+    from toolsift.authoring.rewrite.verify import Verdict, Verification
     from toolsift.config import Config
-    from toolsift.evaluate.queries import Query
-    from toolsift.rewrite.bench import Bench, Judge
-    from toolsift.rewrite.brief import Brief
-    from toolsift.rewrite.file import OverlayFile
-    from toolsift.rewrite.status import Status
-    from toolsift.rewrite.verify import Verdict, Verification
 
 _DEFAULT_FILE = Path("overlay.yaml")
 _LISTED = 10
@@ -87,9 +87,9 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Write better descriptions to an overlay file that the gateway serves."""
-    from toolsift.evaluate.queries import read_queries
-    from toolsift.rewrite.file import OverlayFile
-    from toolsift.rewrite.status import statuses
+    from toolsift.authoring.evaluate.queries import read_queries
+    from toolsift.authoring.rewrite.file import OverlayFile
+    from toolsift.authoring.rewrite.status import statuses
 
     if not verify and (queries or split or judge):
         raise InputError("--queries, --split and --judge are for --verify. Add it.")
@@ -155,10 +155,10 @@ async def _listed(config: "Config") -> Catalog:
 async def _rewrite(
     job: _Job, tools: Catalog, wanted: Catalog
 ) -> "tuple[list[str], Verification | None]":
-    from toolsift.evaluate.queries import with_catalog_names
-    from toolsift.rewrite.bench import Bench, open_judge
-    from toolsift.rewrite.brief import briefs_for
-    from toolsift.rewrite.run import draft_into, is_due
+    from toolsift.authoring.evaluate.queries import with_catalog_names
+    from toolsift.authoring.rewrite.bench import Bench, open_judge
+    from toolsift.authoring.rewrite.brief import briefs_for
+    from toolsift.authoring.rewrite.run import draft_into, is_due
     from toolsift.store import open_store
 
     async with AsyncExitStack() as stack:
@@ -189,7 +189,7 @@ async def _rewrite(
 async def _probes(
     model: "ChatModel", chosen: "list[Brief]", briefs: "dict[str, Brief]", bench: "Bench"
 ) -> "list[Query]":
-    from toolsift.rewrite.model import probes
+    from toolsift.authoring.rewrite.model import probes
 
     names = dict.fromkeys(tool.name for b in chosen for tool in (b.tool, *b.neighbours))
     shown = bench.shown({})
@@ -201,7 +201,7 @@ async def _probes(
 async def _verify(
     job: _Job, bench: "Bench", wanted: Catalog, queries: "list[Query]", judge: "Judge | None"
 ) -> "Verification":
-    from toolsift.rewrite.verify import verify, with_verdict
+    from toolsift.authoring.rewrite.verify import verify, with_verdict
 
     others = (path for path in job.config.overlays if path.resolve() != job.file.path.resolve())
     overlay = read_overlays(others) | job.file.entries

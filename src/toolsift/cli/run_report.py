@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.authoring.evaluate.runs import Journal, Outcome, compare, summarize
+from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog import Catalog
 from toolsift.cli.common import print_json, print_table, say, warn
 from toolsift.cli.model_options import LoopOptions
-from toolsift.evaluate.runs import Journal, Outcome, compare, summarize
-from toolsift.jsonvalue import JsonObject, digest
 
 if TYPE_CHECKING:
     from toolsift.config import Config

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
 from toolsift.cli.live import failed_servers, warn_of_failures
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
-    from toolsift.retrieval.hits import Hit, Hits
+    from toolsift.search.hits import Hit, Hits
     from toolsift.toolbox import Toolbox
 
 
@@ -30,7 +30,7 @@ def command(
     json: common.JsonOption = False,
 ) -> None:
     """Find the tools that fit a request."""
-    from toolsift.core.queries import checked_queries
+    from toolsift.toolbox.queries import checked_queries
 
     queries = [" ".join(query), *(also or ())]
     checked_queries(queries[0], queries[1:], limit)  # Before any server is started.
@@ -65,7 +65,7 @@ async def _search(
 
 
 def _hit_json(hit: "Hit", toolbox: "Toolbox") -> JsonObject:
-    from toolsift.disclosure.stages import summary
+    from toolsift.search.disclosure.stages import summary
 
     return {
         "name": hit.name,

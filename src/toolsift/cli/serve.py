@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from toolsift.base.errors import InputError
 from toolsift.catalog import read_catalog
 from toolsift.cli.common import CatalogOption, ConfigOption, config_for
-from toolsift.errors import InputError
 
 if TYPE_CHECKING:
     from toolsift.config import Config

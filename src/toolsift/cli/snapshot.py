@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
 from toolsift.catalog import Catalog
 from toolsift.catalog.snapshot import snapshot_of
 from toolsift.cli import common
 from toolsift.cli.live import failed_servers
-from toolsift.errors import InputError
-from toolsift.files import write_file
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

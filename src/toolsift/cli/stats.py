@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from toolsift.audit.summary import summarize
-from toolsift.caller import names_of
+from toolsift.base.caller import names_of
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_table, say, store_for
-from toolsift.jsonvalue import JsonObject, compact
+from toolsift.toolbox.audit.summary import summarize
 
 _TOOLS_SHOWN = 15
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from toolsift.base.errors import ConfigError
+from toolsift.base.files import home
 from toolsift.config.keys import absolute
 from toolsift.config.model import Config
-from toolsift.errors import ConfigError
-from toolsift.files import home
 
 CHAIN = "TOOLSIFT_CHAIN"
 """Holds the config paths of the gateways above this process."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.files import fold_key
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import variables
 from toolsift.config.document import Document, Fault, dig, key_in
-from toolsift.files import fold_key
-from toolsift.jsonvalue import JsonObject, as_object
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from toolsift.errors import ConfigError, InputError
-from toolsift.files import MAX_NESTING, fold_key, parse_json, parse_yaml, read_text, unfenced
-from toolsift.jsonvalue import JsonObject, nested_deeper_than
+from toolsift.base.errors import ConfigError, InputError
+from toolsift.base.files import MAX_NESTING, fold_key, parse_json, parse_yaml, read_text, unfenced
+from toolsift.base.jsonvalue import JsonObject, nested_deeper_than
 
 MAX_CONFIG_BYTES = 64 * 2**20
 """Generous, because Claude Code keeps its history beside its servers."""

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
+from toolsift.base.files import fold_key
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config.dialects import CODEX, GEMINI, OPENCODE, OWN, Dialect
 from toolsift.config.document import Document, Fault, Keys, dig
 from toolsift.config.keys import dotted, settable, spelled, unknown_key
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
 from toolsift.config.typos import is_typo
 from toolsift.config.variables import Unusable, map_text, optional
-from toolsift.files import fold_key
-from toolsift.jsonvalue import JsonObject, as_object
 
 TEXT_FIELDS = ("command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
 """The fields in which variables count."""

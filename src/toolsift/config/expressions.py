@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from toolsift.jsonvalue import JsonObject, compact
+from toolsift.base.jsonvalue import JsonObject, compact
 
 Reference = tuple[str, str | None]
 """A name that an expression reads from its scope, and the field that it takes from that."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from toolsift.files import parse_json
+from toolsift.base.files import parse_json
 
 _PLAIN = json.JSONDecoder(object_pairs_hook=len)  # Only the end matters, so it builds no objects.
 _TOKEN = re.compile(

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from toolsift.base.files import fold_key
 from toolsift.config.document import Document, Fault, Keys
-from toolsift.files import fold_key
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -5,6 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import ConfigError
+from toolsift.base.files import fold_key
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
@@ -14,9 +17,6 @@ from toolsift.config.secrets import MIN_LENGTH, secrets_in
 from toolsift.config.servers import ServerReader
 from toolsift.config.typos import is_typo
 from toolsift.config.variables import Scope, Unusable
-from toolsift.errors import ConfigError
-from toolsift.files import fold_key
-from toolsift.jsonvalue import JsonObject
 
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")

@@ -6,6 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import read_text
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import chain
 from toolsift.config.dialects import OWN, Dialect, entries_in, server_sections, workspace_of
 from toolsift.config.document import Document, Fault, Keys
@@ -15,9 +18,6 @@ from toolsift.config.secrets import secrets_in
 from toolsift.config.sections.server import ServerSettings
 from toolsift.config.switches import switched, switches_of
 from toolsift.config.variables import MAX_VALUE_BYTES, Scope, Unusable, map_text
-from toolsift.errors import InputError
-from toolsift.files import read_text
-from toolsift.jsonvalue import JsonObject, as_object
 
 GATEWAY_FOLDER = "${cwd}"
 """As a server's `cwd`: wherever the host started the gateway."""

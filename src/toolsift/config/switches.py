@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config.dialects import CLAUDE_CODE, GEMINI, OPENCODE, Dialect, project_key
 from toolsift.config.document import Document, dig, read_document
-from toolsift.jsonvalue import JsonObject, as_object
 
 Switches: TypeAlias = Callable[[str], JsonObject]
 """For a server's name: its `disabled`, `include_tools` and `exclude_tools`, where they apply."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from toolsift.files import fold_key
+from toolsift.base.files import fold_key
 
 
 def is_typo(key: str, known: Iterable[str]) -> bool:

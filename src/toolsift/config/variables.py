@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import read_text
 from toolsift.config.keys import absolute
 from toolsift.config.secrets import is_secret
-from toolsift.errors import InputError
-from toolsift.files import read_text
 
 MAX_VALUE_BYTES = 2**20
 

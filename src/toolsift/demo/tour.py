@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 from toolsift.config import Config
-from toolsift.disclosure import call_tool_for, listing_tokens
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject, compact
-from toolsift.retrieval.models.choice import ENGLISH
-from toolsift.retrieval.models.files import hub_cache
-from toolsift.tokens import estimate_tokens
+from toolsift.search.disclosure import call_tool_for, listing_tokens
+from toolsift.search.models.choice import ENGLISH
+from toolsift.search.models.files import hub_cache
 from toolsift.toolbox import Toolbox
 
 SERVERS = ("shop", "tracker", "office")

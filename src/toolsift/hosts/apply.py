@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from toolsift.errors import InputError
-from toolsift.files import write_file
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
 from toolsift.hosts.hostfile import read_bytes
 from toolsift.hosts.plan import Plan, plan_one
 from toolsift.hosts.record import Change, Step, backups_folder, fingerprint, read_steps, write_steps

@@ -3,13 +3,13 @@
 import glob
 from typing import TYPE_CHECKING
 
-from toolsift.disclosure import listing_tokens
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog.patterns import matches_tool
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
 from toolsift.hosts.sites import HOSTS
 from toolsift.hosts.typos import likely_typos
-from toolsift.jsonvalue import JsonObject
-from toolsift.policy import suggest_risk
-from toolsift.policy.patterns import matches_tool
+from toolsift.search.disclosure import listing_tokens
+from toolsift.toolbox.policy import suggest_risk
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

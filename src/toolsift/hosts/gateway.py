@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import chain, variables
 from toolsift.config.dialects import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, Dialect
 from toolsift.config.document import dig
-from toolsift.jsonvalue import JsonObject, as_object
 
 CODEX_MAX_BYTES = 9_500
 """Codex cuts the middle out of a result of more than 10,000 bytes."""

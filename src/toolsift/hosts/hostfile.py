@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import encoding_of
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config.document import MAX_CONFIG_BYTES, Document, parse_document
-from toolsift.errors import InputError
-from toolsift.files import encoding_of
 from toolsift.hosts import json_edit, toml_edit
-from toolsift.jsonvalue import JsonObject, as_object
 
 
 @dataclass(frozen=True, slots=True)

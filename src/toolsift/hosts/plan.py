@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import read_text
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import variables
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import OPENCODE, entries_in, server_sections
@@ -18,13 +21,10 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import GATEWAY_FOLDER
 from toolsift.config.switches import Switches, projects_without, switched, switches_of
 from toolsift.config.variables import Unusable
-from toolsift.errors import InputError
-from toolsift.files import read_text
 from toolsift.hosts import gateway, written
 from toolsift.hosts.hostfile import Addition, HostFile
 from toolsift.hosts.record import Step
 from toolsift.hosts.sites import Site
-from toolsift.jsonvalue import JsonObject, as_object
 
 # A project's entry hides the user's of the same name, so a host's second gateway needs another.
 # Each is as long as `toolsift`, because hosts put it before tool names that have a length limit.

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from toolsift.errors import InputError
-from toolsift.files import home, parse_json, read_text, write_file
-from toolsift.jsonvalue import as_object
+from toolsift.base.errors import InputError
+from toolsift.base.files import home, parse_json, read_text, write_file
+from toolsift.base.jsonvalue import as_object
 
 FORMAT_VERSION = 1
 

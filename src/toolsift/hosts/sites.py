@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from toolsift.base.errors import InputError
+from toolsift.base.files import fold_key
 from toolsift.config import dialects
 from toolsift.config.dialects import Dialect
 from toolsift.config.switches import claude_state_file
-from toolsift.errors import InputError
-from toolsift.files import fold_key
 
 HOSTS = {
     dialect.name: dialect

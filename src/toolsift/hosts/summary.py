@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import MASK, Masker
 from toolsift.config.secrets import secrets_in
 from toolsift.hosts.gateway import is_short_lived
 from toolsift.hosts.plan import Plan
 from toolsift.hosts.sites import HOSTS
 from toolsift.hosts.undo import Undone
-from toolsift.jsonvalue import JsonObject
-from toolsift.masking import MASK, Masker
 
 
 def plan_json(plan: Plan) -> JsonObject:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from toolsift.base.files import fold_key
 from toolsift.catalog import Catalog
+from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.config.sections.policy import Rule
-from toolsift.files import fold_key
-from toolsift.policy.patterns import matches, matches_tool
 
 
 def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolsift.errors import InputError
-from toolsift.files import write_file
+from toolsift.base.errors import InputError
+from toolsift.base.files import write_file
+from toolsift.base.jsonvalue import as_object
 from toolsift.hosts.gateway import served_by
 from toolsift.hosts.hostfile import HostFile, read_bytes
 from toolsift.hosts.record import Step, backups_folder, fingerprint, read_steps, write_steps
-from toolsift.jsonvalue import as_object
 
 
 @dataclass

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import yaml
 
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config.dialects import CODEX
 from toolsift.config.document import dig, parse_document
-from toolsift.errors import InputError
 from toolsift.hosts.gateway import CODEX_MAX_BYTES
 from toolsift.hosts.sites import Site
-from toolsift.jsonvalue import JsonObject, as_object
 
 
 class _Dumper(yaml.SafeDumper):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.results.size import size_text
 
 _LINK = re.compile(r"toolsift://result/([a-z0-9]{1,40})/([0-9]{1,9})")

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, encode
+from toolsift.base.tokens import estimate_tokens
 from toolsift.config.sections.results import ResultSettings
-from toolsift.jsonvalue import JsonObject, as_object, compact, encode
 from toolsift.results.blobs import blob_in
 from toolsift.results.size import MEGABYTE, is_light
-from toolsift.tokens import estimate_tokens
 
 # Past these, some host cuts a reply itself. They grow only for a budget that has left hosts behind.
 _HOST_TOKENS, _HOST_CHARACTERS, _HOST_LINES = 10_000, 40_000, 2000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.results.blobs import blob_in, link_to
 from toolsift.results.budget import text_in
 from toolsift.results.formats import Data, find_data

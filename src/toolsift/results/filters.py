@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from toolsift.errors import InputError
+from toolsift.base.errors import InputError
 from toolsift.results.paths import clip, field_value, members_of
 
 _MAX_CONDITIONS = 12

@@ -11,11 +11,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
+from toolsift.base.errors import Failure, InputError, StoreError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
 from toolsift.config.sections.results import ResultSettings, ToolResultSettings
-from toolsift.errors import Failure, InputError, StoreError
-from toolsift.jsonvalue import JsonObject
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 from toolsift.results.blobs import blob_in, parse_link
 from toolsift.results.budget import Budget
 from toolsift.results.document import Document

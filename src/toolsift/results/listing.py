@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.results import ToolResultSettings
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
 from toolsift.results.fields import brief, choose_fields, choose_id, columns_of, is_id
 from toolsift.results.filters import as_number, fold, parse_filter, scalar_text
 from toolsift.results.lazy import LISTS

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.results.fields import brief
 from toolsift.results.filters import parse_filter
 from toolsift.results.lazy import LISTS

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from toolsift.jsonvalue import JsonObject, compact
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.results.fields import brief
 from toolsift.results.filters import fold, scalar_text
 from toolsift.results.lazy import LISTS, LazyList

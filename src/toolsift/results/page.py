@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeAlias
 
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, compact
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.results.budget import Budget
 from toolsift.results.document import Beside
 from toolsift.results.fields import brief

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any, TypeAlias
 
-from toolsift.errors import InputError
-from toolsift.jsonvalue import compact, decode
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import compact, decode
 from toolsift.results.lazy import LISTS
 
 Steps: TypeAlias = tuple[str | int, ...]

@@ -5,8 +5,8 @@ import zlib
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, compact, decode, encode
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, compact, decode, encode
 from toolsift.results.paths import clip
 
 _MAX_ARGUMENT = 500

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.results import ToolResultSettings
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
 from toolsift.results.document import Document, Focus
 from toolsift.results.lazy import LISTS
 from toolsift.results.listing import Listing

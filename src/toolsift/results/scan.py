@@ -6,7 +6,7 @@ from functools import partial
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
-from toolsift.jsonvalue import decode
+from toolsift.base.jsonvalue import decode
 from toolsift.results.lazy import BATCH_CHARACTERS, LazyList
 from toolsift.results.pace import breathe
 from toolsift.results.size import MAX_DEPTH

@@ -1,6 +1,6 @@
 """The definition of `read_result`, which every host pays for on every turn."""
 
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject
 
 READ_RESULT_TOOL: JsonObject = {
     "name": "read_result",

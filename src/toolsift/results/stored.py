@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from toolsift.jsonvalue import JsonObject, encode
+from toolsift.base.jsonvalue import JsonObject, encode
 from toolsift.results.lazy import LISTS
 from toolsift.results.pace import breathe
 from toolsift.results.scan import scan_json

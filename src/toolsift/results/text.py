@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.results.filters import fold
 from toolsift.results.pace import breathe, paced
 from toolsift.results.page import Aside, Page

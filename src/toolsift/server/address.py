@@ -3,8 +3,8 @@
 import socket
 from dataclasses import dataclass
 
+from toolsift.base.errors import InputError
 from toolsift.config.sections.auth import is_loopback
-from toolsift.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.jsonvalue import JsonObject
 from toolsift.results.schema import READ_RESULT_TOOL
 
 SEARCH = "search_tools"

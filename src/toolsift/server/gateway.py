@@ -6,21 +6,21 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
-from toolsift.caller import Caller, Host
-from toolsift.errors import ServerError, ToolsiftError
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.server import protocol
+from toolsift.base.caller import Caller, Host
+from toolsift.base.errors import ServerError, ToolsiftError
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol import revisions as protocol
+from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
+from toolsift.protocol.revisions import Client, text_param
 from toolsift.server.definitions import CALL_READ, CALL_WRITE
 from toolsift.server.host import HostLink, Request
 from toolsift.server.notices import LISTS, MAX_SUBSCRIPTIONS, Listener, Notices
 from toolsift.server.passthrough import Kind, PassThrough
-from toolsift.server.protocol import Client, text_param
 from toolsift.server.rounds import Rounds
 from toolsift.server.sealing import Sealer
 from toolsift.server.tools import Tools
 from toolsift.sources.source import told_to
 from toolsift.toolbox import Toolbox
-from toolsift.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 
 FIRST_LISTING_SECONDS = 3.5
 """How long after the start a list waits for servers with no cached listing. Hosts allow 5 s."""

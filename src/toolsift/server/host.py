@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolsift.caller import Caller, Confirmation
-from toolsift.errors import CannotAsk, ServerError, SourceError
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.server.protocol import Client
-from toolsift.wire.messages import RequestId, is_id
+from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.errors import CannotAsk, ServerError, SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol.messages import RequestId, is_id
+from toolsift.protocol.revisions import Client
 
 ANSWER_SECONDS = 600.0
 """How long a question waits for its answer."""

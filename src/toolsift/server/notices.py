@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from toolsift.caller import Caller
-from toolsift.errors import ServerError, ToolsiftError
-from toolsift.jsonvalue import JsonObject, digest
+from toolsift.base.caller import Caller
+from toolsift.base.errors import ServerError, ToolsiftError
+from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.protocol.messages import INVALID_PARAMS
+from toolsift.protocol.revisions import Client
 from toolsift.server import uris
 from toolsift.server.passthrough import PassThrough, not_found
-from toolsift.server.protocol import Client
 from toolsift.server.tools import Tools
 from toolsift.toolbox import Toolbox
-from toolsift.wire.messages import INVALID_PARAMS
 
 LISTS = ("tools", "prompts", "resources")
 MAX_SUBSCRIPTIONS = 1024

@@ -3,15 +3,16 @@
 from collections import OrderedDict
 from typing import Any, Literal
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog.names import SEPARATOR, full_name
-from toolsift.errors import ServerError
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.server import protocol, uris
-from toolsift.server.protocol import RESOURCE_NOT_FOUND, Client, text_param
+from toolsift.protocol import revisions as protocol
+from toolsift.protocol.messages import INVALID_PARAMS, METHOD_NOT_FOUND
+from toolsift.protocol.revisions import RESOURCE_NOT_FOUND, Client, text_param
+from toolsift.server import uris
 from toolsift.sources.mcp import McpSource
 from toolsift.toolbox import Toolbox
-from toolsift.wire.messages import INVALID_PARAMS, METHOD_NOT_FOUND
 
 Kind = Literal["prompts", "resources", "resourceTemplates"]
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from toolsift.wire import claim_stdio
+from toolsift.protocol import claim_stdio
 
 if TYPE_CHECKING:
     from toolsift.server.gateway import Gateway

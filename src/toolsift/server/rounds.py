@@ -13,13 +13,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from toolsift.caller import Caller, Confirmation
-from toolsift.errors import CannotAsk, ServerError, StoreError
-from toolsift.jsonvalue import JsonObject, as_object, digest
+from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.errors import CannotAsk, ServerError, StoreError
+from toolsift.base.jsonvalue import JsonObject, as_object, digest
+from toolsift.protocol import messages
+from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS
 from toolsift.server.host import ANSWER_SECONDS, HostLink, Request, is_yes, question_of
 from toolsift.server.sealing import Sealer
-from toolsift.wire import messages
-from toolsift.wire.messages import INTERNAL_ERROR, INVALID_PARAMS
 
 Work: TypeAlias = Callable[[Caller], Awaitable[JsonObject]]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from toolsift.errors import StoreError
-from toolsift.jsonvalue import JsonObject, decode, encode
+from toolsift.base.errors import StoreError
+from toolsift.base.jsonvalue import JsonObject, decode, encode
 from toolsift.store.interface import Store
 
 if TYPE_CHECKING:

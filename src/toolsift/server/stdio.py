@@ -5,16 +5,16 @@ import os
 import stat
 from contextlib import suppress
 
-from toolsift import wire
-from toolsift.caller import LOCAL
-from toolsift.errors import ServerError, ToolsiftError
-from toolsift.jsonvalue import JsonObject
-from toolsift.server import protocol
+from toolsift import protocol as wire
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import ServerError, ToolsiftError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.protocol import revisions as protocol
+from toolsift.protocol.messages import INVALID_PARAMS, INVALID_REQUEST
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import HostLink, Request
 from toolsift.server.notices import Listener
 from toolsift.sources.mcp import McpSource
-from toolsift.wire.messages import INVALID_PARAMS, INVALID_REQUEST
 
 MAX_REQUEST_BYTES = 32 * 2**20
 # When its input ends, a host is leaving; but a file of requests has only just been read.

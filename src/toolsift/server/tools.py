@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import InputError, Refusal, ToolsiftError
+from toolsift.base.jsonvalue import JsonObject, decode
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.names import SEPARATOR, alias_of, full_name
-from toolsift.disclosure import listed_definition
-from toolsift.errors import InputError, Refusal, ToolsiftError
-from toolsift.jsonvalue import JsonObject, decode
-from toolsift.policy.patterns import matches, matches_tool
-from toolsift.result import Result
+from toolsift.catalog.patterns import matches, matches_tool
+from toolsift.protocol.result import Result
+from toolsift.search.disclosure import listed_definition
 from toolsift.server import definitions
 from toolsift.server.definitions import (
     CALL_READ,
@@ -26,7 +26,7 @@ from toolsift.server.definitions import (
     always_loaded,
 )
 from toolsift.toolbox import Toolbox
-from toolsift.validation import coerce_arguments, unwrap_call
+from toolsift.toolbox.validation import coerce_arguments, unwrap_call
 
 
 @dataclass

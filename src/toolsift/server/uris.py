@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote, unquote
 
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject
 
 _VIA = "toolsift://via/"
 _EXPRESSION = re.compile(r"\{[^{}]*\}")

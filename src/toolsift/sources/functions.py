@@ -13,12 +13,12 @@ import pydantic
 import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.policy import Risk
-from toolsift.errors import InputError
-from toolsift.jsonvalue import JsonObject, compact
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 from toolsift.sources.source import Status
 
 SERVER_NAME = "python"

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Server, Tool
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject
 from toolsift.sources.source import Status
 
 

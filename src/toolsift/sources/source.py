@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Server, Tool
-from toolsift.jsonvalue import JsonObject
 
 STDERR_HEADING = "\nThe end of its stderr:\n"
 

@@ -1,8 +1,8 @@
 """What lasts: a SQLite file by default, PostgreSQL for teams."""
 
-from toolsift import files
+from toolsift.base import files
+from toolsift.base.errors import StoreError
 from toolsift.config.sections.store import StoreSettings
-from toolsift.errors import StoreError
 from toolsift.store.interface import Store
 
 __all__ = ["Store", "open_store"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject
 
 
 @dataclass(frozen=True, slots=True)

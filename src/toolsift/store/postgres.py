@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from toolsift.errors import StoreError
+from toolsift.base.errors import StoreError
 from toolsift.store import schema
 from toolsift.store.database import Row, T
 from toolsift.store.interface import VectorSearch

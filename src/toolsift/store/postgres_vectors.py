@@ -8,8 +8,8 @@ from typing import Protocol
 import psycopg
 from pgvector import Vector
 
-from toolsift.errors import StoreError
-from toolsift.jsonvalue import digest
+from toolsift.base.errors import StoreError
+from toolsift.base.jsonvalue import digest
 from toolsift.store.database import T
 from toolsift.store.postgres_session import PostgresSession
 from toolsift.store.text import escape, indexable, unescape

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from toolsift.errors import StoreError
+from toolsift.base.errors import StoreError
 from toolsift.store.database import Session
 
 # Each database fills in its own {name} (text in byte order), {bytes} and {serial} types.

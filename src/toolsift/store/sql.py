@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from toolsift.errors import StoreError
-from toolsift.jsonvalue import JsonObject, compact, decode
+from toolsift.base.errors import StoreError
+from toolsift.base.jsonvalue import JsonObject, compact, decode
 from toolsift.store.database import Database, Session, T
 from toolsift.store.interface import StoredResult, Use, VectorSearch
 from toolsift.store.text import escape, indexable, prefix_range, unescape

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from toolsift.errors import StoreError
+from toolsift.base.errors import StoreError
 from toolsift.store import schema
 from toolsift.store.database import Row, Session, T
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from tests.servers import scripted_entry
+from toolsift.base.masking import Masker
 from toolsift.config.sections.server import ServerSettings
-from toolsift.masking import Masker
 from toolsift.sources.mcp import McpSource
 from toolsift.store import open_store
 

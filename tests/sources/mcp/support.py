@@ -3,8 +3,8 @@ import json
 
 import psutil
 
-from toolsift.caller import LOCAL, Caller
-from toolsift.errors import CannotAsk
+from toolsift.base.caller import LOCAL, Caller
+from toolsift.base.errors import CannotAsk
 
 ANSWERS = {
     "elicitation/create": {"action": "accept", "content": {"colour": "teal"}},

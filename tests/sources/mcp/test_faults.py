@@ -7,7 +7,7 @@ import pytest
 
 from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import ERAS, Client, call, definition, names, raw_call, until
-from toolsift.errors import OutcomeUnknown, ServerError, SourceError
+from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
 from toolsift.sources.mcp import channel, supervisor
 
 

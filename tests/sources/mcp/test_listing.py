@@ -6,8 +6,8 @@ import pytest
 
 from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import ERAS, call, definition, names, running, until
-from toolsift.caller import LOCAL
-from toolsift.errors import ServerError, StoreError
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import ServerError, StoreError
 from toolsift.sources.mcp import cache, listing
 
 FIVE = [definition(f"t{number}") for number in range(5)]

@@ -10,7 +10,7 @@ import pytest
 
 from tests import peers
 from tests.sources.mcp.support import Client, call, names, raw_call, until
-from toolsift.caller import LOCAL
+from toolsift.base.caller import LOCAL
 
 # It has no option for its address.
 ON_LOOPBACK = """data:text/javascript,import net from "node:net";

@@ -19,7 +19,7 @@ OWNER = """
 import asyncio, json, sys
 from tests.sources.mcp.support import call
 from toolsift.config.sections.server import ServerSettings
-from toolsift.masking import Masker
+from toolsift.base.masking import Masker
 from toolsift.sources.mcp import McpSource
 from toolsift.store import open_store
 

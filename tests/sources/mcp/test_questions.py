@@ -4,7 +4,7 @@ import pytest
 
 from tests.servers import recorded
 from tests.sources.mcp.support import ANSWERS, ERAS, Client, call, raw_call, until
-from toolsift.errors import OutcomeUnknown, SourceError
+from toolsift.base.errors import OutcomeUnknown, SourceError
 
 
 @pytest.mark.parametrize("era", ERAS)

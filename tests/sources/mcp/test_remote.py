@@ -17,8 +17,8 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from tests.servers import FOLDER
 from tests.sources.mcp.front import ROUTES, Front
 from tests.sources.mcp.support import Client, call, definition, names, until
-from toolsift.caller import LOCAL
-from toolsift.errors import OutcomeUnknown, ServerError, SourceError
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
 from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.bodies import mended
 

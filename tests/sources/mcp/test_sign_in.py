@@ -21,9 +21,9 @@ from tests.servers.authorization import AuthorizationServer
 from tests.sources.mcp.front import Front
 from tests.sources.mcp.support import call, names, until
 from toolsift import Toolbox
+from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.cli.main import app
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import InputError, SignInRequired, SourceError
 from toolsift.sources.mcp import login
 from toolsift.sources.mcp.vault import Vault
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from toolsift.caller import KEY_PREFIX, OIDC_PREFIX
+from toolsift.base.caller import KEY_PREFIX, OIDC_PREFIX
 from toolsift.config.sections.base import Section
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import jwt
 
-from toolsift.caller import OIDC_PREFIX, Caller
+from toolsift.base.caller import OIDC_PREFIX, Caller
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config.sections.auth import OidcSettings
-from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.server.access.refusals import Rejected
 
 CLOCK_SKEW_SECONDS = 30

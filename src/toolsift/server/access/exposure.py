@@ -1,7 +1,7 @@
 """Refuses a config that would let in more people than its author meant to."""
 
+from toolsift.base.errors import ConfigError
 from toolsift.config import Config
-from toolsift.errors import ConfigError
 from toolsift.server.address import Address
 
 

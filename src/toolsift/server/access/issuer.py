@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import httpx2
 import jwt
 
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object, decode
 from toolsift.config.sections.auth import OidcSettings, secure_url
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject, as_object, decode
 
 _SECONDS = 5.0
 _MAX_BYTES = 2**20

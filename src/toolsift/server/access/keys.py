@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
-from toolsift.caller import KEY_PREFIX
-from toolsift.errors import InputError, StoreError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.caller import KEY_PREFIX
+from toolsift.base.errors import InputError, StoreError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.store.interface import Store
 
 PREFIX = "sk-toolsift-"

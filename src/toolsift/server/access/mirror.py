@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-from toolsift.errors import ToolsiftError
+from toolsift.base.errors import ToolsiftError
 from toolsift.server.access.refusals import Unverifiable
 
 T = TypeVar("T")

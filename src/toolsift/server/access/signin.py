@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from starlette.types import Scope
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.auth import AuthSettings
-from toolsift.jsonvalue import JsonObject
 from toolsift.server.access import keys
 from toolsift.server.access.refusals import Rejected, Unverifiable
 from toolsift.server.http.exchange import HttpRefusal

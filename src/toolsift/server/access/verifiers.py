@@ -5,9 +5,9 @@ import math
 import time
 from functools import partial
 
-from toolsift.caller import Caller
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.auth import OidcSettings
-from toolsift.jsonvalue import JsonObject
 from toolsift.server.access import keys
 from toolsift.server.access.claims import (
     CLOCK_SKEW_SECONDS,

@@ -7,9 +7,10 @@ from typing import Any
 from mcp.shared import inbound
 from mcp_types.jsonrpc import HEADER_MISMATCH
 
-from toolsift.errors import ServerError
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.server import protocol
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol import messages
+from toolsift.protocol import revisions as protocol
 from toolsift.server.access.limits import Limiter, OverLimit
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request
@@ -18,7 +19,6 @@ from toolsift.server.http.sessions import Session, SessionChannel, Sessions
 from toolsift.server.http.visit import Visit
 from toolsift.server.operations.telemetry import Telemetry
 from toolsift.server.rounds import STOPPED
-from toolsift.wire import messages
 
 PATH = "/mcp"
 OVER_LIMIT = 429

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 from starlette.types import Receive, Send
 
-from toolsift.errors import ServerError
-from toolsift.jsonvalue import JsonObject, encode
-from toolsift.wire import messages
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import JsonObject, encode
+from toolsift.protocol import messages
 
 Headers: TypeAlias = Iterable[tuple[bytes, bytes]]
 Reply: TypeAlias = JsonObject | list[JsonObject] | None

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from toolsift.catalog import Catalog
 from toolsift.config import Config
-from toolsift.core.pool import SourcePool
 from toolsift.server.access.exposure import check_exposure
 from toolsift.server.address import Address
 from toolsift.server.operations.logs import LogFormat, start_logging
 from toolsift.server.process import open_gateway
 from toolsift.store import open_store
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.pool import SourcePool
 
 logger = logging.getLogger(__name__)
 

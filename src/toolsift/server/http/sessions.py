@@ -6,15 +6,15 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
-from toolsift.caller import Caller
-from toolsift.jsonvalue import JsonObject, digest
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.protocol import messages
+from toolsift.protocol.messages import RequestId
+from toolsift.protocol.revisions import Client
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import ANSWER_SECONDS
 from toolsift.server.http.exchange import Exchange
 from toolsift.server.notices import Listener
-from toolsift.server.protocol import Client
-from toolsift.wire import messages
-from toolsift.wire.messages import RequestId
 
 SESSION_SECONDS = 30 * 24 * 3600.0
 MAX_HELD_SESSIONS = 10_000

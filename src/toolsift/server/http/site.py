@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from starlette.requests import Request as HttpRequest
 from starlette.types import Receive, Scope, Send
 
-from toolsift.caller import LOCAL
-from toolsift.errors import StoreError
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import StoreError
 from toolsift.server.access.limits import Limiter
 from toolsift.server.access.origins import origin_guard, with_cors
 from toolsift.server.access.signin import METADATA_PATH, SignIn

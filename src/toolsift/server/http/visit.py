@@ -7,11 +7,11 @@ from mcp.server.streamable_http import check_accept_headers
 from starlette.requests import Request as HttpRequest
 from starlette.types import Receive, Scope, Send
 
-from toolsift.caller import Caller
-from toolsift.errors import ServerError
-from toolsift.jsonvalue import decode
+from toolsift.base.caller import Caller
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import decode
+from toolsift.protocol import messages
 from toolsift.server.http.exchange import Exchange, HttpRefusal
-from toolsift.wire import messages
 
 
 class Visit:

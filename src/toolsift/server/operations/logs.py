@@ -5,9 +5,9 @@ import sys
 from datetime import UTC, datetime
 from typing import Literal
 
+from toolsift.base.jsonvalue import compact
+from toolsift.base.masking import Masker
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.jsonvalue import compact
-from toolsift.masking import Masker
 
 LogFormat = Literal["text", "json"]
 

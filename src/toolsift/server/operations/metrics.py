@@ -17,7 +17,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from toolsift import __version__
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.server.access.limits import Limiter
 from toolsift.server.gateway import Gateway
 from toolsift.server.operations.readiness import Readiness

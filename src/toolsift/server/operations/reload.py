@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from toolsift.base.errors import ConfigError, ToolsiftError
 from toolsift.config import Config
-from toolsift.errors import ConfigError, ToolsiftError
 from toolsift.server.http.site import Site
 from toolsift.server.operations.readiness import warm_up
 from toolsift.toolbox import Toolbox

@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from toolsift.caller import Caller
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.caller import Caller
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.server import definitions
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request

@@ -12,7 +12,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from toolsift import __version__
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.server.host import Request
 
 _W3C = TraceContextTextMapPropagator()

@@ -6,10 +6,10 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.config.expressions import fill, project
 from toolsift.config.sections.composites import CompositeSettings, StepSettings
-from toolsift.jsonvalue import JsonObject, compact
-from toolsift.result import Result
+from toolsift.protocol.result import Result
 from toolsift.results.size import is_light
 from toolsift.sources.composite.progress import Progress
 from toolsift.sources.composite.values import step_value

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from toolsift.jsonvalue import decode
-from toolsift.result import Result
+from toolsift.base.jsonvalue import decode
+from toolsift.protocol.result import Result
 
 
 def step_value(result: Result) -> Any:

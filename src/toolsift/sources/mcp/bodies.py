@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 import anyio
 import httpx2
 
+from toolsift.protocol import UnreadableReply
 from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.call import Call
-from toolsift.wire import UnreadableReply
 
 _LINGER_SECONDS = 1
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

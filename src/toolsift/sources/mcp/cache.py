@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from toolsift.base.errors import StoreError
+from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import StoreError
-from toolsift.jsonvalue import JsonObject, digest
-from toolsift.masking import Masker
 from toolsift.sources.mcp.handshake import Greeting
 from toolsift.sources.mcp.listing import Listing
 from toolsift.store.interface import Store

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from toolsift.caller import Caller, Host
+from toolsift.base.caller import Caller, Host
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
-from toolsift.jsonvalue import JsonObject
 
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _MAX_WAITING_NOTICES = 1000

@@ -4,8 +4,8 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Collection
 
-from toolsift.errors import ServerError, SourceError
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.errors import ServerError, SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.handshake import META
 from toolsift.sources.mcp.listing import METHODS

@@ -5,10 +5,10 @@ Messages here and in `wire` are clauses, which `McpSource` puts into sentences.
 
 from typing import Protocol
 
-from toolsift.errors import SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import SignInRequired, SourceError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.protocol import ConnectionClosed
 from toolsift.sources.mcp.call import Call
-from toolsift.wire import ConnectionClosed
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 

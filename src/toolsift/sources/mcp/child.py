@@ -9,9 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from toolsift import wire
+from toolsift import protocol as wire
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
-from toolsift.jsonvalue import JsonObject
+from toolsift.protocol.pipes import Pipes
 from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.call import Call
 from toolsift.sources.mcp.channel import Unreachable, is_cancellable
@@ -19,7 +20,6 @@ from toolsift.sources.mcp.family import Family
 from toolsift.sources.mcp.launch import environment, find_program
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.waiting import within
-from toolsift.wire.pipes import Pipes
 
 _TAIL_BYTES = 16 * 2**10
 _EXIT_SECONDS = 2

@@ -4,14 +4,14 @@ import asyncio
 import time
 from contextlib import suppress
 
-from toolsift.caller import Host
-from toolsift.errors import CannotAsk, ServerError, SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.caller import Host
+from toolsift.base.errors import CannotAsk, ServerError, SignInRequired, SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol import ConnectionClosed, RequestTimeout, UnreadableReply
 from toolsift.sources.mcp.call import LOG_LEVELS, Call, severity
 from toolsift.sources.mcp.channel import Channel, Unreachable
 from toolsift.sources.mcp.handshake import META, MODERN_REVISION, Greeting, envelope
 from toolsift.sources.mcp.relay import MAX_OPEN_QUESTIONS, QUESTIONS, Relay
-from toolsift.wire import ConnectionClosed, RequestTimeout, UnreadableReply
 
 MAX_QUESTION_ROUNDS = 32
 _BUSY_PAUSE_SECONDS = 0.1

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from toolsift.caller import Host
+from toolsift.base.caller import Host
+from toolsift.base.errors import ServerError, SignInRequired, SourceError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import ServerError, SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject
+from toolsift.protocol import ConnectionClosed
 from toolsift.sources.mcp import handshake
 from toolsift.sources.mcp.channel import Channel, Dropped, HttpFailure
 from toolsift.sources.mcp.child import Child
@@ -16,7 +17,6 @@ from toolsift.sources.mcp.connection import Connection, capabilities_of
 from toolsift.sources.mcp.handshake import Greeting, WrongRevision
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.waiting import import_with_sdk
-from toolsift.wire import ConnectionClosed
 
 # An older server is told once, and its callers may not have come yet. What a caller turns out to
 # lack is refused when the server asks for it.

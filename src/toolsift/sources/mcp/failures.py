@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from toolsift.errors import SignInRequired, SourceError
+from toolsift.base.errors import SignInRequired, SourceError
+from toolsift.protocol import ConnectionClosed
 from toolsift.sources.mcp.channel import HttpFailure, ScopeMissing, Unreachable
 from toolsift.sources.mcp.connection import Unanswerable
-from toolsift.wire import ConnectionClosed
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from toolsift import __version__
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject, as_object
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.sources.mcp.channel import Channel
 
 LEGACY_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

@@ -4,8 +4,8 @@ from typing import Any
 
 from mcp.shared import inbound
 
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog import Tool
-from toolsift.jsonvalue import JsonObject, as_object
 from toolsift.sources.mcp.handshake import META
 
 

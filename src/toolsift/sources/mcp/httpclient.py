@@ -21,15 +21,15 @@ from mcp.shared._per_request_error import PerRequestError
 from mcp.shared.exceptions import SessionNotFoundError
 
 from toolsift import __version__
+from toolsift.base.errors import SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object, decode
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import SourceError
-from toolsift.jsonvalue import JsonObject, as_object, decode
+from toolsift.protocol import UnreadableReply
+from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp import signin
 from toolsift.sources.mcp.bodies import EventStream, Leash, read_body
 from toolsift.sources.mcp.call import Call
 from toolsift.sources.mcp.channel import Dropped, HttpFailure, Unreachable
-from toolsift.wire import UnreadableReply
-from toolsift.wire.messages import METHOD_NOT_FOUND
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 """The SDK sends each request, and reads its reply stream, in the sender's context."""

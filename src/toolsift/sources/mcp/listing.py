@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from toolsift.base.errors import ServerError, SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object, encode, nested_deeper_than
 from toolsift.catalog import Server
 from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import ServerError, SourceError
-from toolsift.jsonvalue import JsonObject, as_object, encode, nested_deeper_than
+from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.handshake import Greeting
 from toolsift.sources.mcp.waiting import import_with_sdk
-from toolsift.wire.messages import METHOD_NOT_FOUND
 
 METHODS = {
     "tools": "tools/list",

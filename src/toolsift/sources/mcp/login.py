@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp.client import oauth
 
+from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
-from toolsift.errors import InputError, SignInRequired, SourceError
 from toolsift.sources.mcp import signin
 from toolsift.sources.mcp.vault import SignIn, Vault
 

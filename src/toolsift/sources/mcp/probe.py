@@ -7,13 +7,13 @@ from mcp.client._probe import negotiate_auto
 from mcp.client.session import ClientSession
 from mcp.shared.exceptions import MCPError
 
-from toolsift.errors import ServerError
-from toolsift.jsonvalue import JsonObject
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.protocol import ConnectionClosed, UnreadableReply
+from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp import handshake
 from toolsift.sources.mcp.channel import Channel, HttpFailure
 from toolsift.sources.mcp.handshake import Greeting
-from toolsift.wire import ConnectionClosed, UnreadableReply
-from toolsift.wire.messages import METHOD_NOT_FOUND
 
 PROBE_SECONDS = 2.0
 

@@ -10,12 +10,12 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
-from toolsift.caller import Host
-from toolsift.errors import CannotAsk, ServerError
-from toolsift.jsonvalue import JsonObject
-from toolsift.masking import Masker
+from toolsift.base.caller import Host
+from toolsift.base.errors import CannotAsk, ServerError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import Masker
+from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
 from toolsift.sources.mcp.call import Call
-from toolsift.wire.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
 
 QUESTIONS = {
     "elicitation/create": "elicitation",

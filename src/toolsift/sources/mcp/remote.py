@@ -17,9 +17,11 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp_types import JSONRPCNotification
 
+from toolsift.base.errors import ServerError, SourceError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import ServerError, SourceError
-from toolsift.jsonvalue import JsonObject
+from toolsift.protocol import UnreadableReply
+from toolsift.protocol.messages import CONNECTION_CLOSED, INVALID_PARAMS, PARSE_ERROR
 from toolsift.sources.mcp import channel
 from toolsift.sources.mcp.call import Call
 from toolsift.sources.mcp.changes import LIST_NOTICES
@@ -28,8 +30,6 @@ from toolsift.sources.mcp.headers import headers_for
 from toolsift.sources.mcp.httpclient import FORGOTTEN, Failed, HttpClient, current_call
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.waiting import within
-from toolsift.wire import UnreadableReply
-from toolsift.wire.messages import CONNECTION_CLOSED, INVALID_PARAMS, PARSE_ERROR
 
 _GOODBYE_SECONDS = 2
 

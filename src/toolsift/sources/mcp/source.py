@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from toolsift.caller import Caller, Host
+from toolsift.base.caller import Caller, Host
+from toolsift.base.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
+from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject, as_object
-from toolsift.masking import Masker
+from toolsift.protocol import RequestTimeout
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.cache import ListingCache
 from toolsift.sources.mcp.call import Call
@@ -24,7 +25,6 @@ from toolsift.sources.mcp.listing import METHODS, Listing
 from toolsift.sources.mcp.supervisor import Fault, Link, Supervisor, Unavailable
 from toolsift.sources.source import STDERR_HEADING, Status
 from toolsift.store.interface import Store
-from toolsift.wire import RequestTimeout
 
 _PASSED_ON = (
     "notifications/resources/updated",

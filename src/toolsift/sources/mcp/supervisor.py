@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolsift.caller import Host
+from toolsift.base.caller import Host
+from toolsift.base.errors import ServerError, SignInRequired, SourceError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
-from toolsift.errors import ServerError, SignInRequired, SourceError
-from toolsift.jsonvalue import JsonObject
-from toolsift.masking import Masker
 from toolsift.sources.mcp import listing as lists
 from toolsift.sources.mcp.changes import Changes
 from toolsift.sources.mcp.connection import Connection

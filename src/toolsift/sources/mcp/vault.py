@@ -10,9 +10,9 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
-from toolsift.errors import InputError, SignInRequired
-from toolsift.files import home, read_text, write_file
-from toolsift.jsonvalue import as_object, decode, digest, encode
+from toolsift.base.errors import InputError, SignInRequired
+from toolsift.base.files import home, read_text, write_file
+from toolsift.base.jsonvalue import as_object, decode, digest, encode
 
 VERSION = 1
 _SERVICE = "toolsift"

@@ -1,0 +1,1 @@
+"""For the authors of servers: lint, rewrite, check, evaluate and report."""

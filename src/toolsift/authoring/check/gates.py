@@ -1,0 +1,174 @@
+"""The verdicts of gates 1 to 4."""
+
+from typing import Any
+
+from toolsift.authoring.check import payload
+from toolsift.authoring.check.observation import STEPS, Exchange, Observation, Step
+from toolsift.authoring.check.verdict import Status, Verdict, worst
+from toolsift.authoring.check.workflow import Lookup, Need, Workflow
+from toolsift.base.jsonvalue import as_object, compact
+from toolsift.base.masking import Masker, is_secret_name
+from toolsift.catalog import Tool
+from toolsift.catalog.schema import with_branches
+from toolsift.protocol.result import Result
+from toolsift.toolbox.validation import Validator
+
+Line = tuple[Status, str]
+
+
+def _verdict(gate: int, lines: list[Line], ran: str, read: str) -> Verdict:
+    status = worst(status for status, _ in lines)
+    ordered = sorted(lines, key=lambda line: line[0] != status)
+    return Verdict(gate, status, tuple(text for _, text in ordered), ran, read)
+
+
+def discovery(workflow: Workflow, seen: Observation) -> Verdict:
+    ran = "the server's description of itself, and tools/list"
+    if seen.unreachable:
+        return Verdict(1, "fail", (f"The server could not be listed: {seen.unreachable}",), ran)
+    if seen.via == "gateway":
+        ran += "; search_tools and describe_tools for each needed tool"
+    lines = [_need(need, seen) for need in workflow.needs]
+    if not lines:
+        lines.append(("skip", "Add `needs`: the tools that the workflow uses, with arguments."))
+    count = len(seen.server.tools)
+    lines.append(("pass", f"{seen.about or 'The server'} listed {count} tools at {seen.time}."))
+    instructions = "instructions" if seen.server.instructions else "no instructions"
+    return _verdict(1, lines, ran, f"{count} tool definitions and {instructions}")
+
+
+def _need(need: Need, seen: Observation) -> Line:
+    if (tool := seen.tools.get(need.tool)) is None:
+        return "fail", seen.absence(need.tool)
+    if answer := seen.undiscoverable.get(need.tool):
+        return "fail", f"{need.tool} is listed, but the gateway does not offer it: {answer}"
+    if problems := _argument_problems(need, tool):
+        return "fail", f"{need.tool} does not take the intended arguments: {'; '.join(problems)}."
+    takes = f" and takes {', '.join(need.arguments)}" if need.arguments else ""
+    barred = f" It cannot be called: {seen.barred[need.tool]}." if need.tool in seen.barred else ""
+    return "pass", f"{need.tool} is listed{takes}.{barred}"
+
+
+def _argument_problems(need: Need, tool: Tool) -> list[str]:
+    if need.arguments is None:
+        return []
+    schema = tool.input_schema
+    branches = with_branches(schema, schema)
+    declared = [name for node in branches for name in as_object(node.get("properties"))]
+    takes_any = not declared and any(node.get("additionalProperties") for node in branches)
+    unknown = [] if takes_any else [name for name in need.arguments if name not in declared]
+    if unknown:
+        has = ", ".join(dict.fromkeys(declared)) or "none"
+        return [f"it has no parameter {', '.join(unknown)} (its parameters: {has})"]
+    if isinstance(need.arguments, dict):
+        return Validator(schema).problems({**need.arguments, **tool.fixed_arguments})
+    given = {*need.arguments, *tool.fixed_arguments}
+    problems = Validator(schema).problems(dict.fromkeys(given))
+    absent = [problem.partition(":")[0] for problem in problems if problem.endswith("but missing")]
+    return [f"it also requires {', '.join(absent)}"] if absent else []
+
+
+def _unanswered(gate: int, exchange: Exchange) -> Verdict:
+    if exchange.skipped:
+        return Verdict(gate, "skip", (exchange.skipped,))
+    if exchange.result is None:
+        return Verdict(gate, "fail", (exchange.failed,), f"a try at {_call(exchange)}")
+    said = exchange.result.text or compact(exchange.result.raw)
+    evidence = (f"{exchange.tool} returned an error: {said}",)
+    return Verdict(gate, "fail", evidence, _call(exchange), "the error")
+
+
+def _call(exchange: Exchange) -> str:
+    return f"{exchange.tool} {compact(Masker().value(exchange.arguments))}"
+
+
+def invocation(seen: Observation) -> Verdict:
+    exchange = seen.exchange("invoke")
+    if exchange.result is None or exchange.result.is_error:
+        return _unanswered(2, exchange)
+    lines: list[Line] = [_conformance(seen.tools[exchange.tool], exchange.result)]
+    lines += [("pass", note) for note in exchange.notes]
+    return _verdict(2, lines, _call(exchange), "the result and the tool's output schema")
+
+
+def _conformance(tool: Tool, result: Result) -> Line:
+    name, schema = tool.local_name, tool.original.get("outputSchema")
+    if not isinstance(schema, dict):
+        return "pass", f"{name} answered without an error. It declares no output schema."
+    if "structuredContent" not in result.raw:
+        return "fail", f"{name} declares an output schema, and returned no structured content."
+    if problems := Validator(schema).problems(result.raw["structuredContent"]):
+        said = "; ".join(problems).replace("not a parameter of this tool", "not in the schema")
+        return "fail", f"The result of {name} does not fit its output schema: {said}."
+    return "pass", f"{name} answered without an error, and the result fits its output schema."
+
+
+def identity(workflow: Workflow, seen: Observation) -> Verdict:
+    exchange, lookup = seen.exchange("identify"), workflow.identify
+    if exchange.result is None or exchange.result.is_error or lookup is None:
+        return _unanswered(3, exchange)
+    lines: list[Line] = [_identified(lookup, exchange.result)]
+    lines += [("pass", note) for note in exchange.notes]
+    return _verdict(3, lines, _call(exchange), f"`{lookup.path}` in the result")
+
+
+def _identified(lookup: Lookup, result: Result) -> Line:
+    found, path = payload.field(result, lookup.path), lookup.path
+    if found is None:
+        return "fail", f"The result has no `{path}`. {_fields_of(result)}"
+    if lookup.pattern:
+        if not (match := lookup.pattern.search(_as_text(found))):
+            return "fail", f"Nothing in `{path}` matches the pattern: {_shown(path, found)}"
+        found = match[1] if match.re.groups else match[0]
+    asked = _shown(path, lookup.equals)
+    # As text, because YAML cannot tell the id 17 from the id "17", and a file ends in a newline.
+    if _as_text(found).rstrip("\r\n") != _as_text(lookup.equals).rstrip("\r\n"):
+        return "fail", f"Asked for {asked}, but `{path}` is {_shown(path, found)}."
+    return "pass", f"Asked for {asked}, and `{path}` is {asked}."
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def _shown(path: str, value: Any) -> str:
+    if value and is_secret_name(path):
+        return "a secret"
+    text = compact(Masker().value(value))
+    return text if len(text) <= 120 else f"{text[:119]}…"
+
+
+def _fields_of(result: Result) -> str:
+    return f"Its fields: {', '.join(payload.field_names(result)[:20]) or 'none'}."
+
+
+def readability(workflow: Workflow, seen: Observation) -> Verdict:
+    lines: list[Line] = []
+    for step in STEPS:
+        lines += _readable(step, getattr(workflow.read, step), seen.exchange(step))
+    if not (workflow.read.invoke or workflow.read.identify):
+        lines.append(("skip", "Add `read`: the fields that the next step needs from each payload."))
+    read = [exchange.tool for exchange in seen.exchanges.values() if exchange.result]
+    return _verdict(
+        4, lines, "no call", f"what {' and '.join(read)} returned" if read else "nothing"
+    )
+
+
+def _readable(step: Step, paths: tuple[str, ...], exchange: Exchange) -> list[Line]:
+    result = exchange.result
+    if result is None or result.is_error:
+        gate = 2 + STEPS.index(step)
+        return [("skip", f"`{path}` was not read: gate {gate} gave no payload.") for path in paths]
+    lines: list[Line] = []
+    if flaw := payload.flaw_of_result(result):
+        lines.append(("fail", f"The payload of {exchange.tool} {flaw}: {_shown('', result.data)}"))
+    for path in paths:
+        value = payload.field(result, path)
+        subject = f"`{path}` from {exchange.tool}"
+        if value is None:
+            lines.append(("fail", f"{subject} is missing or null. {_fields_of(result)}"))
+        elif flaw := payload.flaw_of_value(value):
+            lines.append(("fail", f"{subject} {flaw}: {_shown(path, value)}"))
+        else:
+            lines.append(("pass", f"{subject} is {_shown(path, value)}."))
+    return lines

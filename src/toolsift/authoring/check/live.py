@@ -1,0 +1,230 @@
+"""Runs a check: one listing, at most two read-only calls, and another listing."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from toolsift.authoring.check.observation import Exchange, Observation, Step
+from toolsift.authoring.check.outcome import Outcome, judge
+from toolsift.authoring.check.routes import Direct, Route
+from toolsift.authoring.check.spotting.words import words
+from toolsift.authoring.check.workflow import Probe, Workflow
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import InputError, SourceError, StoreError
+from toolsift.base.jsonvalue import as_object, nested_deeper_than
+from toolsift.catalog import Catalog, Server, Tool
+from toolsift.catalog.names import SEPARATOR
+from toolsift.config import Config
+from toolsift.config.document import key_in
+from toolsift.toolbox import Toolbox
+from toolsift.toolbox.policy import suggest_risk
+
+MAX_PAYLOAD_NESTING = 100
+
+_NOT_SENT = ("denied", "not_read", "held", "unconfirmed")
+_GOOD_FIRST_CALLS = ("scan", "status", "health", "list", "info", "whoami", "ping")
+_SENSITIVE = {"env", "environment", "secret", "secrets", "credentials", "token", "tokens", "keys"}
+_WANTED = {
+    "invoke": "Add `invoke`: a tool that declares itself read-only, with its arguments.",
+    "identify": "Add `identify`: a read-only lookup of a resource whose id you know.",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def server_to_check(workflow: Workflow, names: list[str]) -> str:
+    if workflow.server is None and len(names) == 1:
+        return names[0]
+    if workflow.server and (name := key_in(dict.fromkeys(names), workflow.server)):
+        return name
+    problem = (
+        f"{workflow.server!r} is not an enabled server" if workflow.server else "No server is named"
+    )
+    choices = ", ".join(names) or "the config has none"
+    raise InputError(f"{problem}. Name one with `server:` or --server: {choices}.")
+
+
+def narrowed(config: Config, workflow: Workflow) -> Config:
+    """The config without the servers that this workflow has no reason to start."""
+    name = server_to_check(workflow, [n for n, one in config.servers.items() if not one.disabled])
+    tools = [one.tool for one in workflow.all_prerequisites() if one.tool]
+    if config.composites:
+        return config  # Their steps decide what is hidden, and may be on any server.
+    used = {name, *(tool.partition(SEPARATOR)[0] for tool in tools if SEPARATOR in tool)}
+    servers = {key: one for key, one in config.servers.items() if key in used}
+    return config.model_copy(update={"servers": servers})
+
+
+async def run_check(
+    toolbox: Toolbox, workflow: Workflow, *, route: Route | None = None, explore: bool = False
+) -> Outcome:
+    """With `explore`, gate 2 picks a tool that needs no arguments if the workflow names none."""
+    seen = await _Run(toolbox, workflow, route or Direct(toolbox)).observe(explore)
+    return await asyncio.to_thread(judge, workflow, seen, toolbox.masker)
+
+
+async def record(toolbox: Toolbox, outcome: Outcome) -> None:
+    """Leave the verdict where `policy.require_check` looks for it."""
+    verdict = {
+        "version": 1,
+        "passed": outcome.status == "pass",
+        "time": time.time(),
+        "fingerprint": outcome.seen.fingerprint,
+    }
+    try:
+        await asyncio.to_thread(toolbox.store.put, "check", outcome.seen.server.name, verdict)
+    except StoreError as error:
+        logger.warning("The verdict was not recorded for policy.require_check. %s", error)
+
+
+class _Run:
+    def __init__(self, toolbox: Toolbox, workflow: Workflow, route: Route) -> None:
+        self._toolbox = toolbox
+        self._workflow = workflow
+        self._route = route
+        self._name = server_to_check(workflow, list(toolbox.sources))
+        self._source = toolbox.sources[self._name]
+
+    async def observe(self, explore: bool) -> Observation:
+        await self._source.refresh()
+        await self._toolbox.ready(index=False)
+        seen = self._listing()
+        if seen.unreachable:
+            return seen
+        workflow = self._workflow
+        needed = (seen.tools[need.tool] for need in workflow.needs if need.tool in seen.tools)
+        withheld = {t.local_name: await self._route.withholds(self._shown(t)) for t in needed}
+        invoke = workflow.invoke or (_first_call(seen) if explore else None)
+        exchanges: dict[Step, Exchange] = {
+            "invoke": await self._exchange("invoke", invoke, seen),
+            "identify": await self._exchange("identify", workflow.identify, seen),
+        }
+        await self._source.refresh()
+        notes = (*seen.notes, *_changes(seen.server, self._source.server))
+        return replace(seen, undiscoverable=withheld, exchanges=exchanges, notes=notes)
+
+    def _listing(self) -> Observation:
+        server, status = self._source.server, self._source.status
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        if status.state != "ready":
+            reason = "\n".join(filter(None, (status.reason or status.state, status.stderr)))
+            return Observation(Server(self._name), now, via=self._route.name, unreachable=reason)
+        transitions = (one.tool for one in self._workflow.all_prerequisites() if one.tool)
+        others = {name: tool for name in transitions if (tool := self._toolbox.catalog.get(name))}
+        tools = {**others, **{tool.local_name: tool for tool in server.tools}}
+        info = as_object(getattr(self._source, "server_info", None))
+        return Observation(
+            replace(server, instructions=self._toolbox.masker.known(server.instructions)),
+            now,
+            Catalog([server]).fingerprint,
+            self._route.name,
+            about=" ".join(str(info[key]) for key in ("name", "version") if info.get(key)),
+            others=others,
+            barred={name: why for name, tool in tools.items() if (why := self._bar(tool))},
+            readers=frozenset(name for name, tool in tools.items() if self._only_reads(tool)),
+            notes=tuple(f"Left out of the list: {why}." for why in server.skipped),
+        )
+
+    def _shown(self, tool: Tool) -> Tool:
+        return self._toolbox.catalog.get(tool.origin) or tool
+
+    def _bar(self, tool: Tool) -> str:
+        shown = self._shown(tool)
+        if (decision := self._toolbox.policy.decide(shown, LOCAL)).action == "deny":
+            return f"it is denied by {decision.why}"
+        if tool.origin in self._toolbox.held:
+            return "it is held until `toolsift approve` accepts its changed definition"
+        return "" if self._toolbox.tools().get(shown.name) else "the config hides it"
+
+    def _only_reads(self, tool: Tool) -> bool:
+        risk, source = self._toolbox.policy.explain_risk(self._shown(tool))
+        if risk == "read" or _declares_read_only(tool):
+            return True
+        unstated = not tool.annotations and not tool.steps and not source.startswith("policy.risk")
+        verbs = {"get", "list", "read", "show", "view", "fetch", "find", "search", "describe"}
+        return (
+            unstated and suggest_risk(tool) == "read" and bool(verbs & set(words(tool.local_name)))
+        )
+
+    async def _exchange(self, step: Step, probe: Probe | None, seen: Observation) -> Exchange:
+        if probe is None:
+            return Exchange(skipped=_WANTED[step])
+        exchange = Exchange(probe.tool, probe.arguments)
+        settings = self._toolbox.config.servers.get(self._name)
+        if not (self._source.trusted or (settings and settings.disposable)):
+            return replace(
+                exchange,
+                skipped=f"{self._name} is not marked trusted or disposable, so its word that a "
+                "tool only reads is not taken. Set `trust: true` or `disposable: true` on it.",
+            )
+        # The first call may have changed the list, so the latest definition decides.
+        with suppress(SourceError):  # The call itself will say why.
+            await self._source.prepare()
+        tool = next((t for t in self._source.server.tools if t.local_name == probe.tool), None)
+        if tool is None or probe.tool not in seen.tools:
+            gone = f"{probe.tool} was listed at {seen.time}, and left the list during the run."
+            return replace(
+                exchange, failed=gone if probe.tool in seen.tools else seen.absence(probe.tool)
+            )
+        if why := self._reason_to_refrain(tool):
+            return replace(exchange, skipped=f"{probe.tool} was not called: {why}.")
+        return await self._send(exchange, self._shown(tool))
+
+    def _reason_to_refrain(self, tool: Tool) -> str:
+        if not _declares_read_only(tool):
+            return "it does not declare itself read-only"
+        risk, source = self._toolbox.policy.explain_risk(self._shown(tool))
+        if risk != "read" and source.startswith("policy.risk"):
+            return f"it counts as {risk} by {source}"
+        return self._bar(tool)
+
+    async def _send(self, exchange: Exchange, tool: Tool) -> Exchange:
+        # To policy, no tool of a server that is disposable but untrusted is a read.
+        read_only = self._source.trusted or self._toolbox.risk(tool) == "read"
+        result, notes = await self._route.call(tool, exchange.arguments, read_only=read_only)
+        if result.failure in _NOT_SENT:
+            return replace(exchange, skipped=result.text)
+        if result.failure:
+            return replace(exchange, failed=result.text)
+        if nested_deeper_than(result.raw, MAX_PAYLOAD_NESTING):
+            deep = f"The result is nested more than {MAX_PAYLOAD_NESTING} levels deep."
+            return replace(exchange, failed=deep)
+        return replace(exchange, result=result, notes=notes)
+
+
+def _declares_read_only(tool: Tool) -> bool:
+    return as_object(tool.original.get("annotations")).get("readOnlyHint") is True
+
+
+def _first_call(seen: Observation) -> Probe | None:
+    def rank(tool: Tool) -> int:
+        named = words(tool.local_name)
+        return next((at for at, word in enumerate(_GOOD_FIRST_CALLS) if word in named), 99)
+
+    safe = [
+        tool
+        for tool in seen.server.tools
+        if _declares_read_only(tool)
+        and tool.local_name not in seen.barred
+        and not tool.input_schema.get("required")
+        and _SENSITIVE.isdisjoint(words(tool.local_name))
+    ]
+    return Probe(tool=min(safe, key=rank).local_name) if safe else None
+
+
+def _changes(before: Server, after: Server) -> list[str]:
+    old, new = ({t.local_name: t.fingerprint for t in one.tools} for one in (before, after))
+    kinds = {
+        "added": [name for name in new if name not in old],
+        "removed": [name for name in old if name not in new],
+        "changed": [name for name in old if new.get(name, old[name]) != old[name]],
+    }
+    told = "; ".join(f"{kind} {', '.join(names)}" for kind, names in kinds.items() if names)
+    return (
+        [f"The tool list changed during the run: {told}. The gates judge the first list."]
+        if told
+        else []
+    )

@@ -1,0 +1,178 @@
+"""Labelled queries, from JSON lines, a JSON list or a spreadsheet's CSV."""
+
+import csv
+import io
+import random
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from toolsift.base.errors import InputError
+from toolsift.base.files import parse_json, read_text, unfenced
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog import Catalog
+from toolsift.catalog.nearest import nearest_names
+
+_SYNONYMS = {
+    **dict.fromkeys(("request", "question", "prompt"), "query"),
+    **dict.fromkeys(("tool", "tools", "expected", "relevant_tools"), "relevant"),
+}
+_CORE = ("id", "query", "relevant", "split")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    id: str | int
+    query: str
+    relevant: tuple[frozenset[str], ...]
+    """One set for each need: any of its tools meets it. Empty means that no tool fits."""
+    split: str = ""
+    extra: JsonObject = field(default_factory=dict)
+    """The row's other fields, such as `kind` or `arguments`."""
+
+
+def read_queries(path: str | Path, split: str | None = None) -> list[Query]:
+    path = Path(path)
+    text = unfenced(read_text(path))
+    queries = [_query(row, place, n) for n, (place, row) in enumerate(_rows(text, path), 1)]
+    if not queries:
+        raise InputError(f"{path} holds no queries. Give one JSON object a line, or a CSV table.")
+    seen: set[str] = set()
+    for query in queries:
+        if str(query.id) in seen:
+            raise InputError(f"{path}: the id {query.id!r} is used twice. Give each query its own.")
+        seen.add(str(query.id))
+    if split is None:
+        return queries
+    if chosen := [query for query in queries if query.split == _plain(split)]:
+        return chosen
+    splits = ", ".join(sorted({query.split for query in queries} - {""})) or "none"
+    raise InputError(f"{path} has no query in the split {split!r}. Its splits: {splits}.")
+
+
+def sampled(queries: list[Query], size: int | None) -> list[Query]:
+    """Seeded, so that two runs can be compared."""
+    return random.Random(0).sample(queries, size) if size and size < len(queries) else queries
+
+
+def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query]:
+    """Resolve each label to a full name. A label that names no tool would be a silent miss."""
+    loose: dict[str, set[str]] = {}
+    for tool in catalog:
+        for name in (tool.name, tool.local_name):
+            loose.setdefault(name.lower(), set()).add(tool.name)
+
+    def resolve(label: str, query: Query) -> str:
+        if tool := catalog.get(label):
+            return tool.name
+        found = sorted(loose.get(label.lower(), ()))
+        if len(found) == 1:
+            return found[0]
+        near = found or nearest_names(label, (tool.name for tool in catalog))
+        raise InputError(
+            f"Query {query.id} is labelled {label!r}, which is not one tool of the catalog. "
+            + (f"Use a full name, such as {', '.join(near[:3])}." if near else "Fix the label.")
+        )
+
+    return [
+        replace(q, relevant=tuple(frozenset(resolve(n, q) for n in need) for need in q.relevant))
+        for q in queries
+    ]
+
+
+def _rows(text: str, path: Path) -> Iterator[tuple[str, Any]]:
+    numbered = [(n, line.strip().lstrip("\ufeff")) for n, line in enumerate(text.split("\n"), 1)]
+    lines = [(n, line) for n, line in numbered if line and not line.startswith(("#", "//"))]
+    opening = lines[0][1] if lines else ""
+    if not opening.startswith(("{", "[", "/*")):
+        yield from _table_rows(text, path) if lines else ()
+    elif re.match(r"\{.*\}\s*,?\s*(//.*)?$", opening):
+        for number, line in lines:
+            place = f"{path}, line {number}"
+            for row in parse_json(f"[{line}\r]", place):
+                yield place, row
+    else:
+        # A list, or objects that an editor has spread over several lines.
+        listed = re.sub(r"(?m)^\}\s*(?=^\{)", "},\n", text)
+        rows = parse_json(listed if opening.startswith("[") else f"[{listed}\n]", str(path))
+        rows = rows[0] if len(rows) == 1 and isinstance(rows[0], list) else rows
+        yield from ((f"{path}, entry {n}", row) for n, row in enumerate(rows, 1))
+
+
+def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            # Titles and notes may stand above the header.
+            header = next((r for r in reader if {"query", "relevant"} <= set(map(_key, r))), None)
+            if header is None:
+                continue
+            for cells in reader:
+                place = f"{path}, line {reader.line_num}"
+                if any(cell.strip() for cell in cells[len(header) :]):
+                    raise InputError(
+                        f"{place} has more cells than the header. Quote a cell that holds the "
+                        "separator, and put `;` between the tools of one query."
+                    )
+                filled = [cell for cell in cells if cell.strip()]
+                if filled and cells != header and not (len(filled) == 1 and cells[0][:1] == "#"):
+                    yield place, dict(zip(header, [*cells, *[""] * len(header)], strict=False))
+            return
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {reader.line_num}: {error}. Check its quotes."
+            ) from None
+    raise InputError(f"{path} needs a header row with the columns `query` and `relevant`.")
+
+
+def _plain(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip().rstrip(".").lower()
+
+
+def _key(name: str) -> str:
+    key = re.sub(r"[\s-]+", "_", _plain(name))
+    return _SYNONYMS.get(key, key)
+
+
+def _query(raw: Any, place: str, position: int) -> Query:
+    if not isinstance(raw, dict):
+        raise InputError(f'{place}: expected an object with "query" and "relevant".')
+    # A field under its own name wins over a synonym.
+    row = {_key(k): raw[k] for k in sorted(raw, key=lambda k: k.strip().lower() in _CORE)}
+    if not isinstance(row.get("query"), str) or not row["query"].strip():
+        raise InputError(f'{place}: "query" is missing or empty. Fill it in or drop the row.')
+    if "relevant" not in row:
+        raise InputError(f'{place}: "relevant" is missing. Use [] where no tool fits.')
+    given = row.get("id")
+    identity = given if isinstance(given, int) else str(given or "").strip() or str(position)
+    return Query(
+        identity,
+        " ".join(row["query"].split()),
+        _needs(row["relevant"], place),
+        _plain(str(row.get("split") or "")),
+        {key: value for key, value in row.items() if key and key not in _CORE},
+    )
+
+
+def _needs(value: Any, place: str) -> tuple[frozenset[str], ...]:
+    """In a cell, `a; b|c` needs a, and one of b and c."""
+    if isinstance(value, str) and value.strip().startswith("["):
+        value = parse_json(value.replace("\n", " "), place)
+    elif isinstance(value, str):
+        nothing = value.strip().lower() in ("", "none", "null", "-", "n/a", "na")
+        parts = [] if nothing else re.split(r"[;,\n]", value)
+        value = [part.split("|") for part in parts if part.strip()]
+    needs = (
+        [[need] if isinstance(need, str) else need for need in value]
+        if isinstance(value, list)
+        else []
+        if value is None
+        else [value]
+    )
+    for need in needs:
+        if not isinstance(need, list) or not need or not all(isinstance(n, str) for n in need):
+            raise InputError(f'{place}: "relevant" must list tool names, or lists of alternatives.')
+    return tuple(dict.fromkeys(frozenset(name.strip() for name in need) for need in needs))

@@ -1,0 +1,169 @@
+"""The original, each mix of components and the full rewrite, on the same queries. Format 1."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from toolsift.agent.chat import Usage
+from toolsift.authoring.evaluate.queries import Query
+from toolsift.authoring.evaluate.retrieval import Ranking, mean_score
+from toolsift.authoring.evaluate.runs import Outcome, compare, summarize
+from toolsift.authoring.evaluate.selection import expected_arguments
+from toolsift.authoring.rewrite.bench import Bench, Judge, Reworded, reworded_by
+from toolsift.authoring.rewrite.mixes import COMPONENTS, Mix, cut_to, mixes_of, stages_for
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog.overlay import Rewording
+from toolsift.search.disclosure import listing_tokens
+
+FORMAT_VERSION = 1
+METRICS = ("hit@1", "hit@3", "hit@5", "recall@5", "mrr")
+
+
+@dataclass(frozen=True)
+class _Variant:
+    name: str
+    components: Sequence[str]
+    tools: Reworded
+    mix: Mix = ()
+    tokens: int = 0
+    rankings: Sequence[Ranking] = ()
+    outcomes: Sequence[Outcome] = ()
+
+
+async def ablate(
+    bench: Bench,
+    overlay: Mapping[str, Rewording],
+    queries: Sequence[Query],
+    *,
+    mixes: Sequence[Mix] | None = None,
+    judge: Judge | None = None,
+) -> JsonObject:
+    """Without `mixes`, all that the rewrite allows are tried."""
+    full = reworded_by(overlay, bench.catalog)
+    if not full:
+        raise InputError(
+            "No entry of the overlay is served for these tools. See `toolsift rewrite --check`."
+        )
+    queries, seen = bench.unseen(queries, overlay)
+    planned = _variants(full, mixes_of(full.values()) if mixes is None else mixes)
+    variants = [await _measured(variant, bench, queries, judge) for variant in planned]
+    original = variants[0]
+    return {
+        "version": FORMAT_VERSION,
+        "kind": "ablation",
+        "catalog": bench.catalog.fingerprint,
+        "tools": len(bench.catalog),
+        "rewritten": len(full),
+        "stale": [t.name for t in bench.catalog if (e := overlay.get(t.name)) and not e.is_for(t)],
+        "queries": len(queries),
+        "seen": [query.id for query in seen],
+        "model": judge.model.name if judge else None,
+        "variants": [_row(variant, original) for variant in variants],
+        "changes": _changes(original.rankings, variants[-1].rankings),
+        "stages": await _stages(variants, bench, queries, judge) if judge else None,
+    }
+
+
+def first_hits(before: Sequence[Ranking], after: Sequence[Ranking]) -> JsonObject:
+    """McNemar's test on whether a needed tool comes first."""
+
+    def outcomes(rankings: Sequence[Ranking]) -> list[Outcome]:
+        return [
+            Outcome(str(r.query.id), None if r.score("hit@1") else "discovery", "", 0, Usage())
+            for r in rankings
+            if r.query.relevant
+        ]
+
+    return compare(outcomes(before), outcomes(after))
+
+
+def _variants(full: Reworded, mixes: Sequence[Mix]) -> list[_Variant]:
+    requests = ["requests"] * any(tool.hints for tool in full.values())
+    cut = [
+        _Variant("+".join(mix), mix, {name: cut_to(tool, mix) for name, tool in full.items()}, mix)
+        for mix in dict.fromkeys(mixes)
+    ]
+    return [_Variant("original", (), {}), *cut, _Variant("full", [*COMPONENTS, *requests], full)]
+
+
+async def _measured(
+    variant: _Variant, bench: Bench, queries: Sequence[Query], judge: Judge | None
+) -> _Variant:
+    index = bench.index(variant.tools)
+    rankings = bench.rank(index, queries, costed=True)
+    variant = replace(variant, tokens=listing_tokens(index.catalog), rankings=rankings)
+    if judge is None:
+        return variant
+    # The config may hide a component that this mix is there to try.
+    stages = (
+        stages_for(variant.mix, bench.config.disclosure, keep_rest=True) if variant.mix else None
+    )
+    return replace(variant, outcomes=await bench.select(variant.tools, queries, judge, stages))
+
+
+def _row(variant: _Variant, original: _Variant) -> JsonObject:
+    rankings, changed = variant.rankings, variant is not original
+    return {
+        "name": variant.name,
+        "components": list(variant.components),
+        "tokens": variant.tokens,
+        "retrieval": {
+            "metrics": {metric: mean_score(rankings, metric) for metric in METRICS},
+            "reply_tokens": round(fmean(ranking.tokens for ranking in rankings), 1),
+            "comparison": first_hits(original.rankings, rankings) if changed else None,
+        },
+        "selection": _selection(variant.outcomes, original.outcomes if changed else ()),
+    }
+
+
+def _selection(outcomes: Sequence[Outcome], before: Sequence[Outcome]) -> JsonObject | None:
+    if not outcomes:
+        return None
+    return {**summarize(outcomes), "comparison": compare(before, outcomes) if before else None}
+
+
+def _changes(before: Sequence[Ranking], after: Sequence[Ranking]) -> list[JsonObject]:
+    """The queries whose first needed tool moved, the worst first."""
+    moves = [
+        (min(old.need_ranks), min(new.need_ranks), new)
+        for old, new in zip(before, after, strict=True)
+        if old.query.relevant and min(old.need_ranks) != min(new.need_ranks)
+    ]
+    return [
+        {
+            "id": new.query.id,
+            "query": new.query.query,
+            "needed": sorted(frozenset[str]().union(*new.query.relevant)),
+            "before": None if math.isinf(was) else was,
+            "after": None if math.isinf(now) else now,
+            "won": next(iter(new.ranked), None),
+        }
+        for was, now, new in sorted(moves, key=lambda move: 1 / move[1] - 1 / move[0])
+    ]
+
+
+async def _stages(
+    variants: Sequence[_Variant], bench: Bench, queries: Sequence[Query], judge: Judge
+) -> JsonObject | None:
+    """The cheapest of the most successful mixes as `disclosure`, tried on the full rewrite."""
+    original, *mixes, full = variants
+    if not mixes or judge.settings.get("strategy", "staged") != "staged":
+        return None
+    best = min(
+        mixes,
+        key=lambda variant: (
+            sum(not outcome.ok for outcome in variant.outcomes),
+            sum(outcome.usage.prompt_tokens for outcome in variant.outcomes),
+            len(variant.mix),
+        ),
+    )
+    calls_judged = any(expected_arguments(query) is not None for query in queries)
+    stages = stages_for(best.mix, bench.config.disclosure, keep_rest=not calls_judged)
+    outcomes = await bench.select(full.tools, queries, judge, stages)
+    return {
+        "from": best.name,
+        "disclosure": stages.model_dump(mode="json", exclude={"max_tokens"}),
+        "selection": _selection(outcomes, original.outcomes),
+    }

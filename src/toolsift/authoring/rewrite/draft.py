@@ -1,0 +1,200 @@
+"""A rewrite in the making: what a definition states, sorted, fitted to a budget, with its gaps."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from toolsift.authoring.lint.reading.parameters import Parameter
+from toolsift.authoring.lint.rubric import EXPLAINED, credit
+from toolsift.authoring.rewrite.brief import Brief
+from toolsift.base.tokens import estimate_tokens
+from toolsift.catalog.overlay import GAP, MARKER, SECTIONS, UNVERIFIED, Rewording, compose
+from toolsift.search.words import terms
+from toolsift.text.clip import clip
+
+RULES = "rules"
+"""The author of a draft that no model had a part in."""
+
+_SECTION_OF = {part: key for key, (part, _) in SECTIONS.items()}
+_ESSENTIAL = ("purpose", "do_not_use_when", "limitations", "use_when")
+_BY_WORTH = (*_ESSENTIAL, "inputs", "returns", "notes", "examples")
+_ENTRY = re.compile(
+    r"(?:[-*•] )?[`'\"*]{0,2}([\w.-]{1,64})[`'\"*]{0,2}(?: ?\([^)]{1,60}\))?(?::| -) "
+)
+_IT = r"(?: (?:this|the) tool| this| it)?"
+_OWN_LABEL = {
+    "use_when": re.compile(rf"Use{_IT} when "),
+    "do_not_use_when": re.compile(rf"(?:Do not|Don't) use{_IT} when "),
+    "returns": re.compile(r"Returns "),
+}
+_WIDTH = 92
+
+
+def _lists() -> defaultdict[str, list[str]]:
+    return defaultdict(list)
+
+
+@dataclass
+class Draft:
+    """Sentences, by section or by parameter."""
+
+    by: str = RULES
+    sections: defaultdict[str, list[str]] = field(default_factory=_lists)
+    parameters: defaultdict[str, list[str]] = field(default_factory=_lists)
+    """Added to what the schema says."""
+    doubted_sections: defaultdict[str, list[str]] = field(default_factory=_lists)
+    doubted_parameters: defaultdict[str, list[str]] = field(default_factory=_lists)
+    requests: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
+def restructured(brief: Brief) -> Draft:
+    """The description's own sentences, each once. Notes on a parameter move to its schema."""
+    draft = Draft()
+    described = {each.name: set(terms(each.description)) for each in brief.subject.parameters}
+    described = {name: said for name, said in described.items() if name in brief.tool.parameters}
+    current = None
+    for part, text, _ in brief.subject.statements:
+        entry = _ENTRY.match(text) if part == "parameters" else None
+        if entry or part != "parameters" or text.endswith(":"):
+            current = entry[1] if entry and entry[1] in described else None
+        if current is None:
+            if text not in draft.sections[_SECTION_OF[part]]:
+                draft.sections[_SECTION_OF[part]].append(text)
+        elif not set(terms(note := text[entry.end() :] if entry else text)) <= described[current]:
+            draft.parameters[current].append(note)
+    if not draft.sections["purpose"] and brief.subject.described:
+        _borrow_purpose(draft, brief.tool.card.purpose)
+    if rest := brief.tool.description[len(brief.subject.folded) :].strip():
+        draft.left_out.append(rest)
+    return draft
+
+
+def _borrow_purpose(draft: Draft, stand_in: str) -> None:
+    for sentences in draft.sections.values():
+        if stand_in in sentences:
+            sentences.remove(stand_in)
+    draft.sections["purpose"] += [stand_in] * bool(stand_in)
+
+
+def finished(draft: Draft, brief: Brief, max_tokens: int) -> Rewording:
+    kept, cut = _fitted(draft.sections, max_tokens)
+    questions = dict(_questions(brief, kept, modelled=draft.by != RULES))
+    texts = {
+        key: _field(_unlabelled(key, kept[key]), draft.doubted_sections[key], questions.get(key))
+        for key in SECTIONS
+    }
+    notes = {
+        each.name: _note(each, draft, brief)
+        for each in brief.subject.parameters
+        if each.name in brief.tool.parameters
+    }
+    remarks = {
+        "neighbours": ", ".join(other.name for other in brief.neighbours),
+        "left_out": _wrapped([*draft.left_out, *cut]),
+        "drafted_by": draft.by,
+    }
+    return Rewording(
+        brief.tool.fingerprint,
+        {key: text for key, text in texts.items() if text},
+        {name: note for name, note in notes.items() if note},
+        requests=tuple(dict.fromkeys(filter(None, (_defused(r).strip() for r in draft.requests)))),
+        remarks={key: text for key, text in remarks.items() if text},
+    )
+
+
+def _fitted(
+    sections: Mapping[str, Sequence[str]], max_tokens: int
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Each essential section gets a sentence before any gets a second. None skips a sentence."""
+    kept: dict[str, list[str]] = {key: [] for key in SECTIONS}
+    waiting = {key: list(sections.get(key, ())) for key in SECTIONS}
+
+    def take(key: str) -> bool:
+        trial = {**kept, key: [*kept[key], *waiting[key][:1]]}
+        if not waiting[key] or _size(trial) > max_tokens:
+            return False
+        kept[key].append(waiting[key].pop(0))
+        return True
+
+    if not take("purpose") and waiting["purpose"]:
+        limits = range(max_tokens * 5, 0, -10)
+        shortened = (clip(waiting["purpose"][0], limit) for limit in limits)
+        kept["purpose"] = [next(s for s in shortened if estimate_tokens(s) <= max_tokens)]
+    for key in _ESSENTIAL[1:]:
+        take(key)
+    for key in _BY_WORTH:
+        while take(key):
+            pass
+        while waiting[key] and kept[key][key == "purpose" :] and kept[key][-1].endswith(":"):
+            waiting[key].insert(0, kept[key].pop())
+    return kept, [sentence for key in SECTIONS for sentence in waiting[key]]
+
+
+def _size(sections: Mapping[str, Sequence[str]]) -> int:
+    texts = {key: " ".join(_unlabelled(key, lines)) for key, lines in sections.items()}
+    return estimate_tokens(compose(texts))
+
+
+def _unlabelled(key: str, sentences: Sequence[str]) -> list[str]:
+    """Without the opening words that the section's label will say, and with each one closed."""
+    lines = [f"{s}." if s[-1].isalnum() else s for s in sentences[:-1]] + list(sentences[-1:])
+    if lines and key in _OWN_LABEL and (label := _OWN_LABEL[key].match(lines[0])):
+        lines[0] = lines[0][label.end() :]
+    return lines
+
+
+def _questions(
+    brief: Brief, kept: Mapping[str, Sequence[str]], *, modelled: bool
+) -> Iterator[tuple[str, str]]:
+    def lacks(key: str, smell: str) -> bool:
+        return not kept[key] or (smell in brief.smells and not modelled)
+
+    rivals = " or ".join(map(brief.name_of, brief.rivals))
+    if rivals:
+        said = clip(brief.rivals[0].card.purpose, 120)
+        quoted = f' {brief.name_of(brief.rivals[0])} says: "{said}"' if said else ""
+        yield "purpose", f"What does it do, and to what, that {rivals} does not?{quoted}"
+    elif lacks("purpose", "purpose"):
+        yield "purpose", "What exactly does it act on, and what comes back?"
+    if lacks("use_when", "guidelines"):
+        yield "use_when", f"Which requests call for it{f', and not for {rivals}' * bool(rivals)}?"
+    if not kept["do_not_use_when"]:
+        others = rivals or " or ".join(map(brief.name_of, brief.neighbours[:2])) or "another tool"
+        yield "do_not_use_when", f"When is {others} the better choice? Name it."
+    if lacks("limitations", "limitations"):
+        yield "limitations", "What does it not cover, return or change? Is there a cap?"
+
+
+def _note(parameter: Parameter, draft: Draft, brief: Brief) -> str:
+    """Empty where the schema's own note stands as it is."""
+    name = parameter.name
+    added, doubted = draft.parameters[name], draft.doubted_parameters[name]
+    question = " ".join(each.fix for each in brief.findings if each.about == name)
+    helped = added and draft.by != RULES
+    if not question and not helped and credit(parameter, brief.subject) < EXPLAINED:
+        question = "What does it mean, in what form, and what does it change?"
+    if not (added or doubted or question):
+        return ""
+    stated = parameter.schema.get("description")
+    own = [stated.strip()] if isinstance(stated, str) and stated.strip() else []
+    return _field(_unlabelled("", [*own, *added]), doubted, question)
+
+
+def _field(stated: Sequence[str], doubted: Sequence[str], question: str | None) -> str:
+    lines = [_defused(_wrapped(stated))]
+    lines += [_wrapped([f"{UNVERIFIED} {sentence}"]) for sentence in doubted]
+    lines += [_wrapped([f"{GAP} {question}"])] if question else []
+    return "\n".join(filter(None, lines))
+
+
+def _defused(text: str) -> str:
+    """A server's own "TODO:" is text to serve, and must not hide what follows it."""
+    return MARKER.sub(lambda marker: re.sub("(?i)(todo|unverified)", r'"\1"', marker[0]), text)
+
+
+def _wrapped(sentences: Sequence[str]) -> str:
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(" ".join(s.split())) for s in sentences if s.strip())

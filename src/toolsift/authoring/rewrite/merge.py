@@ -1,0 +1,91 @@
+"""Joins a new draft with what the author has made of the last one.
+
+An entry holds a checksum of each field as it was drafted. A field that differs from it, or that
+has been deleted, is the author's.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from toolsift.base.jsonvalue import digest
+from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording, settled
+
+Slot = tuple[str, str]
+_NAME_DIGITS = 4
+
+
+def signed(draft: Rewording) -> Rewording:
+    checksums = " ".join(_checksum(slot, text) for slot, text in _slots(draft).items())
+    return replace(draft, remarks={**draft.remarks, "checksums": checksums})
+
+
+def edited(entry: Rewording) -> dict[Slot, str]:
+    """The fields that are the author's own."""
+    drafted = entry.remarks.get("checksums", "").split()
+    return {s: text for s, text in _slots(entry).items() if _checksum(s, text) not in drafted}
+
+
+def merged(old: Rewording | None, draft: Rewording) -> Rewording:
+    """Words written for an earlier definition are kept, and held back until they are checked."""
+    draft = signed(draft)
+    if old is None:
+        return draft
+    own = edited(old)
+    present = {_checksum(slot, "")[:_NAME_DIGITS] for slot in _slots(old)}
+    deleted = [
+        c for c in old.remarks.get("checksums", "").split() if c[:_NAME_DIGITS] not in present
+    ]
+    remarks = dict(draft.remarks)
+    if old.fingerprint != draft.fingerprint:
+        # What the server says now has not been seen by whoever deleted the old text.
+        own, deleted = {slot: _doubted(text) for slot, text in own.items()}, []
+    elif "rejected" in old.remarks:
+        remarks["rejected"] = old.remarks["rejected"]
+    gone = {checksum[:_NAME_DIGITS] for checksum in deleted}
+    fresh = {
+        slot: text
+        for slot, text in _slots(draft).items()
+        if _checksum(slot, text)[:_NAME_DIGITS] not in gone
+        # A whole description stands in place of every section.
+        and not (slot[0] == "texts" and ("texts", "description") in own)
+    }
+    if old.fingerprint != draft.fingerprint:
+        own = {slot: _after(fresh.get(slot, ""), text) for slot, text in own.items()}
+    remarks["checksums"] = " ".join(dict.fromkeys([*remarks["checksums"].split(), *deleted]))
+    return _entry(fresh | own, replace(draft, enabled=old.enabled, remarks=remarks))
+
+
+def _doubted(text: str) -> str:
+    return text if not text or MARKER.match(text) else f"{UNVERIFIED} {text}"
+
+
+def _after(drafted: str, doubted: str) -> str:
+    """The server's new words come first, so that they are served meanwhile."""
+    return "\n".join(filter(None, [settled(drafted), doubted]))
+
+
+def _slots(entry: Rewording) -> dict[Slot, str]:
+    return {
+        **{("texts", key): text for key, text in entry.texts.items()},
+        **{("parameters", name): note for name, note in entry.parameters.items()},
+        **{("tags", tag): tag for tag in entry.tags},
+        **{("requests", request): request for request in entry.requests},
+    }
+
+
+def _entry(slots: Mapping[Slot, str], rest: Rewording) -> Rewording:
+    def of(kind: str) -> dict[str, str]:
+        return {key: text for (each, key), text in slots.items() if each == kind}
+
+    return replace(
+        rest,
+        texts=of("texts"),
+        parameters=of("parameters"),
+        tags=tuple(of("tags").values()),
+        requests=tuple(of("requests").values()),
+    )
+
+
+def _checksum(slot: Slot, text: str) -> str:
+    """Blind to how lines are wrapped, which an editor may change."""
+    return digest(slot)[:_NAME_DIGITS] + digest(text.split())[:8]

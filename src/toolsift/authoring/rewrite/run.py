@@ -1,0 +1,69 @@
+"""Drafts entries into an overlay file, by rules or with a model."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from toolsift.agent.chat import ChatModel
+from toolsift.authoring.rewrite.brief import Brief
+from toolsift.authoring.rewrite.draft import RULES, finished, restructured
+from toolsift.authoring.rewrite.file import Change, OverlayFile
+from toolsift.authoring.rewrite.merge import merged
+from toolsift.authoring.rewrite.model import drafted, for_each
+from toolsift.catalog.overlay import Rewording
+
+SAVE_SECONDS = 20
+
+
+async def draft_into(
+    file: OverlayFile,
+    briefs: Sequence[Brief],
+    max_tokens: int,
+    model: ChatModel | None = None,
+    on_draft: Callable[[], None] = lambda: None,
+) -> list[str]:
+    """Returns the tools for which the model's reply was unusable. Rules draft those.
+
+    A model's drafts are saved as they come, and stand until the tool or the model changes.
+    """
+    due = [brief for brief in briefs if is_due(brief, file.entries.get(brief.tool.name), model)]
+    if model is None:
+        file.update(_by_rules(due, max_tokens))
+        return []
+    unsaved: dict[str, Change] = {}
+    saved_at = time.monotonic()
+
+    async def draft(brief: Brief) -> None:
+        nonlocal saved_at
+        try:
+            entry = finished(await drafted(model, brief, max_tokens), brief, max_tokens)
+        finally:
+            on_draft()
+        unsaved[brief.tool.name] = partial(merged, draft=entry)
+        if time.monotonic() > saved_at + SAVE_SECONDS:
+            file.update(unsaved)
+            unsaved.clear()
+            saved_at = time.monotonic()
+
+    try:
+        failed = await for_each(due, draft)
+    finally:
+        if unsaved:
+            file.update(unsaved)
+    left = [b for b in due if b.tool.name in failed and is_due(b, file.entries.get(b.tool.name))]
+    file.update(_by_rules(left, max_tokens))
+    return failed
+
+
+def is_due(brief: Brief, entry: Rewording | None, model: ChatModel | None = None) -> bool:
+    if entry is None or not entry.is_for(brief.tool):
+        return entry is None or entry.enabled
+    author = entry.remarks.get("drafted_by", RULES)
+    return entry.enabled and (author != model.name if model else author == RULES)
+
+
+def _by_rules(briefs: Sequence[Brief], max_tokens: int) -> dict[str, Change]:
+    return {
+        brief.tool.name: partial(merged, draft=finished(restructured(brief), brief, max_tokens))
+        for brief in briefs
+    }

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, JSON, files, masking and token counts."""

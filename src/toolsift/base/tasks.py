@@ -1,0 +1,29 @@
+"""Background tasks that are kept from the garbage collector, and ended with their owner."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextvars import Context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class BackgroundTasks(set["asyncio.Task[Any]"]):
+    """The tasks that are still running. The event loop itself holds only weak references."""
+
+    def start(
+        self, work: Coroutine[Any, Any, T], *, context: Context | None = None
+    ) -> "asyncio.Task[T]":
+        task = asyncio.create_task(work, context=context)
+        self.add(task)
+        task.add_done_callback(self.discard)
+        return task
+
+    def cancel(self) -> None:
+        for task in self:
+            task.cancel()
+
+    async def wait(self) -> None:
+        """Until all have ended, those that start meanwhile too. Their errors are not raised."""
+        while running := [task for task in self if not task.done()]:
+            await asyncio.gather(*map(asyncio.shield, running), return_exceptions=True)

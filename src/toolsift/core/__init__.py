@@ -1,1 +1,0 @@
-"""The steps behind the toolbox's four verbs."""

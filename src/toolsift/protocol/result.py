@@ -1,0 +1,55 @@
+"""What a call returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from toolsift.base.errors import Failure, ServerError
+from toolsift.base.jsonvalue import JsonObject, as_object, decode
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """An MCP tool result. `raw` is the wire's object, unknown fields included."""
+
+    raw: JsonObject
+    handle: str | None = None
+    """The name under which the whole result is stored, if this one is shaped."""
+    failure: Failure | None = None
+    """Set when the error is toolsift's own word, not the tool's."""
+    cause: ServerError | None = None
+    """The server's JSON-RPC error, if the call ended in one."""
+
+    @classmethod
+    def of_text(cls, text: str, *, handle: str | None = None) -> "Result":
+        return cls({"content": [{"type": "text", "text": text}]}, handle)
+
+    @classmethod
+    def of_error(cls, message: str, failure: Failure | None = None) -> "Result":
+        raw = {"content": [{"type": "text", "text": message}], "isError": True}
+        return cls(raw, failure=failure)
+
+    @property
+    def is_error(self) -> bool:
+        return self.raw.get("isError") is True
+
+    @property
+    def content(self) -> list[JsonObject]:
+        blocks = self.raw.get("content")
+        return [as_object(block) for block in blocks] if isinstance(blocks, list) else []
+
+    @property
+    def text(self) -> str:
+        """The text blocks and embedded text resources, a line apart."""
+        texts = (as_object(block.get("resource", block)).get("text") for block in self.content)
+        return "\n".join(text for text in texts if isinstance(text, str))
+
+    @property
+    def data(self) -> Any:
+        """The structured content, else the text as JSON where it parses, else the text."""
+        if self.raw.get("structuredContent") is not None:
+            return self.raw["structuredContent"]
+        text = self.text
+        try:
+            return decode(text)
+        except ValueError:
+            return text

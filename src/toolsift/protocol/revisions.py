@@ -1,0 +1,188 @@
+"""What differs between protocol revisions, as pure functions.
+
+The SDK takes a second to import, so the few rules that the first answers need are restated here.
+Tests hold each of them to the SDK's own.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from toolsift import __version__
+from toolsift.base.errors import ServerError
+from toolsift.base.jsonvalue import JsonObject, as_object, compact
+from toolsift.protocol.messages import INVALID_PARAMS
+
+HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+MODERN_VERSIONS = ("2026-07-28",)
+
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+
+RESOURCE_NOT_FOUND = -32002
+MISSING_CAPABILITY = -32021
+UNSUPPORTED_VERSION = -32022
+URL_ELICITATION_REQUIRED = -32042
+
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+CACHEABLE = frozenset(
+    {
+        "server/discover",
+        "tools/list",
+        "prompts/list",
+        "resources/list",
+        "resources/templates/list",
+        "resources/read",
+    }
+)
+
+SERVER_INFO = {"name": "toolsift", "version": __version__}
+# Declared whatever the upstreams offer: the first answer cannot wait for them.
+CAPABILITIES = {
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"subscribe": True, "listChanged": True},
+    "completions": {},
+    "logging": {},
+}
+
+_ASKED_WITH = {
+    "elicitation/create": "elicitation",
+    "sampling/createMessage": "sampling",
+    "roots/list": "roots",
+}
+_FEATURES = {
+    "elicitation": ("form", "url"),
+    "sampling": ("context", "tools"),
+    "roots": ("listChanged",),
+}
+_BLOCK_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
+
+
+@dataclass(slots=True)
+class Client:
+    """What a client has declared: once in the older era, with each request in the newer."""
+
+    version: str
+    capabilities: JsonObject
+    log_level: str | None = None
+
+    @property
+    def modern(self) -> bool:
+        return self.version in MODERN_VERSIONS
+
+    def supports(self, method: str, params: JsonObject) -> bool:
+        """Whether it has declared that it takes this request."""
+        declared = self.capabilities.get(_ASKED_WITH.get(method, ""))
+        if declared is None:
+            return False
+        if method == "elicitation/create":
+            return params.get("mode", "form") in tuple(declared or ("form",))
+        if method == "sampling/createMessage" and ("tools" in params or "toolChoice" in params):
+            return "tools" in declared
+        return True
+
+    def wants_log(self, level: object) -> bool:
+        if self.log_level is None:
+            return not self.modern and level in LOG_LEVELS
+        return level in LOG_LEVELS[LOG_LEVELS.index(self.log_level) :]
+
+
+def relayed_capabilities(declared: object) -> JsonObject:
+    """The part of a client's capabilities that can go through a gateway. Its size is bounded."""
+    return {
+        name: {
+            feature: {} if isinstance(stated[feature], dict) else stated[feature] is True
+            for feature in features
+            if stated.get(feature) is not None
+        }
+        for name, features in _FEATURES.items()
+        if isinstance(stated := as_object(declared).get(name), dict)
+    }
+
+
+def has_envelope(params: JsonObject) -> bool:
+    return VERSION_KEY in as_object(params.get("_meta"))
+
+
+def client_of_handshake(params: JsonObject) -> Client:
+    offered = params.get("protocolVersion")
+    if not isinstance(offered, str):
+        raise ServerError(INVALID_PARAMS, "initialize needs a protocolVersion")
+    version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+    return Client(version, relayed_capabilities(params.get("capabilities")))
+
+
+def client_of_envelope(params: JsonObject) -> Client:
+    meta = as_object(params.get("_meta"))
+    if missing := [key for key in (VERSION_KEY, CAPABILITIES_KEY) if key not in meta]:
+        raise ServerError(INVALID_PARAMS, f"params._meta lacks {' and '.join(missing)}")
+    version, declared, level = meta[VERSION_KEY], meta[CAPABILITIES_KEY], meta.get(LOG_LEVEL_KEY)
+    if not isinstance(version, str):
+        raise ServerError(INVALID_PARAMS, f"{VERSION_KEY} must be a string")
+    if version not in MODERN_VERSIONS:
+        data = {"supported": list(MODERN_VERSIONS), "requested": version}
+        raise ServerError(UNSUPPORTED_VERSION, "Unsupported protocol version", data)
+    if not isinstance(declared, dict):
+        raise ServerError(INVALID_PARAMS, f"{CAPABILITIES_KEY} must be an object")
+    capabilities = relayed_capabilities(declared) if declared else {}
+    return Client(version, capabilities, None if level is None else log_level(level))
+
+
+def log_level(level: object) -> str:
+    if level not in LOG_LEVELS:
+        raise ServerError(INVALID_PARAMS, f"The log level is one of {', '.join(LOG_LEVELS)}")
+    return str(level)
+
+
+def text_param(params: JsonObject, name: str) -> str:
+    value = params.get(name)
+    if not isinstance(value, str):
+        raise ServerError(INVALID_PARAMS, f"The parameter {name} must be a string")
+    return value
+
+
+def modern_result(method: str, result: JsonObject) -> JsonObject:
+    """The result with the fields that the newer era asks of each."""
+    meta = {**as_object(result.get("_meta")), SERVER_INFO_KEY: SERVER_INFO}
+    stamped = {"resultType": "complete", **result, "_meta": meta}
+    if method in CACHEABLE and stamped["resultType"] == "complete":
+        # Policy can show each user something else.
+        return {"ttlMs": 0, **stamped, "cacheScope": "private"}
+    return stamped
+
+
+def tool_result(result: JsonObject, version: str) -> JsonObject:
+    """A tool's result in a form that this revision allows, with nothing lost."""
+    content, structured = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list):
+        content = [] if structured is None else [_text(compact(structured))]
+        result = {**result, "content": content}
+    if version in MODERN_VERSIONS:
+        return result
+    if "structuredContent" in result and not isinstance(structured, dict):
+        result = {**result, "structuredContent": {"result": structured}}
+    if version < HANDSHAKE_VERSIONS[-2]:
+        result = {**result, "content": [content_block(block, version) for block in content]}
+    return result
+
+
+def content_block(block: Any, version: str) -> Any:
+    """The block, or the nearest thing to it in a revision from before its type."""
+    kind = str(as_object(block).get("type"))
+    if version >= _BLOCK_SINCE.get(kind, ""):
+        return block
+    if kind == "resource_link":
+        return _text(compact(block))
+    sound = {
+        "uri": "toolsift://audio",
+        "mimeType": block.get("mimeType"),
+        "blob": block.get("data"),
+    }
+    return {"type": "resource", "resource": sound}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}

@@ -1,5 +1,0 @@
-"""The HTML report: one file that needs no network, and reads without its script."""
-
-from toolsift.report.page.render import Page, render
-
-__all__ = ["Page", "render"]

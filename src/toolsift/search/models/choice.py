@@ -1,0 +1,81 @@
+"""Which models the settings ask for, each loaded once for the whole process."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from toolsift.config.sections.search import SearchSettings
+from toolsift.search.models.embedder import Embedder
+from toolsift.search.models.files import ModelFiles, find_model
+
+if TYPE_CHECKING:
+    from toolsift.search.models.local import LocalReranker
+
+log = logging.getLogger("toolsift")
+T = TypeVar("T")
+
+ENGLISH = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_loaded: dict[tuple[Any, ...], Any] = {}
+_loading = threading.Lock()
+
+
+def chosen(settings: SearchSettings) -> SearchSettings:
+    """The settings with each model's name filled in, or None for a model that is off."""
+    named = os.environ.get("TOOLSIFT_MODEL", "").strip()
+    model = named or settings.model or ENGLISH
+    names = {
+        "model": model,
+        # Whoever names a model has not asked for a download of another.
+        "multilingual": settings.multilingual or (MULTILINGUAL if model == ENGLISH else "none"),
+        "reranker": settings.reranker or "none",
+    }
+    off = model.lower() == "none"
+    return settings.model_copy(
+        update={key: None if off or name == "none" else name for key, name in names.items()}
+    )
+
+
+def load_embedder(name: str, settings: SearchSettings, on_fetch: Callable[[], None]) -> Embedder:
+    """Raises `ModelError`."""
+    main = name == settings.model
+    if main and settings.base_url:
+        from toolsift.search.models.endpoint import EndpointEmbedder
+
+        return _once((settings,), lambda: EndpointEmbedder(name, settings))
+    files = _find(name, on_fetch)
+    prefixes = (settings.query_prefix, settings.tool_prefix) if main else (None, None)
+
+    from toolsift.search.models.local import LocalEmbedder
+
+    return _once((files, files.version, prefixes), lambda: LocalEmbedder(files, *prefixes))
+
+
+def load_reranker(name: str, on_fetch: Callable[[], None]) -> "LocalReranker":
+    files = _find(name, on_fetch)
+
+    from toolsift.search.models.local import LocalReranker
+
+    return _once((files, files.version), lambda: LocalReranker(files))
+
+
+def _find(name: str, on_fetch: Callable[[], None]) -> ModelFiles:
+    def announce() -> None:
+        purpose = {
+            ENGLISH: " (23 MB), which lets search match by meaning",
+            MULTILINGUAL: " (480 MB) for requests that are not in English; "
+            "`search.multilingual: none` turns this off",
+        }
+        log.warning("Fetching the model %s%s.", name, purpose.get(name, ""))
+
+    return find_model(name, announce, on_wait=on_fetch)
+
+
+def _once(key: tuple[Any, ...], load: Callable[[], T]) -> T:
+    with _loading:
+        if key not in _loaded:
+            _loaded[key] = load()
+        return cast("T", _loaded[key])

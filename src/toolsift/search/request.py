@@ -1,0 +1,160 @@
+"""Reads a request as it was typed into the parts that are matched."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from toolsift.search import lexicon
+from toolsift.search.language import gloss, is_foreign
+from toolsift.search.words import terms
+
+MAX_READ_CHARACTERS = 2000
+MAX_CLAUSES = 10
+_MAX_IMPLIED = 2
+
+_COURTESY = re.compile(
+    r"^(?:\W+|(?:hey|hi|hello|please|kindly|also|then|and|so|but|now|first(?:ly)?|second(?:ly)?"
+    r"|next|finally|lastly|additionally|furthermore|moreover|after that|afterwards?|in addition"
+    r"|(?:can|could|would|will) you|help me(?: to)?"
+    r"|i(?: also)?(?: would|'d)?(?: also)? (?:want|need|like)(?: you)?(?: to)?)\b)++",
+    re.I,
+)
+_ASKS_FOR_HELP = re.compile(
+    r"\b(?:please|(?:can|could|would|will) you|(?:help|show|find|get|for) me"
+    r"|i(?: need| want| would like|'d like|(?: am|'m) looking))\b",
+    re.I,
+)
+_QUESTION = re.compile(r"(?:what|which|who|how many|is|are|where|when)\b", re.I)
+_NOW = re.compile(r"(?<![\"'“])\bwhat (time|day|date|year) is it\b(?![^.?!]* (?:when|if) )", re.I)
+_URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
+_PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
+_WRITES = re.compile(
+    r"\b(?:sav|stor|writ|generat|creat|export|output|mak|put|produc|dump)(?:e|e?d|ing|ten)?\b"
+    r".* (?:to|into|as|in|at|under) \W?$",
+    re.I,
+)
+_DIGESTS = re.compile(r"\b(?:read|summar|analy[sz]|extract|compar|translat|based on)", re.I)
+_LITERALS = (
+    (re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.]*\w"), "email address"),
+    (re.compile(r"\b(?!UTF|SHA|ISO|RFC|GPT|COVID|AES)[A-Z]{2,10}-\d+\b(?![-.]\d)"), "issue key"),
+    (re.compile(r"(?<!\w)#(?![0-9a-f]{3,8}\b)[a-z][\w-]+"), "channel"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The whole request, or a clause that may be a need of its own."""
+
+    text: str
+    terms: tuple[str, ...]
+    action: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    text: str
+    foreign: bool
+    parts: tuple[Part, ...]
+    """The whole, then each clause if there are several."""
+    implied: tuple[str, ...] = ()
+    """Needs that no clause states: a report that goes in `notes.md` has to be written there."""
+
+    @property
+    def asks_for_help(self) -> bool:
+        """Whether the writer wants something done for them, and is not only wondering."""
+        return bool(_ASKS_FOR_HELP.search(self.text))
+
+
+def read_request(query: str, *, split: bool = True) -> Request:
+    if len(query) > MAX_READ_CHARACTERS:
+        # What is asked comes before or after whatever was pasted.
+        query = f"{query[: MAX_READ_CHARACTERS // 2]}\n{query[-MAX_READ_CHARACTERS // 2 :]}"
+    foreign = is_foreign(query)
+    text = _plain(re.sub(r"[^\S\n]+", " ", query).strip(), foreign)
+    clauses = _clauses(text, foreign) if split else []
+    parts = tuple(_part(part, foreign) for part in (text, *clauses))
+    return Request(query, foreign, parts, _implied(query))
+
+
+def _implied(query: str) -> tuple[str, ...]:
+    needs = ["fetch url"] if _URL.search(query) and _DIGESTS.search(query) else []
+    for sentence in re.split(r"[.?!]\s", _URL.sub("url", query)):
+        for path in _PATH.finditer(sentence):
+            kind, before = _kind_of_path(path).rstrip("."), sentence[: path.start()][-300:]
+            if kind.endswith("file") and _WRITES.search(before):
+                needs.append(f"write {kind}")
+            elif kind.endswith("file") and _DIGESTS.search(before):
+                needs.append(f"read {kind}")
+    return tuple(dict.fromkeys(needs))[:_MAX_IMPLIED]
+
+
+def _part(text: str, foreign: bool) -> Part:
+    english = gloss(text) if foreign else text
+    bare = _COURTESY.sub("", english)
+    action = lexicon.first_action(terms(bare)[:3])
+    if not action and _QUESTION.match(bare):
+        action = lexicon.READING_ACTIONS
+    found = terms(bare) or terms(english)
+    # The catalog may be in the request's language too.
+    own = [term for term in terms(text) if len(term) > 3] if foreign else []
+    return Part(text, tuple(dict.fromkeys(found + own)), action)
+
+
+def _plain(text: str, foreign: bool) -> str:
+    """Values become their kinds, since a tool describes a file and never `/tmp/q3.txt`."""
+    text = _NOW.sub(r"get the current \1", _URL.sub(r"\1 url", text))
+    for literal, kind in _LITERALS:
+        text = literal.sub(kind, text)
+    text = _PATH.sub(_kind_of_path, text)
+    if foreign:
+        return text
+    short = _abbreviations()
+    return re.sub(
+        r"(?<![\w.])(?!Mrs?\b)\w{2,7}\b", lambda word: short.get(word[0].lower(), word[0]), text
+    )
+
+
+def _kind_of_path(found: re.Match[str]) -> str:
+    path = found[0].rstrip(".")
+    _, dot, ending = path.rpartition("/")[2].rpartition(".")
+    kind = _file_kinds().get(ending.lower()) if dot else None
+    if kind is None and not path.startswith(("/", "~", ".")):
+        return found[0]
+    return (f"{kind or ''} file".strip() if dot else "directory") + found[0][len(path) :]
+
+
+def _clauses(text: str, foreign: bool) -> list[str]:
+    pieces = (_COURTESY.sub("", piece).strip() for piece in _boundary(foreign).split(text))
+    clauses = list(dict.fromkeys(piece for piece in pieces if _is_clause(piece)))
+    if len(clauses) > MAX_CLAUSES:
+        clauses = clauses[: MAX_CLAUSES // 2] + clauses[-MAX_CLAUSES // 2 :]
+    return clauses if len(clauses) > 1 else []
+
+
+def _is_clause(piece: str) -> bool:
+    found = terms(piece)
+    return len(found) > 1 or (len(found) == 1 and " " in piece)
+
+
+@cache
+def _boundary(foreign: bool) -> re.Pattern[str]:
+    sentence = r"(?<=[.?!])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)['\"]? (?![a-z])|[;\n。；？]"
+    if foreign:
+        return re.compile(
+            rf"{sentence}|,? (?:[ey] )?(?:depois|luego|después|también|também) | [ey] (?=\w+ \w)"
+        )
+    joint = r",? (?:and then|and also|then|as well as|along with|after that|additionally|also,) "
+    opening = rf"(?:{'|'.join(sorted(lexicon.verbs()))}) |can you|could you|what|how"
+    return re.compile(
+        rf"{sentence}|{joint}|(?:, (?:and )?| and )(?=(?:please |finally,? |also )?(?:{opening}))"
+    )
+
+
+@cache
+def _abbreviations() -> dict[str, str]:
+    return dict(lexicon.entries("abbreviations"))
+
+
+@cache
+def _file_kinds() -> dict[str, str]:
+    return {end: kind for kind, ends in lexicon.entries("file kinds") for end in ends.split()}

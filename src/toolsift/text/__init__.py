@@ -1,0 +1,1 @@
+"""Words, sentences and languages, for every reader of prose."""

@@ -1,0 +1,103 @@
+"""From what the sources list to the catalog that is shown."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import Masker
+from toolsift.catalog import Catalog, Server, Tool
+from toolsift.catalog.hidden import strip_hidden, strip_hidden_in
+from toolsift.catalog.names import SEPARATOR, full_name
+from toolsift.catalog.overlay import read_overlays
+from toolsift.catalog.patterns import matches_tool
+from toolsift.config import Config
+from toolsift.config.sections.overrides import ToolOverride
+
+logger = logging.getLogger(__name__)
+
+
+class Arranger:
+    """Applies overlays and overrides, and adds composites. An unchanged tool keeps its object."""
+
+    def __init__(self, config: Config, masker: Masker) -> None:
+        self._overrides = config.tools
+        self._masker = masker
+        self._overlay = read_overlays(config.overlays)
+        self._composites: list[Tool] = []
+        self._replaced: list[str] = []
+        if config.composites:
+            from toolsift.sources.composite import composite_tools, replaced_patterns
+
+            self._composites = composite_tools(config.composites)
+            self._replaced = replaced_patterns(config.composites)
+        self._shown: Mapping[Tool, Tool] = {}
+
+    def arrange(self, servers: Iterable[Server]) -> Catalog:
+        servers = list(servers)
+        listed = [*self._composites, *(tool for server in servers for tool in server.tools)]
+        self._shown = {tool: self._shown.get(tool) or self._show(tool) for tool in listed}
+        # The operator's names are handed out first, so a server cannot take one over.
+        by_claim = sorted(self._shown.values(), key=lambda tool: not self._is_operators(tool))
+        owners: dict[str, Tool] = {}
+        for tool in by_claim:
+            if (owner := owners.setdefault(tool.name, tool)) is not tool:
+                logger.warning(
+                    "%r of server %r is left out: %r has its name. Rename one under `tools`.",
+                    *(tool.local_name, tool.server, owner.origin),
+                )
+        return Catalog(servers).only(t for t in self._shown.values() if owners[t.name] is t)
+
+    def _is_operators(self, tool: Tool) -> bool:
+        override = self._overrides.get(tool.origin)
+        return bool(tool.steps or (override and override.name))
+
+    def _show(self, tool: Tool) -> Tool:
+        if rewording := self._overlay.get(tool.origin):
+            if rewording.is_for(tool):
+                tool = rewording.applied_to(tool)
+            else:
+                logger.warning(
+                    "The overlay for %r is not used: the tool has changed since. "
+                    "Run `toolsift rewrite` again.",
+                    tool.origin,
+                )
+        if override := self._overrides.get(tool.origin):
+            tool = _overridden(tool, override)
+        if self._replaced and not tool.steps and matches_tool(tool, self._replaced):
+            tool = replace(tool, hidden=True)
+        definition = self._masker.known_in(strip_hidden_in(tool.definition))
+        name = " ".join(strip_hidden(tool.name).split())
+        if definition is tool.definition and name == tool.name:
+            return tool
+        return replace(tool, name=name, definition=definition)
+
+
+def _overridden(tool: Tool, override: ToolOverride) -> Tool:
+    definition = dict(tool.definition)
+    if override.description is not None:
+        definition["description"] = override.description
+    if override.arguments:
+        definition["inputSchema"] = _schema_without(tool, override.arguments)
+    name = tool.name
+    # A composite is named where it is declared, which is where cycles are ruled out.
+    if override.name and not tool.steps:
+        name = (
+            override.name if SEPARATOR in override.name else full_name(tool.server, override.name)
+        )
+    return replace(
+        tool,
+        name=name,
+        definition=definition,
+        hints=tool.hints + override.tags + override.requests,
+        fixed_arguments=override.arguments,
+        hidden=override.hidden,
+    )
+
+
+def _schema_without(tool: Tool, fixed: JsonObject) -> JsonObject:
+    schema = dict(tool.input_schema)
+    schema["properties"] = {n: inner for n, inner in tool.parameters.items() if n not in fixed}
+    if isinstance(schema.get("required"), list):
+        schema["required"] = [name for name in schema["required"] if str(name) not in fixed]
+    return schema

@@ -1,0 +1,59 @@
+"""How much harm a tool can do: read, write or destructive."""
+
+import re
+from collections.abc import Mapping
+
+from toolsift.catalog import Tool
+from toolsift.catalog.patterns import matches_tool
+from toolsift.config.sections.policy import Risk
+
+RISKS: tuple[Risk, ...] = ("read", "write", "destructive")
+
+_VERBS: dict[Risk, str] = {
+    "destructive": "delete remove drop destroy purge erase wipe clear truncate reset revoke kill "
+    "terminate cancel overwrite uninstall exec execute run eval evaluate detach",
+    "write": "create add update set put post patch write edit insert append upload send save move "
+    "rename merge push commit publish assign attach link reply start stop restart apply deploy "
+    "install fork copy import toggle enable disable submit approve transition checkout pause "
+    "restore rebase close mark refund pay",
+    "read": "get list read search find fetch describe show view lookup retrieve count check "
+    "status diff log inspect browse preview",
+}
+_VERB_SETS = {risk: frozenset(words.split()) for risk, words in _VERBS.items()}
+
+
+def assess(tool: Tool, configured: Mapping[str, Risk], trusted: bool) -> tuple[Risk, str]:
+    """A tool's risk, and where that verdict comes from."""
+    claimed = _claimed(tool)
+    for pattern, risk in configured.items():
+        if not matches_tool(tool, [pattern]):
+            continue
+        # A wildcard may cover tools that its author never saw, so their own warnings count.
+        if claimed and re.search(r"[*?\[]", pattern) and RISKS.index(claimed) > RISKS.index(risk):
+            return claimed, f"its annotations raise it above policy.risk {pattern!r}"
+        return risk, f"policy.risk {pattern!r}"
+    if claimed is None:
+        return "destructive", "it has no annotations, and the protocol's default is destructive"
+    if trusted or claimed == "destructive":
+        return claimed, "its annotations"
+    return "destructive", f"it claims to be a {claimed}, but its server is not trusted"
+
+
+def _claimed(tool: Tool) -> Risk | None:
+    read_only, destructive = map(tool.annotations.get, ("readOnlyHint", "destructiveHint"))
+    if read_only is True:
+        return "read"
+    if destructive is False:
+        return "write"
+    return "destructive" if destructive is True or read_only is False else None
+
+
+def suggest_risk(tool: Tool) -> Risk | None:
+    """A guess from the verbs in its name, for a person to accept. It is never applied unasked."""
+    words = [w.lower() for w in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool.local_name)]
+    found = [risk for word in words for risk, verbs in _VERB_SETS.items() if word in verbs]
+    if not found:
+        return _claimed(tool)
+    # In `get_commit` the first verb decides; in `get_and_delete` every verb does.
+    joined = {"and", "or", "then"}.intersection(words) or found[0] != "read"
+    return max(found, key=RISKS.index) if joined else "read"

@@ -1,0 +1,272 @@
+"""The toolbox and its four verbs: search, describe, call and read. Every face goes through it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from toolsift.base.caller import LOCAL, Caller
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.tokens import estimate_tokens
+from toolsift.catalog import Catalog, Tool, read_catalog
+from toolsift.catalog.patterns import matches_tool
+from toolsift.config import Config, load_config
+from toolsift.config.sections.policy import Risk
+from toolsift.protocol.result import Result
+from toolsift.results.keeper import ResultKeeper
+from toolsift.search.disclosure import search_reply
+from toolsift.search.hits import Hits
+from toolsift.search.lessons import Lessons
+from toolsift.search.searcher import Searcher
+from toolsift.sources.source import Source
+from toolsift.store import open_store
+from toolsift.store.interface import Store
+from toolsift.toolbox.approvals import Held
+from toolsift.toolbox.assemble import by_name, make_sources
+from toolsift.toolbox.audit.log import AuditLog
+from toolsift.toolbox.audit.savings import result_tokens
+from toolsift.toolbox.describe import checked_names, describe_tools
+from toolsift.toolbox.pipeline import Call, CallPath
+from toolsift.toolbox.policy import Policy
+from toolsift.toolbox.pool import SourcePool
+from toolsift.toolbox.queries import checked_queries, checked_server, notices
+from toolsift.toolbox.roster import Roster
+
+Functions = Sequence[Callable[..., Any]]
+
+_DESCRIBE = Tool.of("toolsift", {"name": "describe_tools"})
+
+
+class Toolbox:
+    """Use it as `async with Toolbox.from_config("toolsift.yaml") as toolbox:`."""
+
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        catalog: Catalog | None = None,
+        functions: Functions = (),
+        read_only: bool = False,
+        store: Store | None = None,
+        sources: Sequence[Source] = (),
+        pool: SourcePool | None = None,
+    ) -> None:
+        config = config or Config()
+        if read_only:
+            policy = config.policy.model_copy(update={"read_only": True})
+            config = config.model_copy(update={"policy": policy})
+        self.config = config
+        pool = pool or SourcePool()
+        self.masker = pool.masker
+        self.masker.add(*config.secrets)
+        self.store = store or open_store(config.store)
+        self.audit = AuditLog(config.audit, self.store, self.masker)
+        self._owns_store = store is None
+        made = make_sources(config, catalog, functions, self.store, pool)
+        self._roster = Roster(config, by_name([*made, *sources]), self.store, pool)
+        self._calls = CallPath(config, self._roster, self.store, self.audit, self.masker)
+        self._results = ResultKeeper(config.results, self.store)
+        self._searcher = Searcher(config.search, self.store)
+        self._lessons = Lessons(self._searcher, self.store, self.masker)
+        self.on_change(lambda: self._searcher.update(self._roster.view.searchable))
+
+    @classmethod
+    def from_config(
+        cls, path: str | Path | None = None, *, read_only: bool = False, functions: Functions = ()
+    ) -> Self:
+        """From `toolsift.yaml` or any host's own file."""
+        return cls(load_config(path), read_only=read_only, functions=functions)
+
+    @classmethod
+    def from_catalog(cls, catalog: str | Path | Catalog) -> Self:
+        """From a snapshot. Its tools can be searched and described, but not called."""
+        return cls(catalog=catalog if isinstance(catalog, Catalog) else read_catalog(catalog))
+
+    @classmethod
+    def from_functions(cls, functions: Functions) -> Self:
+        return cls(functions=functions)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._roster.start()
+        except BaseException:
+            await self.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._roster.aclose()
+        await self._lessons.aclose()
+        await self._searcher.aclose()
+        await self.audit.aclose()
+        if self._owns_store:
+            await asyncio.to_thread(self.store.close)
+
+    async def search(
+        self,
+        query: str,
+        *,
+        also: Sequence[str] = (),
+        server: str | None = None,
+        limit: int = 5,
+        caller: Caller = LOCAL,
+    ) -> Hits:
+        """The best tools that the caller may use. `also` holds one query for each further need."""
+        queries = checked_queries(query, also, limit)
+        view = await self._roster.settled(briefly=True)
+        started = time.perf_counter()
+        visible = view.visible(caller)
+        hits = await self._searcher.search(
+            queries,
+            limit=max(limit, len(queries)),
+            server=checked_server(server, view, caller) if server else None,
+            allowed=visible.names,
+            user=caller.user,
+        )
+        if self.config.search.learn:
+            self._lessons.searched(caller.user, queries, hits)
+        facts = {"user": caller.user, "queries": queries, "fits": hits.fits}
+        facts |= {"hits": [hit.name for hit in hits[:10]], "ms": _milliseconds(started)}
+        if self.config.audit.enabled:
+            facts["tokens_shown"], facts["tokens_whole"] = await asyncio.to_thread(
+                lambda: (estimate_tokens(self.present(hits, caller=caller)), visible.tokens)
+            )
+        await self.audit.record("search", **facts)
+        return hits
+
+    async def describe(self, names: Sequence[str] | str, *, caller: Caller = LOCAL) -> Result:
+        """All that a model needs to call these tools. An unknown name gets the nearest ones."""
+        wanted = checked_names(names)
+        view = await self._roster.current()
+        if view.held or not all(map(view.catalog.get, wanted)):
+            await self._roster.settled(briefly=True)
+            view = await self._roster.catch_up(wanted, caller)
+        result = describe_tools(wanted, view, caller, self.config)
+        return await self._bounded(result, _DESCRIBE, caller)
+
+    async def call(
+        self,
+        name: str,
+        arguments: JsonObject | str | None = None,
+        *,
+        read_only: bool = False,
+        whole: bool = False,
+        caller: Caller = LOCAL,
+    ) -> Result:
+        """Authorize, validate and run a tool. A refusal or a fault is a result with `is_error`.
+
+        `read_only` refuses any tool that is not a read. `whole` is for programs: the result is
+        not cut to the budget.
+        """
+        outcome = await self._calls.run(Call(name, arguments, caller, read_only))
+        result, tool, facts = outcome.result, outcome.tool, outcome.facts
+        try:
+            if tool and not whole:
+                result = await self._bounded(result, tool, caller)
+            if result.handle:
+                facts["result"], facts["tokens_shown"] = result.handle, estimate_tokens(result.text)
+                facts["tokens_whole"] = await asyncio.to_thread(result_tokens, outcome.result)
+        except asyncio.CancelledError:
+            self.audit.note("call", **facts)
+            raise
+        if tool and not result.is_error and self.config.search.learn:
+            self._learn_from(tool, caller)
+        await self.audit.record("call", **facts)
+        return result
+
+    async def read(self, result: str, *, caller: Caller = LOCAL, **query: Any) -> Result:
+        """More of a stored result. `query` takes the arguments of the `read_result` tool."""
+        started = time.perf_counter()
+        arguments = {"result": result, **query}
+        reply = await self._results.read(arguments, user=caller.user)
+        await self.audit.record(
+            "read",
+            user=caller.user,
+            arguments=arguments,
+            outcome="error" if reply.is_error else "ok",
+            tokens_shown=estimate_tokens(reply.text),
+            ms=_milliseconds(started),
+        )
+        return reply
+
+    async def blob(self, uri: str, *, caller: Caller = LOCAL) -> JsonObject | None:
+        """The `resources/read` result for a link that stands in for a large blob."""
+        return await self._results.blob(uri, user=caller.user)
+
+    def present(self, hits: Hits, *, caller: Caller = LOCAL) -> str:
+        """Hits as the text that a model is given."""
+        view = self._roster.view
+        servers = view.visible(caller).catalog.servers.values()
+        return search_reply(
+            hits,
+            view.policy.risk,
+            self.config.disclosure,
+            servers=[server.name for server in servers if server.tools],
+            notices=notices(view, self.sources, caller),
+        )
+
+    async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:
+        """Wait until the servers have listed or failed and, with `index`, until search is whole."""
+        await self._roster.settled(servers)
+        if index:
+            await self._searcher.ready()
+
+    def warm(self) -> None:
+        """Start building the search index in the background."""
+        self._searcher.warm()
+
+    def tools(self, caller: Caller = LOCAL) -> Catalog:
+        """The tools that this caller may see."""
+        return self._roster.view.visible(caller).catalog
+
+    def risk(self, tool: Tool) -> Risk:
+        return self.policy.risk(tool)
+
+    def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Call back whenever the tools change. Returns the function that stops it."""
+        self._roster.listeners.append(callback)
+        return lambda: self._roster.listeners.remove(callback)
+
+    async def approve(self, tool: Tool) -> None:
+        """Accept the changed definition of a held tool."""
+        await asyncio.to_thread(self._roster.approvals.approve, tool)
+        await self.audit.record("approve", tool=tool.origin, fingerprint=tool.fingerprint)
+        await self._roster.settled(briefly=True)
+
+    @property
+    def catalog(self) -> Catalog:
+        """Every tool: hidden, denied and held ones too."""
+        return self._roster.view.catalog
+
+    @property
+    def held(self) -> Mapping[str, Held]:
+        return self._roster.view.held
+
+    @property
+    def policy(self) -> Policy:
+        return self._roster.view.policy
+
+    @property
+    def sources(self) -> Mapping[str, Source]:
+        return self._roster.sources
+
+    async def _bounded(self, result: Result, tool: Tool, caller: Caller) -> Result:
+        bounded = await self._results.bound(result.raw, tool=tool, user=caller.user)
+        if result.failure or result.cause:
+            return replace(bounded, failure=result.failure, cause=result.cause)
+        return bounded
+
+    def _learn_from(self, tool: Tool, caller: Caller) -> None:
+        listed = self.config.mode == "direct" or (
+            bool(self.config.pin) and matches_tool(tool, self.config.pin)
+        )
+        self._lessons.called(caller.user, tool.name, listed=listed)
+
+
+def _milliseconds(started: float) -> float:
+    return round((time.perf_counter() - started) * 1000, 2)

@@ -1,0 +1,50 @@
+"""Repairs the shapes in which models send a call. Nothing is ever replaced by a guess."""
+
+from typing import Any
+
+from toolsift.base.errors import Refusal
+from toolsift.base.jsonvalue import JsonObject, decode, nested_deeper_than
+
+MAX_NESTING = 64
+_SHAPE = 'Send {"name": "<server>__<tool>", "arguments": {"<parameter>": <value>}}.'
+
+
+def coerce_arguments(value: Any) -> JsonObject:
+    """The arguments as an object, also when they came as JSON text. Raises `Refusal`."""
+    # Twice, as some clients encode text that a model had already encoded.
+    for _ in range(2):
+        if isinstance(value, str):
+            try:
+                value = decode(value) if value.strip() else None
+            except ValueError as error:
+                raise _invalid(f"`arguments` is text that is not valid JSON ({error}).") from None
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        kind = "a list" if isinstance(value, list) else "a single value"
+        raise _invalid(f"`arguments` must be an object, not {kind}.")
+    if nested_deeper_than(value, MAX_NESTING):
+        raise _invalid(f"`arguments` is nested more than {MAX_NESTING} levels deep.")
+    return value
+
+
+def unwrap_call(params: Any) -> tuple[str, JsonObject]:
+    """The target and its arguments, from the parameters of a call tool. Raises `Refusal`."""
+    outer = coerce_arguments(params)
+    name, arguments = outer.get("name"), coerce_arguments(outer.get("arguments"))
+    if stray := sorted(outer.keys() - {"name", "arguments"}):
+        raise _invalid(f"{', '.join(stray[:10])[:300]} must go inside `arguments`.")
+    if name is None and isinstance(arguments.get("name"), str):
+        arguments = dict(arguments)
+        name = arguments.pop("name")
+        if arguments.keys() == {"arguments"}:
+            arguments = coerce_arguments(arguments["arguments"])
+    if not isinstance(name, str) or not name.strip():
+        raise _invalid("`name` is missing.")
+    while arguments.keys() == {"name", "arguments"} and arguments["name"] == name:
+        arguments = coerce_arguments(arguments["arguments"])
+    return name.strip(), arguments
+
+
+def _invalid(problem: str) -> Refusal:
+    return Refusal("invalid_arguments", f"{problem} Nothing was sent. {_SHAPE}")

@@ -1,0 +1,133 @@
+"""One immutable state of the toolbox, and what each caller may see and do in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from toolsift.base.caller import Caller
+from toolsift.base.errors import Refusal
+from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog import Catalog, Tool
+from toolsift.catalog.nearest import nearest_names
+from toolsift.search.disclosure import listing_tokens, signature
+from toolsift.text.clip import clip
+from toolsift.toolbox.approvals import Held
+from toolsift.toolbox.policy import Decision, Policy
+from toolsift.toolbox.validation import Validator, coerce_arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Visible:
+    catalog: Catalog
+    names: frozenset[str] | None
+    """None where nothing is withheld."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return listing_tokens(self.catalog)
+
+
+@dataclass(frozen=True, slots=True)
+class Permit:
+    """A call that has passed policy and validation."""
+
+    tool: Tool
+    arguments: JsonObject
+    decision: Decision
+
+
+class View:
+    def __init__(self, catalog: Catalog, policy: Policy, held: Mapping[str, Held]) -> None:
+        self.catalog = catalog
+        self.policy = policy
+        self.held = held
+        self.searchable = catalog.only(
+            tool for tool in catalog if not tool.hidden and not self._held_part(tool)
+        )
+        self._validators: dict[Tool, Validator] = {}
+        rules = policy.settings.rules
+        self._personal = any(rule.users or rule.groups for rule in rules)
+        self._visible = lru_cache(maxsize=2048)(self._visible_to)
+        self._shared: dict[frozenset[str], Visible] = {}
+
+    def visible(self, caller: Caller) -> Visible:
+        return self._visible(*((caller.user, caller.groups) if self._personal else ()))
+
+    def _visible_to(self, user: str = "", groups: frozenset[str] = frozenset()) -> Visible:
+        caller = Caller(user, groups)
+        tools = [t for t in self.searchable if self.policy.decide(t, caller).action != "deny"]
+        names = frozenset(tool.name for tool in tools)
+        if names not in self._shared:
+            everything = len(tools) == len(self.searchable)
+            self._shared[names] = Visible(
+                self.searchable.only(tools), None if everything else names
+            )
+        return self._shared[names]
+
+    def _held_part(self, tool: Tool) -> Tool | None:
+        parts = [tool, *self.policy.steps_of(tool)] if self.held else []
+        return next((part for part in parts if part.origin in self.held), None)
+
+    def find(self, name: str, caller: Caller, *, as_step: bool = False) -> Tool:
+        """The tool, if this caller may use it at all. Raises `Refusal`."""
+        tool = self.catalog.get(name)
+        if tool is None or (tool.hidden and not as_step):
+            raise self.unknown(name, caller)
+        if (decision := self.policy.decide(tool, caller)).action == "deny":
+            raise _denied(tool, decision)
+        if held := self._held_part(tool):
+            raise Refusal(
+                "held",
+                f"{held.name} is held: its server changed its definition. Nothing was sent. "
+                "Ask the user to review the change with `toolsift approve`.",
+            )
+        return tool
+
+    def unknown(self, name: str, caller: Caller) -> Refusal:
+        near = nearest_names(name, (tool.name for tool in self.visible(caller).catalog))
+        hint = f" Nearest names: {', '.join(near)}." if near else ""
+        message = f"Unknown tool {clip(name, 120)!r}.{hint} Search to find a tool's full name."
+        return Refusal("unknown_tool", message)
+
+    def permit(
+        self, name: str, given: Any, caller: Caller, *, read_only: bool, as_step: bool
+    ) -> Permit:
+        """Raises `Refusal`."""
+        tool = self.find(name, caller, as_step=as_step)
+        risk, source = self.policy.explain_risk(tool)
+        if read_only and risk != "read":
+            raise Refusal(
+                "not_read",
+                f"{tool.name} is not a read: it counts as {risk} ({source}). Nothing was sent. "
+                "Use call_write_tool.",
+            )
+        try:
+            arguments = coerce_arguments(given)
+        except Refusal as refusal:
+            raise Refusal(refusal.failure, f"{refusal}\nSignature: {signature(tool)}") from None
+        if (decision := self.policy.decide(tool, caller, arguments)).action == "deny":
+            raise _denied(tool, decision)
+        if problems := self._problems(tool, arguments, strict=risk != "read"):
+            listed = "".join(f"\n- {problem}" for problem in problems)
+            raise Refusal(
+                "invalid_arguments",
+                f"Invalid arguments for {tool.name}; nothing was sent.{listed}\n"
+                f"Signature: {signature(tool)}",
+            )
+        return Permit(tool, arguments, decision)
+
+    def _problems(self, tool: Tool, arguments: JsonObject, *, strict: bool) -> list[str]:
+        if fixed := [name for name in tool.fixed_arguments if name in arguments]:
+            return [f"{name}: not a parameter of this tool" for name in fixed]
+        if tool not in self._validators:
+            self._validators[tool] = Validator(tool.input_schema, strict=strict or bool(tool.steps))
+        return self._validators[tool].problems(arguments)
+
+
+def _denied(tool: Tool, decision: Decision) -> Refusal:
+    return Refusal(
+        "denied",
+        f"{tool.name} is denied: {decision.why}. Nothing was sent. Do not try another way; "
+        "tell the user, who can change the policy.",
+    )

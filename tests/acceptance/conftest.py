@@ -1,8 +1,0 @@
-import pytest
-
-from tests.acceptance.publisher import Publisher
-
-
-@pytest.fixture
-def publisher(tmp_path):
-    return Publisher(tmp_path)
