@@ -1,4 +1,4 @@
-"""What each user, request and tool costs a replica: the inputs of the sums in docs/scale.md.
+"""What each user, request and tool costs a replica: the figures of docs/measurements/scale.md.
 
 Usage: python -m benchmarks.capacity DATA [--users N] [--copies N]
 

@@ -9,10 +9,11 @@ import typer.main
 from tests.needs import ROOT
 from toolsift.cli.main import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(DOCS.glob("measurements/*.md"))]
 FENCED = re.compile(r"(?ms)^```.*?^```")
 
-pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def prose(page):
@@ -57,6 +58,11 @@ def test_commands_and_flags_exist(page):
         assert used <= known | {"--help"}, line
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize(
+    ("index", "folder"), [(ROOT / "README.md", "docs/"), (DOCS / "measurements/README.md", "")]
+)
+def test_each_index_lists_every_page(index, folder):
+    links = [
+        f"({folder}{page.name})" for page in (index.parent / folder).glob("*.md") if page != index
+    ]
+    assert [link for link in links if link not in index.read_text()] == []

@@ -12,7 +12,7 @@ from tests import peers
 from tests.server import conformance_server
 from tests.server.harness import ERAS, LEGACY, MODERN, Web, http_process, write_config
 
-# docs/gateway.md gives the reason for each.
+# docs/measurements/conformance.md gives the reason for each.
 NOT_OFFERED = ("tasks-", "sep-2640-skills-", "server-sse-polling")
 NEED_A_NEWER_UPSTREAM = {
     "sep-2322-elicitation-incomplete",
