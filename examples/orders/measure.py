@@ -5,19 +5,20 @@ not depend on each other share a turn, so the endpoint tools are shown at their 
 """
 
 import asyncio
+import json
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from toolsift import Toolbox
-from toolsift.base.jsonvalue import compact
-from toolsift.base.tokens import estimate_tokens
-from toolsift.config import load_config
-from toolsift.search.disclosure import listing_tokens
+from toolsift import Toolbox, estimate_tokens, load_config
 
 Call = tuple[str, dict[str, Any]]
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 @dataclass
@@ -151,7 +152,12 @@ async def main() -> None:
         async with open_shop(outcomes=outcomes) as toolbox:
             await toolbox.ready(index=False)
             tools = list(toolbox.tools())
-            listings.append(f"{len(tools)} tools, {listing_tokens(tools):,} tokens")
+            listed = [
+                {"name": t.name, "description": t.description, "inputSchema": t.input_schema}
+                for t in tools
+            ]
+            tokens = sum(estimate_tokens(compact(definition)) for definition in listed)
+            listings.append(f"{len(tools)} tools, {tokens:,} tokens")
             sides.append(await answer_all(toolbox, outcomes=outcomes))
     print("| question | calls | turns | tokens |\n|---|---|---|---|")
     for question, before, after in zip(QUESTIONS, *sides, strict=True):

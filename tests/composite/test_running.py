@@ -7,9 +7,7 @@ from pydantic import ValidationError
 from toolsift.config import Config
 from toolsift.config.sections.composites import CompositeSettings
 from toolsift.protocol.result import Result
-from toolsift.sources.composite import run_composite
-from toolsift.sources.composite.run import MAX_CALLS_AT_ONCE
-from toolsift.sources.composite.values import step_value
+from toolsift.sources.composite import MAX_CALLS_AT_ONCE, run_composite, step_value
 
 
 def composite(steps, **rest):

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import typing
 from contextlib import contextmanager
 from enum import EnumType
 from functools import cached_property
@@ -98,6 +99,8 @@ def _attribute(name):
 
 
 def _class(name, cls):
+    if typing.is_typeddict(cls):
+        return {f"{name}[{key}]": {} for key in cls.__annotations__}
     bases = [b.__name__ for b in cls.__mro__[1:] if b.__module__ == "builtins" or _is_public(b)]
     found = _callable(name, cls) if inspect.isfunction(cls.__init__) else {}
     found[name] = {"kind": "class", "bases": bases}

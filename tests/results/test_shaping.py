@@ -7,7 +7,7 @@ import pytest
 
 from tests.results.kit import Desk, count_tokens, image, json_result, log, orders, text_result
 from toolsift.base.jsonvalue import compact
-from toolsift.results.schema import READ_RESULT_TOOL
+from toolsift.toolbox.model_tools import TOOLS
 
 ORDERS = orders(400)
 FLAT = [{key: str(order[key]) for key in ("id", "status", "amount", "url")} for order in ORDERS]
@@ -222,4 +222,4 @@ async def test_a_large_blob_becomes_a_link_that_resolves(block):
 
 
 def test_the_definition_is_small():
-    assert count_tokens(compact(READ_RESULT_TOOL)) <= 230
+    assert count_tokens(compact(TOOLS["read_result"].definition())) <= 230

@@ -14,10 +14,10 @@ from tests.server.harness import ERAS, gateway, raw, scripted, sdk, text_of, too
 from tests.servers import recorded
 from toolsift.base.jsonvalue import compact
 from toolsift.catalog import Catalog, Server
-from toolsift.server import definitions
 from toolsift.server import gateway as gateway_module
 from toolsift.server.gateway import Gateway
-from toolsift.toolbox import Toolbox
+from toolsift.server.tools import always_loaded
+from toolsift.toolbox import Toolbox, model_tools
 
 FIVE = ["search_tools", "describe_tools", "call_read_tool", "call_write_tool", "read_result"]
 OBJECT = {"type": "object"}
@@ -83,13 +83,16 @@ NAMES = st.text(min_size=1, max_size=60) | st.from_regex(r"[a-z0-9_-]{1,30}", fu
 
 @given(st.lists(st.tuples(NAMES, st.text(max_size=200)), max_size=400))
 def test_the_list_stays_within_900_tokens_whatever_the_servers_are_called(servers):
-    listing = compact(definitions.five_tools(servers)) + definitions.SEARCH_INSTRUCTIONS
+    listing = (
+        compact(list(map(always_loaded, model_tools.five_tools(servers))))
+        + model_tools.SEARCH_INSTRUCTIONS
+    )
     assert openai.o200k_base().count(listing) <= 900
 
 
-def test_the_roster_gives_descriptions_then_names_then_a_count():
+def test_the_server_line_gives_descriptions_then_names_then_a_count():
     def roster(count):
-        return definitions.roster(
+        return model_tools.server_line(
             [(f"shop{'s' * n}", "Orders\nand refunds.") for n in range(count)]
         )
 

@@ -9,8 +9,7 @@ from toolsift.base.masking import Masker
 from toolsift.config.sections.audit import AuditSettings
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
-from toolsift.toolbox.audit import log
-from toolsift.toolbox.audit.log import AuditLog
+from toolsift.toolbox.audit import AuditLog
 
 
 class SharedStore(SqlStore):
@@ -47,7 +46,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def audit(store, monkeypatch):
-    monkeypatch.setattr(log, "MAX_WAITING", 3)
+    monkeypatch.setattr("toolsift.toolbox.audit.MAX_WAITING", 3)
     return AuditLog(AuditSettings(), store, Masker(()))
 
 

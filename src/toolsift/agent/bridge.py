@@ -4,19 +4,24 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
-from toolsift.agent import verbs
+from toolsift.agent import calls
 from toolsift.agent.chat import ToolCall
 from toolsift.agent.intent import shortened
 from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
 from toolsift.base.caller import LOCAL, Caller
-from toolsift.base.errors import InputError
+from toolsift.base.errors import InputError, Refusal
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.catalog import Tool
 from toolsift.catalog.providers import RULES
 from toolsift.protocol.result import Result
-from toolsift.results.schema import READ_RESULT_TOOL
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.model_tools import (
+    READ_RESULT,
+    SEARCH,
+    TOOLS,
+    Handlers,
+)
 
 Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic"]
 
@@ -29,12 +34,15 @@ _CALL_TYPES = ("function", "function_call", "tool_search_call", "tool_use")
 
 
 class Bridge:
+    """Remembers the tools that it has declared as deferred: a search may refer only to those."""
+
     def __init__(self, toolbox: Toolbox, api: Api, *, k: int = 5, caller: Caller = LOCAL) -> None:
         if api not in _FORMATS:
             raise InputError(f"api must be one of {', '.join(get_args(Api))}.")
         self._toolbox, self._api, self._k, self._caller = toolbox, api, k, caller
         self._format = _FORMATS[api]
         self._rules = RULES[api.partition("-")[0]]
+        self._handlers = Handlers(toolbox, caller)
         self._declared: set[str] = set()
 
     async def tools(self, request: str, *, also: Sequence[str] = ()) -> list[JsonObject]:
@@ -42,7 +50,10 @@ class Bridge:
         hits = await self._toolbox.search(
             shortened(request), also=also, limit=self._k, caller=self._caller
         )
-        definitions = [*(listed_definition(hit.tool) for hit in hits), READ_RESULT_TOOL]
+        definitions = [
+            *(listed_definition(hit.tool) for hit in hits),
+            TOOLS[READ_RESULT].definition(),
+        ]
         return [self._format(definition) for definition in definitions[: self._rules.max_tools]]
 
     async def tool_search(self) -> list[JsonObject]:
@@ -51,7 +62,9 @@ class Bridge:
             raise InputError("Chat Completions has no tool search. Use openai-responses.")
         await self._toolbox.ready(index=False)
         catalog = self._toolbox.tools(self._caller)
-        search, read = map(self._format, (verbs.search_tool(catalog), READ_RESULT_TOOL))
+        search, read = map(
+            self._format, (calls.search_tool(catalog), TOOLS[READ_RESULT].definition())
+        )
         if self._api == "openai-responses":
             stated = {key: search[key] for key in ("description", "parameters")}
             return [{"type": "tool_search", "execution": "client", **stated}, read]
@@ -68,24 +81,24 @@ class Bridge:
         `reply` is the SDK's whole response, or the same as a dict. No calls give an empty list.
         """
         items, cut = _read_reply(reply)
-        calls = [
+        asked = [
             item
             for item in items
             if item.get("type", "function") in _CALL_TYPES and item.get("execution") != "server"
         ]
-        answers = await asyncio.gather(*(self._answer(c, cut and c is items[-1]) for c in calls))
+        answers = await asyncio.gather(*(self._answer(c, cut and c is items[-1]) for c in asked))
         if self._api == "anthropic" and answers:
             return [{"role": "user", "content": answers}]
         return answers
 
     async def _answer(self, item: JsonObject, cut: bool) -> JsonObject:
         catalog = self._toolbox.tools(self._caller)
-        action = verbs.read_call(_as_call(item), catalog, self._rules, cut=cut)
+        action = calls.read_call(_as_call(item), catalog, self._rules, cut=cut)
         if item.get("type") == "tool_search_call":
             found = self._deferred(await self._found(action))
             output = {"type": "tool_search_output", "execution": "client", "status": "completed"}
             return {**output, "call_id": action.id, "tools": found}
-        if action.name == verbs.SEARCH and self._api == "anthropic":
+        if action.name == SEARCH and self._api == "anthropic":
             # A reference must name a declared tool, and text beside one fails the request.
             references = [
                 {"type": "tool_reference", "tool_name": tool.alias}
@@ -95,7 +108,7 @@ class Bridge:
             content = references or "No tool was found. Try other words."
             return {"type": "tool_result", "tool_use_id": action.id, "content": content}
         result = await self._run(action)
-        text = verbs.result_text(result)
+        text = calls.result_text(result)
         if self._api == "anthropic":
             block = {"type": "tool_result", "tool_use_id": action.id, "content": text}
             return {**block, "is_error": result.is_error}
@@ -103,21 +116,17 @@ class Bridge:
             return {"type": "function_call_output", "call_id": action.id, "output": text}
         return {"role": "tool", "tool_call_id": action.id, "content": text}
 
-    async def _run(self, action: verbs.Action) -> Result:
+    async def _run(self, action: calls.Action) -> Result:
         if action.problem:
             return Result.of_error(action.problem, "invalid_arguments")
-        if action.name != verbs.READ:
-            return await self._toolbox.call(action.name, action.arguments, caller=self._caller)
-        try:
-            return await verbs.read(self._toolbox, action.arguments, self._caller)
-        except InputError as error:
-            return Result.of_error(str(error), "invalid_arguments")
+        if action.name in TOOLS:
+            return await self._handlers.run(action.name, action.arguments)
+        return await self._toolbox.call(action.name, action.arguments, caller=self._caller)
 
-    async def _found(self, action: verbs.Action) -> list[Tool]:
+    async def _found(self, action: calls.Action) -> list[Tool]:
         try:
-            first, *also = verbs.queries_of(action.arguments)
-            hits = await self._toolbox.search(first, also=also, limit=self._k, caller=self._caller)
-        except InputError:
+            hits = await self._handlers.hits(TOOLS[SEARCH].repair(action.arguments), self._k)
+        except (InputError, Refusal):
             return []
         return [hit.tool for hit in hits]
 
@@ -143,6 +152,6 @@ def _as_call(item: JsonObject) -> ToolCall:
     arguments = function.get("arguments", function.get("input")) or ""
     return ToolCall(
         item.get("call_id") or item.get("id") or "",
-        function.get("name") or verbs.SEARCH,
+        function.get("name") or SEARCH,
         arguments if isinstance(arguments, str) else compact(arguments),
     )

@@ -6,7 +6,7 @@ the parts that are left, and a repeated call is read as having nothing more to d
 
 from dataclasses import dataclass, field
 
-from toolsift.agent import verbs
+from toolsift.agent import calls
 from toolsift.agent.actions import Actor
 from toolsift.agent.chat import Message, ToolCall, closed_object, parse_object
 from toolsift.agent.events import Selected
@@ -17,8 +17,11 @@ from toolsift.agent.turns import answer_of
 from toolsift.agent.wording import NO_TOOL, full_text, takes_arguments
 from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog import Tool
-from toolsift.results.schema import READ_RESULT_TOOL
 from toolsift.search.disclosure import listed_definition
+from toolsift.toolbox.model_tools import (
+    READ_RESULT,
+    TOOLS,
+)
 
 
 @dataclass
@@ -33,7 +36,7 @@ class ConstrainedTurns:
 
     async def next(self) -> str | None:
         """The answer, or None when there is more to do."""
-        shelf = self.meter.shelf
+        disclosed = self.meter.disclosed
         part = await self._part_left() if self._made else None
         choices = {} if self._finished and not part else self._choices()
         name = await self._choose(choices, part) if choices else NO_TOOL
@@ -41,73 +44,79 @@ class ConstrainedTurns:
             self._finished = True
         elif name == NO_TOOL:
             if choices or self._made:
-                shelf.conversation.tell(f"Now answer in plain words: {shortened(self._request)}")
+                disclosed.conversation.tell(
+                    f"Now answer in plain words: {shortened(self._request)}"
+                )
             return answer_of(await self.meter.converse())
         elif name not in choices:
-            self.actor.repeats.note_cut(shelf.settings.reply_room)
-            shelf.conversation.tell('Reply {"tool": "<name>"} with a listed name, and no more.')
+            self.actor.repeats.note_cut(disclosed.settings.reply_room)
+            disclosed.conversation.tell('Reply {"tool": "<name>"} with a listed name, and no more.')
         else:
-            if name not in verbs.VERBS:
-                shelf.emit(Selected(name))
+            if name not in TOOLS:
+                disclosed.emit(Selected(name))
             action = await self._with_arguments(choices[name], part or self._request)
             await self._perform(action, for_part=part is not None)
         return None
 
     @property
     def _request(self) -> str:
-        return self.meter.shelf.conversation.requests[-1]
+        return self.meter.disclosed.conversation.requests[-1]
 
     async def _part_left(self) -> str | None:
         """A part of the request whose best tool is on show and has not been used."""
-        shelf = self.meter.shelf
-        if shelf.settings.strategy == "all":
+        disclosed = self.meter.disclosed
+        if disclosed.settings.strategy == "all":
             return None
-        unused = shelf.conversation.shown.keys() - self._made.values()
+        unused = disclosed.conversation.shown.keys() - self._made.values()
         for part in parts_of(self._request):
             if part not in self._parts_asked:
                 self._parts_asked.add(part)
-                hits = await shelf.toolbox.search(part, limit=1, caller=shelf.caller)
+                hits = await disclosed.toolbox.search(part, limit=1, caller=disclosed.caller)
                 if hits.fits and hits[0].name in unused:
                     return part
         return None
 
     def _choices(self) -> dict[str, Tool]:
         """Verbs are offered once they can help. A small model takes them for tools of the task."""
-        shelf = self.meter.shelf
-        tools = shelf.tools
-        if self.actor.repeats.any_noted and shelf.settings.strategy != "all":
-            tools.append(_as_tool(verbs.search_tool(shelf.catalog)))
-        if shelf.conversation.has_handles:
-            tools.append(_as_tool(READ_RESULT_TOOL))
+        disclosed = self.meter.disclosed
+        tools = disclosed.tools
+        if self.actor.repeats.any_noted and disclosed.settings.strategy != "all":
+            tools.append(_as_tool(calls.search_tool(disclosed.catalog)))
+        if disclosed.conversation.has_handles:
+            tools.append(_as_tool(TOOLS[READ_RESULT].definition()))
         return {tool.name: tool for tool in tools}
 
     async def _choose(self, choices: dict[str, Tool], part: str | None) -> str:
         names, question = list(choices), "Which tool fits the request best?"
         if part:
-            names = [name for name in names if name not in (*self._made.values(), *verbs.VERBS)]
+            names = [name for name in names if name not in (*self._made.values(), *TOOLS)]
             question = f"Next: {part}\nWhich tool fits that best: {', '.join(names)}?"
         elif self._made:
             question = f"Which tool is still needed? Say {NO_TOOL} if this answers the request."
-        self.meter.shelf.conversation.tell(question)
+        self.meter.disclosed.conversation.tell(question)
         schema = closed_object(tool={"type": "string", "enum": [*names, NO_TOOL]})
         reply = await self.meter.converse(schema)
         return str((parse_object(reply.message.text) or {}).get("tool"))
 
-    async def _with_arguments(self, tool: Tool, need: str) -> verbs.Action:
-        shelf, name = self.meter.shelf, tool.name
+    async def _with_arguments(self, tool: Tool, need: str) -> calls.Action:
+        disclosed, name = self.meter.disclosed, tool.name
         id = f"call_{self.meter.steps}"
         if not takes_arguments(tool):
-            return verbs.Action(id, name, {})
-        if name not in shelf.conversation.opened:
-            shelf.conversation.tell(full_text(tool) if name in verbs.VERBS else shelf.open(tool))
+            return calls.Action(id, name, {})
+        if name not in disclosed.conversation.opened:
+            disclosed.conversation.tell(full_text(tool) if name in TOOLS else disclosed.open(tool))
         # Said again, or the model copies the values of the schema's examples.
-        shelf.conversation.tell(f"Write the arguments of {name} as JSON, for: {shortened(need)}")
-        schema = fit_schema(listed_definition(tool)["inputSchema"], shelf.rules)
+        disclosed.conversation.tell(
+            f"Write the arguments of {name} as JSON, for: {shortened(need)}"
+        )
+        schema = fit_schema(listed_definition(tool)["inputSchema"], disclosed.rules)
         reply = await self.meter.converse(schema)
         call = ToolCall(id, name, reply.message.text)
-        return verbs.read_call(call, shelf.catalog, shelf.rules, cut=reply.ending == "length")
+        return calls.read_call(
+            call, disclosed.catalog, disclosed.rules, cut=reply.ending == "length"
+        )
 
-    async def _perform(self, action: verbs.Action, *, for_part: bool) -> None:
+    async def _perform(self, action: calls.Action, *, for_part: bool) -> None:
         call = digest([action.name, action.arguments])
         if call in self._made and not action.cut:
             self._finished = True
@@ -115,7 +124,7 @@ class ConstrainedTurns:
         [returned] = await self.actor.perform([action])
         heading = f"{action.name} {'failed' if returned.is_error else 'returned'}:"
         message = Message("user", f"{heading}\n{returned.text}")
-        self.meter.shelf.conversation.add_result(message, returned.handle)
+        self.meter.disclosed.conversation.add_result(message, returned.handle)
         if not returned.is_error:
             self._made[call] = action.name
         self._finished = for_part and not returned.is_error

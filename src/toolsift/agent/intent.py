@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from toolsift.agent.chat import Message, Prompt, closed_object, parse_object
-from toolsift.agent.verbs import texts_of
 
 MAX_QUERIES = 4
 
@@ -29,9 +28,9 @@ def intent_prompt(requests: Sequence[str], max_tokens: int, *, constrained: bool
 
 
 def read_intent(reply: str) -> list[str]:
-    queries = texts_of(
-        parse_object(reply[reply.rfind("{") : reply.rfind("}") + 1]) or {}, "queries"
-    )
+    written = (parse_object(reply[reply.rfind("{") : reply.rfind("}") + 1]) or {}).get("queries")
+    listed = written if isinstance(written, list) else [written]
+    queries = [query for query in listed if isinstance(query, str) and query.strip()]
     return list(dict.fromkeys(map(shortened, queries)))[:MAX_QUERIES]
 
 

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from toolsift.agent import intent
 from toolsift.agent.actions import Actor
 from toolsift.agent.chat import ChatModel
 from toolsift.agent.constrained import ConstrainedTurns
 from toolsift.agent.conversation import Conversation
+from toolsift.agent.disclosed import DisclosedTools
 from toolsift.agent.events import Answer, Event, OnEvent, Stop
 from toolsift.agent.meter import Meter
-from toolsift.agent.settings import AgentSettings
-from toolsift.agent.shelf import Shelf
+from toolsift.agent.settings import AgentOptions, AgentSettings
 from toolsift.agent.turns import native_turn
 from toolsift.base.caller import LOCAL, Caller, Confirmation
 from toolsift.base.errors import InputError
@@ -22,12 +22,11 @@ from toolsift.toolbox import Toolbox
 
 
 class Agent:
-    """Holds no state of any run, so one agent serves many at once.
+    """Holds no state of any run, so one agent serves many at once."""
 
-    `settings` are the fields of `AgentSettings`.
-    """
-
-    def __init__(self, toolbox: Toolbox, model: ChatModel, **settings: Any) -> None:
+    def __init__(
+        self, toolbox: Toolbox, model: ChatModel, **settings: Unpack[AgentOptions]
+    ) -> None:
         self.toolbox = toolbox
         self.model = model
         self.settings = AgentSettings(**settings)
@@ -47,8 +46,10 @@ class Agent:
         conversation = conversation or Conversation()
         clock = asyncio.timeout(self.settings.max_seconds)
         caller = _with_stopped_clock(caller, clock)
-        shelf = Shelf(self.toolbox, self.settings, self.model.rules, conversation, caller, emit)
-        meter = Meter(self.model, shelf)
+        disclosed = DisclosedTools(
+            self.toolbox, self.settings, self.model.rules, conversation, caller, emit
+        )
+        meter = Meter(self.model, disclosed)
         try:
             async with clock:
                 text = await _converse(request, meter)
@@ -84,18 +85,18 @@ class Agent:
 
 
 async def _converse(request: str, meter: Meter) -> str:
-    shelf = meter.shelf
-    settings, conversation = shelf.settings, shelf.conversation
+    disclosed = meter.disclosed
+    settings, conversation = disclosed.settings, disclosed.conversation
     conversation.requests.append(request)
     if settings.strategy == "all":
-        tools = await shelf.show_all()
+        tools = await disclosed.show_all()
     else:
-        tools = await shelf.search(await _queries(meter))
+        tools = await disclosed.search(await _queries(meter))
     if settings.placement == "system" and conversation.shown:
         conversation.system_tools = "\n".join(filter(None, [conversation.system_tools, tools]))
         tools = ""
     conversation.tell(f"{tools}\n\nRequest: {request}" if tools else request)
-    actor = Actor(shelf)
+    actor = Actor(disclosed)
     constrained = ConstrainedTurns(meter, actor)
     turn = constrained.next if settings.constrained else partial(native_turn, meter, actor)
     while (answer := await turn()) is None:
@@ -104,7 +105,7 @@ async def _converse(request: str, meter: Meter) -> str:
 
 
 async def _queries(meter: Meter) -> list[str]:
-    settings, requests = meter.shelf.settings, meter.shelf.conversation.requests
+    settings, requests = meter.disclosed.settings, meter.disclosed.conversation.requests
     if settings.writes_intent:
         prompt = intent.intent_prompt(
             requests, settings.reply_room, constrained=settings.constrained

@@ -6,8 +6,8 @@ from functools import cache
 
 from toolsift.agent.chat import ChatModel, Prompt, Reply, Usage
 from toolsift.agent.conversation import prompt_tokens
+from toolsift.agent.disclosed import DisclosedTools
 from toolsift.agent.events import Collapsed, Replied, Stop, Text
-from toolsift.agent.shelf import Shelf
 from toolsift.agent.wording import system_prompt
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.tokens import estimate_tokens
@@ -16,7 +16,7 @@ from toolsift.base.tokens import estimate_tokens
 @dataclass
 class Meter:
     model: ChatModel
-    shelf: Shelf
+    disclosed: DisclosedTools
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     _estimate: Callable[[str], int] = field(default_factory=lambda: cache(estimate_tokens))
@@ -28,13 +28,13 @@ class Meter:
         prompt = self._fitted(schema)
         reply = await self.ask(prompt, spoken=schema is None)
         self._scale = min(2.0, max(1.0, reply.usage.prompt_tokens / self._size(prompt)))
-        self.shelf.conversation.messages.append(reply.message)
+        self.disclosed.conversation.messages.append(reply.message)
         if reply.ending == "refusal":
             raise Stop("refused", "The model declined the request.", reply.message.text)
         return reply
 
     async def ask(self, prompt: Prompt, *, spoken: bool = False) -> Reply:
-        settings, emit = self.shelf.settings, self.shelf.emit
+        settings, emit = self.disclosed.settings, self.disclosed.emit
         estimate = self._size(prompt)
         if self.steps >= settings.max_steps:
             raise Stop("max_steps", f"No answer came in {self.steps} steps. Raise the limit.")
@@ -56,16 +56,16 @@ class Meter:
         return prompt_tokens(prompt, self._estimate)
 
     def _fitted(self, schema: JsonObject | None) -> Prompt:
-        settings, conversation = self.shelf.settings, self.shelf.conversation
+        settings, conversation = self.disclosed.settings, self.disclosed.conversation
         system = "\n\n".join(filter(None, [system_prompt(settings), conversation.system_tools]))
         messages = tuple(conversation.messages)
-        prompt = Prompt(system, messages, self.shelf.definitions(), schema, settings.reply_room)
+        prompt = Prompt(system, messages, self.disclosed.definitions(), schema, settings.reply_room)
         room = int(settings.prompt_room / self._scale)
         if (size := self._size(prompt)) <= room:
             return prompt
         # Free a good deal at once, since each collapse costs the provider's cache.
         if count := conversation.collapse(size - room * 2 // 3):
-            self.shelf.emit(Collapsed(count))
+            self.disclosed.emit(Collapsed(count))
         prompt = replace(prompt, messages=tuple(conversation.messages))
         if self._size(prompt) > room:
             raise Stop(

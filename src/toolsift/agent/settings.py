@@ -1,7 +1,7 @@
 """How the loop shows tools, and where it stops."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, TypedDict, get_args
 
 from toolsift.base.errors import InputError
 
@@ -9,6 +9,22 @@ Strategy: TypeAlias = Literal["all", "retrieve", "staged"]
 Placement: TypeAlias = Literal["tools", "system", "message"]
 
 MAX_K = 50
+
+
+class AgentOptions(TypedDict, total=False):
+    """The keywords of `Agent`. `AgentSettings` says what they mean, and holds the defaults."""
+
+    strategy: Strategy
+    placement: Placement
+    constrained: bool
+    k: int
+    intent: bool | None
+    instructions: str
+    max_steps: int
+    max_tokens: int
+    max_seconds: float
+    context_tokens: int
+    reply_tokens: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -15,6 +15,8 @@ from toolsift.agent.bridge import Api, Bridge
 from toolsift.agent.chat import ChatModel
 from toolsift.agent.events import Answer
 from toolsift.agent.loop import Agent
+from toolsift.agent.settings import AgentOptions
+from toolsift.base.caller import LOCAL, Caller
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.toolbox import Toolbox
@@ -62,14 +64,14 @@ class SyncToolbox:
         finally:
             self._portal = None
 
-    def agent(self, model: ChatModel, **settings: Any) -> SyncAgent:
+    def agent(self, model: ChatModel, **settings: Unpack[AgentOptions]) -> SyncAgent:
         """The model's connections belong to this toolbox's loop, so it is closed with it."""
         agent = Agent(self._toolbox, model, **settings)
         self._stack.callback(self._open_portal().call, model.aclose)
         return SyncAgent(self._blocking(agent.run))
 
-    def bridge(self, api: Api, **options: Any) -> SyncBridge:
-        bridge = Bridge(self._toolbox, api, **options)
+    def bridge(self, api: Api, *, k: int = 5, caller: Caller = LOCAL) -> SyncBridge:
+        bridge = Bridge(self._toolbox, api, k=k, caller=caller)
         return SyncBridge(
             self._blocking(bridge.tools),
             self._blocking(bridge.tool_search),

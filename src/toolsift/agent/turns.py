@@ -1,27 +1,30 @@
 """A turn of the loop through the provider's own tool calls."""
 
-from toolsift.agent import verbs
+from toolsift.agent import calls
 from toolsift.agent.actions import Actor
 from toolsift.agent.chat import Message, Reply
 from toolsift.agent.events import Selected, Stop
 from toolsift.agent.meter import Meter
+from toolsift.toolbox.model_tools import (
+    TOOLS,
+)
 
 
 async def native_turn(meter: Meter, actor: Actor) -> str | None:
     """The answer, or None when there is more to do."""
-    shelf = meter.shelf
+    disclosed = meter.disclosed
     reply = await meter.converse()
-    calls = reply.message.calls
-    if not calls:
+    asked = reply.message.calls
+    if not asked:
         return answer_of(reply)
-    cut = calls[-1] if reply.ending == "length" else None
-    actions = [verbs.read_call(c, shelf.catalog, shelf.rules, cut=c is cut) for c in calls]
+    cut = asked[-1] if reply.ending == "length" else None
+    actions = [calls.read_call(c, disclosed.catalog, disclosed.rules, cut=c is cut) for c in asked]
     for action in actions:
-        if action.name not in verbs.VERBS:
-            shelf.emit(Selected(action.name))
+        if action.name not in TOOLS:
+            disclosed.emit(Selected(action.name))
     for returned in await actor.perform(actions):
         message = Message("tool", returned.text, call_id=returned.id, is_error=returned.is_error)
-        shelf.conversation.add_result(message, returned.handle)
+        disclosed.conversation.add_result(message, returned.handle)
     return None
 
 

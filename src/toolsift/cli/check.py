@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +15,6 @@ from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
 from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
-from toolsift.protocol.result import Result
 
 if TYPE_CHECKING:
     from toolsift.authoring.check.outcome import Outcome
@@ -112,12 +112,7 @@ def _through_gateway(toolbox: "Toolbox") -> "Route":
     from toolsift.authoring.check.routes import ThroughGateway
     from toolsift.server.tools import Tools
 
-    tools = Tools(toolbox)
-
-    async def call(name: str, arguments: JsonObject) -> Result:
-        return (await tools.call(name, arguments, LOCAL))[1]
-
-    return ThroughGateway(toolbox, call)
+    return ThroughGateway(toolbox, partial(Tools(toolbox).call, caller=LOCAL))
 
 
 def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bool) -> None:

@@ -29,7 +29,7 @@ def command(
     """See a request go through search, describe and call. It needs no key and no config."""
     from toolsift.demo.tour import SERVERS, demo_config, scratch_state, take_tour
     from toolsift.toolbox import Toolbox
-    from toolsift.toolbox.queries import checked_queries
+    from toolsift.toolbox.discovery import checked_queries
 
     [wanted] = checked_queries(" ".join(request) if request else DEFAULT_REQUEST, (), 1)
 
@@ -51,7 +51,7 @@ def _five_tools_tokens(servers: tuple[str, ...]) -> int:
     from toolsift.base.tokens import estimate_tokens
     from toolsift.catalog import Tool
     from toolsift.search.disclosure import listing_tokens
-    from toolsift.server.definitions import SEARCH_INSTRUCTIONS, five_tools
+    from toolsift.toolbox.model_tools import SEARCH_INSTRUCTIONS, five_tools
 
     listed = (Tool.of("", tool) for tool in five_tools([(name, "") for name in servers]))
     return listing_tokens(listed) + estimate_tokens(SEARCH_INSTRUCTIONS)

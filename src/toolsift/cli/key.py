@@ -15,7 +15,7 @@ from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_tabl
 from toolsift.config import Config, load_config
 from toolsift.server.access import keys
 from toolsift.store import Store, open_store
-from toolsift.toolbox.audit.log import FORMAT_VERSION
+from toolsift.toolbox.audit import FORMAT_VERSION
 
 app = typer.Typer(
     help="Manage the API keys of a gateway on HTTP.",

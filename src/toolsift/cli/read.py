@@ -7,6 +7,7 @@ import typer
 
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import ConfigError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.cli import common
 from toolsift.cli.live import print_result
@@ -42,7 +43,9 @@ def command(
     settings = load_config(file) if file else Config()
     query = {"cursor": cursor, "id": id, "path": path, "find": find, "filter": filter}
     query |= {"sort": sort, "count": count, "fields": fields}
-    given = {k: v for k, v in {**query, "line": line, "column": column}.items() if v is not None}
+    given: JsonObject = {
+        k: v for k, v in {**query, "line": line, "column": column}.items() if v is not None
+    }
 
     async def read() -> Result:
         async with Toolbox(settings, catalog=Catalog()) as toolbox:  # No server is started.

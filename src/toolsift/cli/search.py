@@ -30,7 +30,7 @@ def command(
     json: common.JsonOption = False,
 ) -> None:
     """Find the tools that fit a request."""
-    from toolsift.toolbox.queries import checked_queries
+    from toolsift.toolbox.discovery import checked_queries
 
     queries = [" ".join(query), *(also or ())]
     checked_queries(queries[0], queries[1:], limit)  # Before any server is started.

@@ -9,7 +9,7 @@ import typer
 from toolsift.base.caller import names_of
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.cli.common import ConfigOption, JsonOption, print_json, print_table, say, store_for
-from toolsift.toolbox.audit.summary import summarize
+from toolsift.toolbox.audit import summarize
 
 _TOOLS_SHOWN = 15
 

@@ -18,6 +18,8 @@ class Result:
     """Set when the error is toolsift's own word, not the tool's."""
     cause: ServerError | None = None
     """The server's JSON-RPC error, if the call ended in one."""
+    server: str = ""
+    """The server that answered, if one did."""
 
     @classmethod
     def of_text(cls, text: str, *, handle: str | None = None) -> "Result":

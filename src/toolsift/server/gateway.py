@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import partial
 from typing import Self
 
 from toolsift.base.caller import Caller, Host
 from toolsift.base.errors import ServerError, ToolsiftError
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.protocol import revisions as protocol
+from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 from toolsift.protocol.revisions import Client, text_param
-from toolsift.server.definitions import CALL_READ, CALL_WRITE
 from toolsift.server.host import HostLink, Request
 from toolsift.server.notices import LISTS, MAX_SUBSCRIPTIONS, Listener, Notices
 from toolsift.server.passthrough import Kind, PassThrough
@@ -21,6 +19,7 @@ from toolsift.server.sealing import Sealer
 from toolsift.server.tools import Tools
 from toolsift.sources.source import told_to
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.model_tools import CALL_READ, CALL_WRITE
 
 FIRST_LISTING_SECONDS = 3.5
 """How long after the start a list waits for servers with no cached listing. Hosts allow 5 s."""
@@ -33,11 +32,17 @@ _LISTED_AS: dict[str, Kind] = {
     "resources/list": "resources",
     "resources/templates/list": "resourceTemplates",
 }
-_MAY_ASK = frozenset({"tools/call", "prompts/get", "resources/read"})
+_FORWARDED = {
+    "prompts/get": PassThrough.get_prompt,
+    "resources/read": PassThrough.read,
+    "completion/complete": PassThrough.complete,
+}
+_RUN = frozenset({"tools/call", *_FORWARDED})
+_MAY_ASK = _RUN - {"completion/complete"}
 
 
-class _Face:
-    """All that hangs on one toolbox, and a count of the calls that run on it."""
+class Generation:
+    """One toolbox as MCP shows it. A reload starts the next; this one lasts until it is idle."""
 
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
@@ -72,37 +77,34 @@ class _Face:
             await self.first_listings(self.passthrough.sources, UNLISTED_SECONDS)
 
     async def run(self, request: Request, caller: Caller) -> JsonObject:
+        """Answer a request that goes to the pipeline, or to one of the model's tools."""
+        params, client = request.params, request.client
         with self:
-            if request.method == "tools/call":
-                return await self._call(request, caller)
-            await self.listing_of(as_object(request.params.get("ref", request.params)), caller)
-            if request.method == "prompts/get":
-                return await self.passthrough.get_prompt(request.params, request.client, caller)
-            if request.method == "resources/read":
-                return await self.passthrough.read(request.params, request.client, caller)
-            return await self.passthrough.complete(request.params, caller)
-
-    async def _call(self, request: Request, caller: Caller) -> JsonObject:
-        name, client = text_param(request.params, "name"), request.client
-        if self.tools.may_be_listed_later(name, caller):
-            await self.first_listings(self.tools.servers_needed(), UNLISTED_SECONDS)
-        target, result = await self.tools.call(name, request.params.get("arguments"), caller)
+            if request.method != "tools/call":
+                await self.listing_of(as_object(params.get("ref", params)), caller)
+                return await _FORWARDED[request.method](self.passthrough, params, client, caller)
+            name = text_param(params, "name")
+            if self.tools.may_be_listed_later(name, caller):
+                await self.first_listings(self.tools.servers_needed(), UNLISTED_SECONDS)
+            result = await self.tools.call(name, params.get("arguments"), caller)
         if result.cause is not None and _is_for_the_client(result.cause, name, client):
             raise result.cause
-        linked = self.passthrough.with_links(result.raw, target, caller)
-        return protocol.tool_result(linked, client.version)
+        return revisions.tool_result(self.passthrough.with_links(result, caller), client.version)
 
 
 def _is_for_the_client(error: ServerError, name: str, client: Client) -> bool:
     """Whether a server's error is one that the client must act on, rather than the model."""
     if client.modern:
-        return error.code == protocol.MISSING_CAPABILITY and name not in (CALL_READ, CALL_WRITE)
+        return error.code == revisions.MISSING_CAPABILITY and name not in (CALL_READ, CALL_WRITE)
     takes_links = client.supports("elicitation/create", {"mode": "url"})
-    return error.code == protocol.URL_ELICITATION_REQUIRED and takes_links
+    return error.code == revisions.URL_ELICITATION_REQUIRED and takes_links
 
 
 class Gateway:
-    """With `replicated`, a client's next request may reach another process on the same store."""
+    """Holds what outlives a reload: listeners, calls that wait for an answer, and the sole host.
+
+    With `replicated`, a client's next request may reach another process on the same store.
+    """
 
     def __init__(self, toolbox: Toolbox, *, replicated: bool = False) -> None:
         self.sealer = Sealer(lambda: self.toolbox.store)
@@ -115,19 +117,19 @@ class Gateway:
 
     @property
     def toolbox(self) -> Toolbox:
-        return self._face.toolbox
+        return self._generation.toolbox
 
     @property
     def tools(self) -> Tools:
-        return self._face.tools
+        return self._generation.tools
 
     @property
     def passthrough(self) -> PassThrough:
-        return self._face.passthrough
+        return self._generation.passthrough
 
     def replace(self, toolbox: Toolbox) -> asyncio.Event:
         """Answer from this open toolbox. The event is set when the former one can be closed."""
-        former = self._face
+        former = self._generation
         self._use(toolbox)
         if self._warming is not None:
             self._warm()
@@ -159,53 +161,51 @@ class Gateway:
 
     def welcome(self, client: Client) -> JsonObject:
         """The result of `initialize`."""
-        introduction = {"protocolVersion": client.version, "serverInfo": protocol.SERVER_INFO}
+        introduction = {"protocolVersion": client.version, "serverInfo": revisions.SERVER_INFO}
         return introduction | self._offer()
 
     async def answer(self, request: Request, session: Listener | None = None) -> JsonObject:
-        """An older-era request comes with its session. Raises `ServerError`."""
+        """A legacy request comes with its session. Raises `ServerError`."""
         try:
-            if session is not None:
-                return await self._answer_in_session(request, session)
-            return protocol.modern_result(request.method, await self._answer_modern(request))
+            if session is None:
+                return revisions.modern_result(request.method, await self._answer_modern(request))
+            if request.method in _RUN:
+                return await self._generation.run(request, HostLink(request).caller())
+            return await self._answer_legacy(request, session)
         except ServerError:
             raise
         except ToolsiftError as error:
             raise ServerError(INTERNAL_ERROR, told_to(request.identity, str(error))) from error
 
     def _use(self, toolbox: Toolbox) -> None:
-        self._face = _Face(toolbox)
+        self._generation = Generation(toolbox)
         self.set_sole_host(self._sole_host)
         self.notices.follow(toolbox, self.tools, self.passthrough)
 
     def _offer(self) -> JsonObject:
-        return {"capabilities": protocol.CAPABILITIES, "instructions": self.tools.instructions}
+        return {"capabilities": revisions.CAPABILITIES, "instructions": self.tools.instructions}
 
     def _warm(self) -> None:
         if not self.tools.direct:
             self.toolbox.warm()
 
-    async def _run(self, request: Request, caller: Caller) -> JsonObject:
-        return await self._face.run(request, caller)
-
     async def _answer_modern(self, request: Request) -> JsonObject:
         method = request.method
         if method in _MAY_ASK:
-            return await self._rounds.run(request, partial(self._run, request))
+            # A call that starts again with an answer may come after a reload.
+            return await self._rounds.run(request, lambda who: self._generation.run(request, who))
         if method == "server/discover":
-            return {"supportedVersions": list(protocol.MODERN_VERSIONS), **self._offer()}
+            return {"supportedVersions": list(revisions.MODERN_VERSIONS), **self._offer()}
         if method == "subscriptions/listen":
             return await self._listen(request)
         if method == "completion/complete":
-            return await self._run(request, request.identity)
+            return await self._generation.run(request, request.identity)
         return await self._list(request)
 
-    async def _answer_in_session(self, request: Request, session: Listener) -> JsonObject:
+    async def _answer_legacy(self, request: Request, session: Listener) -> JsonObject:
         method, params = request.method, request.params
-        if method in _MAY_ASK or method == "completion/complete":
-            return await self._run(request, HostLink(request).caller())
         if method == "logging/setLevel":
-            request.client.log_level = protocol.log_level(params.get("level"))
+            request.client.log_level = revisions.log_level(params.get("level"))
         elif method == "resources/subscribe":
             await self._watch(session, text_param(params, "uri"))
         elif method == "resources/unsubscribe":
@@ -217,8 +217,8 @@ class Gateway:
         return {}
 
     async def _watch(self, listener: Listener, uri: str) -> None:
-        with self._face as face:
-            await face.listing_of({"uri": uri}, listener.identity)
+        with self._generation as generation:
+            await generation.listing_of({"uri": uri}, listener.identity)
             await self.notices.watch(listener, uri)
 
     async def _list(self, request: Request) -> JsonObject:
@@ -227,15 +227,19 @@ class Gateway:
             raise ServerError(METHOD_NOT_FOUND, "Method not found", method)
         if request.params.get("cursor"):
             raise ServerError(INVALID_PARAMS, "Invalid cursor: this list has only one page")
-        with self._face as face:
+        with self._generation as generation:
             if kind := _LISTED_AS.get(method):
-                await face.first_listings(face.passthrough.sources, FIRST_LISTING_SECONDS)
-                return {kind: face.passthrough.listing(kind, request.identity)}
-            await face.first_listings(face.tools.servers_needed(), FIRST_LISTING_SECONDS)
-            await face.tools.prepare_listing(request.identity)
+                await generation.first_listings(
+                    generation.passthrough.sources, FIRST_LISTING_SECONDS
+                )
+                return {kind: generation.passthrough.listing(kind, request.identity)}
+            await generation.first_listings(
+                generation.tools.servers_needed(), FIRST_LISTING_SECONDS
+            )
+            await generation.tools.prepare_listing(request.identity)
         if self._warming is None:
             self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
-        return {"tools": face.tools.listing(request.identity)}
+        return {"tools": generation.tools.listing(request.identity)}
 
     async def _listen(self, request: Request) -> JsonObject:
         wanted = as_object(request.params.get("notifications"))
@@ -266,7 +270,7 @@ class _Stream:
     """Marks each notice with its subscription, and holds it until the acknowledgement is out."""
 
     def __init__(self, request: Request) -> None:
-        self.mark = {protocol.SUBSCRIPTION_KEY: request.id}
+        self.mark = {revisions.SUBSCRIPTION_KEY: request.id}
         self._notify: Callable[[str, JsonObject], None] = request.channel.notify
         self._held: list[tuple[str, JsonObject | None]] | None = []
 

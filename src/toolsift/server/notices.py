@@ -1,14 +1,13 @@
 """What clients hear outside any request: changed lists, updated resources and logs."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError, ToolsiftError
 from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.protocol.messages import INVALID_PARAMS
 from toolsift.protocol.revisions import Client
 from toolsift.server import uris
@@ -25,7 +24,7 @@ _Resource = tuple[str, str]
 
 @dataclass(eq=False)
 class Listener:
-    """An older-era session, or one `subscriptions/listen` stream."""
+    """A legacy session, or one `subscriptions/listen` stream."""
 
     client: Client
     identity: Caller
@@ -37,33 +36,35 @@ class Listener:
 
 
 class Notices:
+    """Holds every listener. They outlive a reload, so `follow` moves them to the new toolbox."""
+
     def __init__(self) -> None:
         self._listeners: set[Listener] = set()
+        self._toolbox: Toolbox
         self._tools: Tools
         self._passthrough: PassThrough
         self._unhook: list[Callable[[], object]] = []
-        self._chores: set[asyncio.Task[None]] = set()
+        self._tasks = BackgroundTasks()
         self._review_due = False
 
     def follow(self, toolbox: Toolbox, tools: Tools, passthrough: PassThrough) -> None:
         """Take notices from this toolbox from now on. Subscriptions move along."""
         self._stop_following()
-        self._tools, self._passthrough = tools, passthrough
+        self._toolbox, self._tools, self._passthrough = toolbox, tools, passthrough
         self._unhook = [toolbox.on_change(self._lists_changed)]
         for name, source in passthrough.sources.items():
             self._unhook.append(source.listen(partial(self._heard, name)))
-        for resource in self._watched():
-            self._tell_upstream("resources/subscribe", resource, Caller())
+        for resource, identity in self._watched().items():
+            self._tasks.start(self._tell_upstream("resources/subscribe", resource, identity))
         self._lists_changed()
 
     def close(self) -> None:
         self._stop_following()
         self._listeners.clear()
-        for chore in self._chores:
-            chore.cancel()
+        self._tasks.cancel()
 
     def add(self, listener: Listener) -> None:
-        """An older-era client hears only of lists that it has asked for, so this costs nothing."""
+        """A legacy client hears only of lists that it has asked for, so this costs nothing."""
         if listener.client.modern:
             listener.seen = {name: self._digest(name, listener.identity) for name in listener.lists}
         self._listeners.add(listener)
@@ -79,12 +80,11 @@ class Notices:
     async def watch(self, listener: Listener, uri: str) -> None:
         if len(listener.watched) >= MAX_SUBSCRIPTIONS:
             raise ServerError(INVALID_PARAMS, f"At most {MAX_SUBSCRIPTIONS} subscriptions")
-        if not (routes := self._passthrough.routes(uri, listener.identity)):
-            raise not_found(uri, listener.client)
-        server, own = listener.watched[uri] = routes[0]
+        passthrough, caller = self._passthrough, listener.identity
+        server, own = listener.watched[uri] = passthrough.routes(uri, caller)[0]
         try:
-            source = self._passthrough.sources[server]
-            await source.request("resources/subscribe", {"uri": own}, listener.identity)
+            unknown = not_found(uri, listener.client)
+            await passthrough.forward(server, "resources/subscribe", {"uri": own}, caller, unknown)
         except ToolsiftError:
             listener.watched.pop(uri, None)
             raise
@@ -92,32 +92,25 @@ class Notices:
     def unwatch(self, listener: Listener, uri: str) -> None:
         resource = listener.watched.pop(uri, None)
         if resource is not None and resource not in self._watched():
-            self._tell_upstream("resources/unsubscribe", resource, listener.identity)
+            self._tasks.start(
+                self._tell_upstream("resources/unsubscribe", resource, listener.identity)
+            )
 
-    def _watched(self) -> set[_Resource]:
-        return {resource for listener in self._listeners for resource in listener.watched.values()}
+    def _watched(self) -> dict[_Resource, Caller]:
+        """Each subscribed resource, with one of those who watch it."""
+        listeners = self._listeners
+        return {resource: one.identity for one in listeners for resource in one.watched.values()}
 
     def _stop_following(self) -> None:
         while self._unhook:
             self._unhook.pop()()
 
-    def _tell_upstream(self, method: str, resource: _Resource, identity: Caller) -> None:
-        server, uri = resource
-        source = self._passthrough.sources.get(server)
-
-        async def tell() -> None:
-            # Somebody may have subscribed again since this was decided.
-            wanted = (resource in self._watched()) == (method == "resources/subscribe")
-            if source is not None and wanted:
-                with suppress(ToolsiftError):
-                    await source.request(method, {"uri": uri}, replace(identity, host=None))
-
-        self._start(tell())
-
-    def _start(self, work: Coroutine[None, None, None]) -> None:
-        chore = asyncio.create_task(work)
-        self._chores.add(chore)
-        chore.add_done_callback(self._chores.discard)
+    async def _tell_upstream(self, method: str, resource: _Resource, identity: Caller) -> None:
+        # Somebody may have subscribed again since this was decided.
+        if (resource in self._watched()) == (method == "resources/subscribe"):
+            server, uri = resource
+            caller = replace(identity, host=None)
+            await self._toolbox.forward(server, method, {"uri": uri}, caller=caller)
 
     def _heard(self, server: str, method: str, params: JsonObject) -> None:
         if method.endswith("/list_changed"):
@@ -135,7 +128,7 @@ class Notices:
     def _lists_changed(self, *_: object) -> None:
         if self._listeners and not self._review_due:
             self._review_due = True
-            self._start(self._review())
+            self._tasks.start(self._review())
 
     async def _review(self) -> None:
         """Announce a list only to those for whom it differs: a needless notice costs a cache."""

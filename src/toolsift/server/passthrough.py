@@ -7,8 +7,9 @@ from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog.names import SEPARATOR, full_name
-from toolsift.protocol import revisions as protocol
-from toolsift.protocol.messages import INVALID_PARAMS, METHOD_NOT_FOUND
+from toolsift.protocol import revisions
+from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
+from toolsift.protocol.result import Result
 from toolsift.protocol.revisions import RESOURCE_NOT_FOUND, Client, text_param
 from toolsift.server import uris
 from toolsift.sources.mcp import McpSource
@@ -18,9 +19,12 @@ Kind = Literal["prompts", "resources", "resourceTemplates"]
 
 _KEY: dict[Kind, str] = {"prompts": "name", "resources": "uri", "resourceTemplates": "uriTemplate"}
 _MAX_REMEMBERED_LINKS = 4096
+_NO_SERVER = ""
 
 
 class PassThrough:
+    """Remembers which server gave each user a link, as a result may link to what no list holds."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
         self.sources = {
@@ -52,15 +56,15 @@ class PassThrough:
         return named
 
     async def get_prompt(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
-        server, name = self._prompt(text_param(params, "name"), caller)
+        server, name, unknown = self._prompt(text_param(params, "name"), caller)
         asked = {**_only(params, "arguments"), "name": name}
-        result = await self.sources[server].request("prompts/get", asked, caller)
+        result = await self.forward(server, "prompts/get", asked, caller, unknown)
         if not isinstance(listed := result.get("messages"), list):
             return result
 
         def shown(message: JsonObject) -> JsonObject:
             block = self._link(message.get("content"), server, caller)
-            return {**message, "content": protocol.content_block(block, client.version)}
+            return {**message, "content": revisions.content_block(block, client.version)}
 
         return {**result, "messages": [shown(as_object(message)) for message in listed]}
 
@@ -71,7 +75,8 @@ class PassThrough:
         why = "Resource not found"
         for server, own in self.routes(uri, caller):
             try:
-                result = await self.sources[server].request("resources/read", {"uri": own}, caller)
+                unknown = not_found(uri, client)
+                result = await self.forward(server, "resources/read", {"uri": own}, caller, unknown)
             except ServerError as error:
                 if error.code not in (RESOURCE_NOT_FOUND, INVALID_PARAMS, METHOD_NOT_FOUND):
                     raise
@@ -80,24 +85,35 @@ class PassThrough:
                 return result if own == uri else _qualified_contents(result, server)
         raise not_found(uri, client, why)
 
-    async def complete(self, params: JsonObject, caller: Caller) -> JsonObject:
+    async def complete(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
         reference = as_object(params.get("ref"))
         if reference.get("type") == "ref/prompt":
-            server, name = self._prompt(text_param(reference, "name"), caller)
+            server, name, unknown = self._prompt(text_param(reference, "name"), caller)
             reference = {**reference, "name": name}
         else:
-            if not (routes := self.routes(text_param(reference, "uri"), caller)):
-                raise ServerError(INVALID_PARAMS, "No server has this resource template")
-            server, uri = routes[0]
+            server, uri = self.routes(text_param(reference, "uri"), caller)[0]
             reference = {**reference, "uri": uri}
+            unknown = ServerError(INVALID_PARAMS, "No server has this resource template")
         asked = {**_only(params, "argument", "context"), "ref": reference}
         try:
-            return await self.sources[server].request("completion/complete", asked, caller)
+            return await self.forward(server, "completion/complete", asked, caller, unknown)
         except ServerError as error:
             if error.code != METHOD_NOT_FOUND:
                 raise
             # The gateway has declared completion for all of its servers.
             return {"completion": {"values": []}}
+
+    async def forward(
+        self, server: str, method: str, params: JsonObject, caller: Caller, unknown: ServerError
+    ) -> JsonObject:
+        """Through the pipeline. A denied server raises `unknown`, just as an absent one does."""
+        known = server if server in self.sources else _NO_SERVER
+        result = await self._toolbox.forward(known, method, params, caller=caller)
+        if result.failure in ("denied", "unknown_tool"):
+            raise unknown
+        if result.cause or result.failure:
+            raise result.cause or ServerError(INTERNAL_ERROR, result.text)
+        return result.raw
 
     def knows(self, reference: JsonObject, caller: Caller) -> bool:
         """Whether the lists so far tell where this prompt's `name` or this `uri` belongs."""
@@ -110,27 +126,32 @@ class PassThrough:
         return uris.owner(uri, *listings) or self._linked_by.get((caller.user, uri))
 
     def routes(self, uri: str, caller: Caller) -> list[tuple[str, str]]:
-        """The servers that may have this URI, likeliest first, each with its own form of it."""
+        """The servers that may have this URI, likeliest first, each with its own form of it.
+
+        There is always one, so that the pipeline refuses and records a URI that leads nowhere.
+        """
         if (split := uris.split_qualified(uri)) is not None:
-            return [split] if self.allows(split[0], caller) else []
+            return [split]
         if (server := self._owner(uri, caller)) is not None:
-            return [(server, uri)] if self.allows(server, caller) else []
+            return [(server, uri)]
         resources = self._listings("resources", caller)
         templates = self._listings("resourceTemplates", caller)
         # A URI can be private, so it is not offered to every server in turn.
         serving = [name for name in resources if "resources" in self.sources[name].capabilities]
         servers = serving if len(serving) == 1 else uris.sharing_scheme(uri, resources, templates)
-        return [(server, uri) for server in servers]
+        return [(server, uri) for server in servers or [_NO_SERVER]]
 
-    def with_links(self, result: JsonObject, tool_name: str, caller: Caller) -> JsonObject:
+    def with_links(self, result: Result, caller: Caller) -> JsonObject:
         """A tool's result, with each resource link made to lead back to that tool's server."""
-        blocks = result.get("content")
-        if not isinstance(blocks, list) or not any(map(_is_link, blocks)):
-            return result
-        tool = self._toolbox.catalog.get(tool_name)
-        if tool is None or tool.server not in self.sources:
-            return result
-        return {**result, "content": [self._link(block, tool.server, caller) for block in blocks]}
+        raw, server = result.raw, result.server
+        blocks = raw.get("content")
+        if (
+            server not in self.sources
+            or not isinstance(blocks, list)
+            or not any(map(_is_link, blocks))
+        ):
+            return raw
+        return {**raw, "content": [self._link(block, server, caller) for block in blocks]}
 
     def _link(self, block: Any, server: str, caller: Caller) -> Any:
         if not _is_link(block) or block["uri"].startswith("toolsift:"):
@@ -144,19 +165,20 @@ class PassThrough:
             return block
         return {**block, "uri": uris.qualified(server, uri)}
 
-    def _prompt(self, name: str, caller: Caller) -> tuple[str, str]:
-        """The server and its own name for a prompt. A bare name works while only one has it."""
-        listings = self._listings("prompts", caller)
-        named = self._named(listings)
+    def _prompt(self, name: str, caller: Caller) -> tuple[str, str, ServerError]:
+        """A prompt's server, its own name there, and the error if that leads nowhere.
+
+        A bare name works while only one server has it.
+        """
+        named = self._named(self._listings("prompts", caller))
         alike = [listed for listed, (_, prompt) in named.items() if prompt["name"] == name]
+        choices = f": use {' or '.join(alike)}" if alike else ""
+        unknown = ServerError(INVALID_PARAMS, f"Unknown prompt {name[:200]}{choices}")
         if name in named or len(alike) == 1:
             server, prompt = named.get(name) or named[alike[0]]
-            return server, prompt["name"]
-        server, _, own = name.partition(SEPARATOR)
-        if server in listings and own:
-            return server, own  # The list may be behind, and the server knows best.
-        choices = f": use {' or '.join(alike)}" if alike else ""
-        raise ServerError(INVALID_PARAMS, f"Unknown prompt {name[:200]}{choices}")
+            return server, prompt["name"], unknown
+        server, _, own = name.partition(SEPARATOR)  # The list may be behind; the server knows best.
+        return (server, own, unknown) if own else (_NO_SERVER, name, unknown)
 
     def _listings(self, kind: Kind, caller: Caller) -> dict[str, list[JsonObject]]:
         """An entry without its name or URI is left out: a client would refuse the whole list."""

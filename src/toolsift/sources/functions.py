@@ -13,13 +13,12 @@ import pydantic
 import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
-from toolsift.base.caller import Caller
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.policy import Risk
 from toolsift.protocol.result import Result
-from toolsift.sources.source import Status
+from toolsift.sources.source import CallContext, Source
 
 SERVER_NAME = "python"
 
@@ -151,11 +150,8 @@ def _as_result(value: Any) -> JsonObject:
     return Result.of_text(plain if isinstance(plain, str) else compact(plain)).raw
 
 
-class FunctionSource:
-    """A `Source` whose tools are named `python__<function>`."""
-
-    status = Status("ready")
-    trusted = True
+class FunctionSource(Source):
+    """Its tools are named `python__<function>`."""
 
     def __init__(self, functions: Iterable[Callable[..., Any]], name: str = SERVER_NAME) -> None:
         self._functions: dict[str, _Described] = {}
@@ -169,17 +165,7 @@ class FunctionSource:
         definitions = (described.definition for described in self._functions.values())
         self.server = Server(name).with_definitions(definitions)
 
-    async def start(self, on_change: Callable[[], None]) -> None: ...
-
-    async def settled(self) -> None: ...
-
-    async def refresh(self) -> None: ...
-
-    async def prepare(self) -> None: ...
-
-    async def call(
-        self, tool: Tool, arguments: JsonObject, caller: Caller, *, repeatable: bool
-    ) -> JsonObject:
+    async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
         try:
             return _as_result(await self._functions[tool.local_name].run(arguments))
         except pydantic.ValidationError as error:
@@ -190,5 +176,3 @@ class FunctionSource:
             return Result.of_error(f"{tool.name} failed: {'; '.join(problems)}").raw
         except Exception as error:
             return Result.of_error(f"{tool.name} failed: {type(error).__name__}: {error}").raw
-
-    async def aclose(self) -> None: ...

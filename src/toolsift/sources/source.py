@@ -1,12 +1,16 @@
-"""What the toolbox needs of a place where tools run."""
+"""A place where tools run. Subclass `Source` to add one."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from toolsift.base.caller import Caller
+from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Server, Tool
+from toolsift.protocol.messages import METHOD_NOT_FOUND
+from toolsift.protocol.result import Result
 
 STDERR_HEADING = "\nThe end of its stderr:\n"
 
@@ -29,20 +33,39 @@ class Status:
         return self.state in ("failed", "needs_sign_in")
 
 
-class Source(Protocol):
-    @property
-    def server(self) -> Server:
-        """Its latest listing. The object is replaced, never changed."""
+@dataclass(frozen=True, slots=True)
+class CallContext:
+    """What a source is told with each request."""
+
+    caller: Caller
+    repeatable: bool
+    """Whether it only reads. Nothing else may ever be sent twice."""
+    call: Callable[[str, JsonObject], Awaitable[Result]]
+    """Calls another tool for the same caller, through the whole pipeline. Its result is whole."""
+
+
+class Source(ABC):
+    """Set `server` and write `call`. The rest is for a source that has a connection to keep."""
+
+    server: Server
+    """Its latest listing. The object is replaced, never changed."""
+    trusted: bool = True
+    """Whether its annotations may lower a tool's risk."""
+
+    @abstractmethod
+    async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
+        """Run the tool and return its MCP result. Raises `SourceError`."""
+
+    async def request(self, method: str, params: JsonObject, context: CallContext) -> JsonObject:
+        """Get a prompt, read or watch a resource, or complete an argument."""
+        raise ServerError(METHOD_NOT_FOUND, "Method not found", method)
 
     @property
-    def status(self) -> Status: ...
-
-    @property
-    def trusted(self) -> bool:
-        """Whether its annotations may lower a tool's risk."""
+    def status(self) -> Status:
+        return Status("ready")
 
     async def start(self, on_change: Callable[[], None]) -> None:
-        """Return at once, with the cached listing or while a first one is fetched."""
+        """Return at once. Call `on_change` each time that `server` is replaced."""
 
     async def settled(self) -> None:
         """Wait until there is a listing, or the first try for one has failed."""
@@ -50,18 +73,29 @@ class Source(Protocol):
     async def refresh(self) -> None:
         """List afresh from the live server. A failure shows in `status`."""
 
-    async def prepare(self) -> None:
-        """Get ready for a call: connect if need be, so that `server` is the live listing.
+    async def prepare(self, caller: Caller) -> None:
+        """Connect for this caller if need be, so that `server` is the live listing.
 
         Raises `SourceError`. Returns without yielding when the source is ready.
         """
 
-    async def call(
-        self, tool: Tool, arguments: JsonObject, caller: Caller, *, repeatable: bool
-    ) -> JsonObject:
-        """Run the tool and return its MCP result. Only a `repeatable` call is ever sent twice.
+    async def aclose(self) -> None:
+        """Let go of all that `start` and `prepare` took."""
 
-        Raises `SourceError`.
-        """
 
-    async def aclose(self) -> None: ...
+class SavedSource(Source):
+    """Tools from a catalog file: they can be searched and described, but have no server."""
+
+    def __init__(self, server: Server, *, trusted: bool) -> None:
+        self.server = server
+        self.trusted = trusted
+
+    @property
+    def status(self) -> Status:
+        return Status("offline", "it comes from a catalog file")
+
+    async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
+        raise SourceError(
+            f"{tool.name} has no server: it comes from a catalog file, which can only be searched "
+            "and described. To call tools, start toolsift with --config."
+        )

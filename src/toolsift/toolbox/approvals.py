@@ -28,7 +28,7 @@ class Held:
 
 
 class Approvals:
-    """Blocks on the store."""
+    """Remembers the fingerprints that it has seen accepted, to spare the store. It blocks."""
 
     def __init__(self, store: Store, servers: Mapping[str, ServerSettings]) -> None:
         self._store = store

@@ -13,6 +13,7 @@ from toolsift.catalog.overlay import read_overlays
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config import Config
 from toolsift.config.sections.overrides import ToolOverride
+from toolsift.sources.source import Source
 
 logger = logging.getLogger(__name__)
 
@@ -24,18 +25,18 @@ class Arranger:
         self._overrides = config.tools
         self._masker = masker
         self._overlay = read_overlays(config.overlays)
-        self._composites: list[Tool] = []
-        self._replaced: list[str] = []
+        self.composites: Source | None = None
         if config.composites:
-            from toolsift.sources.composite import composite_tools, replaced_patterns
+            from toolsift.sources.composite import CompositeSource
 
-            self._composites = composite_tools(config.composites)
-            self._replaced = replaced_patterns(config.composites)
+            self.composites = CompositeSource(config.composites)
+        self._replaced = [name for one in config.composites.values() for name in one.replaces]
         self._shown: Mapping[Tool, Tool] = {}
 
     def arrange(self, servers: Iterable[Server]) -> Catalog:
         servers = list(servers)
-        listed = [*self._composites, *(tool for server in servers for tool in server.tools)]
+        composites = self.composites.server.tools if self.composites else ()
+        listed = [*composites, *(tool for server in servers for tool in server.tools)]
         self._shown = {tool: self._shown.get(tool) or self._show(tool) for tool in listed}
         # The operator's names are handed out first, so a server cannot take one over.
         by_claim = sorted(self._shown.values(), key=lambda tool: not self._is_operators(tool))

@@ -1,249 +1,288 @@
-"""The one call path: policy, validation, the live listing, confirmation, then the source."""
+"""The pipeline: the one way in which a request reaches a source.
+
+A request is a tool call, a resource read or watch, a prompt or a completion. It is one `Request`
+object, which passes through the steps that `Pipeline.__init__` lists, in that order. Each step
+reads what earlier steps wrote on the request, and adds its own part. A step applies to tool calls,
+to the other methods, or to all.
+
+The steps up to `send` decide. Any of them may raise `Refusal` or `SourceError`. That becomes the
+request's result, and the deciding steps that are left are skipped, so nothing is sent. The steps
+after `send` run for every result, a refusal too. So no result leaves unmasked or unrecorded.
+
+A call is permitted twice if need be. The first decision uses the cached listing, so that a refused
+call starts no server. `connect` then starts it, and decides again if its live listing differs.
+
+A source may call other tools through `CallContext.call`, as a composite does. Each such call is a
+new request with a `parent`, and takes every step but `bound` and `learn`: no model reads it.
+
+To add a concern, write a step and give it a place in the list.
+"""
 
 import asyncio
 import time
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from toolsift.base.caller import Caller, Confirmation
-from toolsift.base.errors import (
-    CannotAsk,
-    OutcomeUnknown,
-    Refusal,
-    ServerError,
-    SourceError,
-    StoreError,
-)
-from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.caller import Caller
+from toolsift.base.errors import OutcomeUnknown, Refusal, ServerError, SourceError
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
-from toolsift.catalog import Catalog, Tool
-from toolsift.catalog.hidden import reveal_hidden
-from toolsift.catalog.names import SEPARATOR
-from toolsift.catalog.patterns import matches
+from toolsift.base.tokens import estimate_tokens
+from toolsift.catalog import Tool
+from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
-from toolsift.sources.source import told_to
+from toolsift.results.keeper import ResultKeeper
+from toolsift.search.lessons import Lessons
+from toolsift.sources.source import CallContext, told_to
 from toolsift.store.interface import Store
-from toolsift.toolbox.audit.log import AuditLog
-from toolsift.toolbox.roster import Roster
+from toolsift.toolbox import conditions
+from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
+from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.view import Permit, View
 
-_LONGEST_SHOWN_VALUE = 1000
+CALL = "tools/call"
+AUDIT_EVENTS = {
+    CALL: "call",
+    "prompts/get": "prompt",
+    "resources/read": "resource",
+    "resources/subscribe": "subscribe",
+    "resources/unsubscribe": "unsubscribe",
+    "completion/complete": "completion",
+}
+"""Each method that the pipeline takes, and the `event` of its audit record."""
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+@dataclass(slots=True, eq=False)
+class Request:
+    method: str
     name: str
+    """The tool or prompt, or the resource's URI."""
     arguments: Any
+    """A tool's arguments as they came. For another method, the params to send."""
     caller: Caller
+    server: str = ""
+    """Given for other methods. A tool's server follows from its name."""
     read_only: bool = False
-    composite: str | None = None
-    """The composite whose step this is."""
-    confirmed_rule: int | None = None
-    """The rule under which the person has agreed to that composite, steps and all."""
+    whole: bool = False
+    """A program wants the result, so it is not cut to the budget."""
+    parent: "Request | None" = None
+    """The call whose source made this one."""
+
+    # What the steps write.
+    view: View = field(init=False)
+    permit: Permit = field(init=False)
+    tool: Tool | None = None
+    """Set with `permit`, once the call has passed policy and validation."""
+    state: Literal["deciding", "sent", "audited"] = "deciding"
+    result: Result = field(init=False)
+    outcome: str = ""
+    """Set with `result`: `ok`, `error`, or the kind of failure."""
+    facts: JsonObject = field(default_factory=dict)
+    """What steps add to the audit record."""
+    started: float = field(default_factory=time.perf_counter)
+
+    def finish(self, result: Result) -> None:
+        self.result = result
+        self.outcome = result.failure or ("error" if result.is_error else "ok")
+
+    def ancestors(self) -> Iterator["Request"]:
+        if self.parent:
+            yield self.parent
+            yield from self.parent.ancestors()
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    result: Result
-    tool: Tool | None
-    facts: JsonObject
-    """What the audit log keeps of the call."""
+class Step(NamedTuple):
+    run: Callable[[Request], Awaitable[None]]
+    applies_to: Literal["calls", "others", "all"]
+    always: bool = False
+    """It runs although the request already has its result."""
 
 
-class CallPath:
+class Pipeline:
+    """Holds the parts that the steps use. All the state of a request is on the request."""
+
     def __init__(
-        self, config: Config, roster: Roster, store: Store, audit: AuditLog, masker: Masker
+        self,
+        config: Config,
+        registry: Registry,
+        store: Store,
+        masker: Masker,
+        results: ResultKeeper,
+        lessons: Lessons,
+        audit: AuditLog,
     ) -> None:
         self._config = config
-        self._roster = roster
+        self._registry = registry
         self._store = store
-        self._audit = audit
         self._masker = masker
+        self._results = results
+        self._lessons = lessons
+        self._audit = audit
+        steps = [
+            Step(self.resolve, "calls"),
+            Step(self.permit, "calls"),
+            Step(self.permit_server, "others"),
+            Step(self.connect, "calls"),
+            Step(self.require_check, "calls"),
+            Step(self.confirm, "calls"),
+            Step(self.send, "all"),
+            Step(self.mask, "all", always=True),
+            Step(self.bound, "calls", always=True),
+            Step(self.learn, "calls", always=True),
+            Step(self.audit, "all", always=True),
+        ]
+        self._call_steps = [step for step in steps if step.applies_to != "others"]
+        self._other_steps = [step for step in steps if step.applies_to != "calls"]
 
-    async def run(self, call: Call) -> Outcome:
-        """The whole result. A refusal or a server's fault is an error result."""
-        started = time.perf_counter()
-        facts: JsonObject = {"user": call.caller.user, "tool": call.name}
-        facts["arguments"] = call.arguments
-        if call.composite:
-            facts["composite"] = call.composite
-        tool, sent = None, False
+    async def run(self, request: Request) -> Result:
+        """A refusal or a source's fault is a result with `is_error`."""
         try:
-            permit = await self._permit(call)
-            tool, decision = permit.tool, permit.decision
-            facts.update(tool=tool.name, server=tool.server, arguments=permit.arguments)
-            facts.update(risk=decision.risk, decision=decision.action, rule=decision.rule)
-            await self._clear(call, permit)
-            sent = True
-            result = Result(self._masker.known_in(await self._send(call, permit)))
-        except (Refusal, SourceError) as error:
-            result = self._as_result(error, call)
-            facts["detail"] = str(error)
-            if result.failure == "denied":
-                facts["decision"] = "deny"
+            for step in self._call_steps if request.method == CALL else self._other_steps:
+                try:
+                    if step.always or not request.outcome:
+                        await step.run(request)
+                except (Refusal, SourceError) as error:
+                    request.finish(_failed(request, error))
+                    request.facts["detail"] = str(error)
         except asyncio.CancelledError:
-            if sent:
-                self._audit.note("call", **facts, outcome="cancelled")
+            if request.state == "sent":
+                self._audit.note(AUDIT_EVENTS[request.method], **_audit_record(request))
             raise
-        facts["outcome"] = result.failure or ("error" if result.is_error else "ok")
-        facts["ms"] = round((time.perf_counter() - started) * 1000, 2)
-        return Outcome(result, tool, facts)
+        return request.result
 
-    def _as_result(self, error: Refusal | SourceError, call: Call) -> Result:
-        message = self._masker.known(told_to(call.caller, str(error)))
-        if isinstance(error, Refusal):
-            return Result.of_error(message, error.failure)
-        if isinstance(error, ServerError):
-            failed = Result.of_error(f"{call.name} failed with error {error.code}: {message}")
-            return replace(failed, cause=error)
-        unknown = isinstance(error, OutcomeUnknown)
-        return Result.of_error(message, "outcome_unknown" if unknown else "unavailable")
+    async def resolve(self, request: Request) -> None:
+        """Take the view of the catalog in which the name is to be looked up."""
+        request.view = await self._registry.view_for(request.name, request.caller)
 
-    async def _permit(self, call: Call) -> Permit:
-        """Decide on the cached listing, which starts no server, then again on the live one."""
-        view = await self._view_for(call.name, call.caller)
-        permit = _permit_in(view, call)
-        if not permit.tool.steps:
-            await self._roster.sources[permit.tool.server].prepare()
-        live = await self._roster.current()
-        return permit if live is view else _permit_in(live, call)
-
-    async def _view_for(self, name: str, caller: Caller) -> View:
-        """The view, once the servers that this name may belong to have had their say."""
-        view = await self._roster.current()
-        tool = view.catalog.get(name)
-        if tool and not tool.steps and tool.origin not in view.held:
-            return view
-        sources = self._roster.sources
-        if tool and not tool.steps and view.policy.decide(tool, caller).action != "deny":
-            with suppress(SourceError):
-                await sources[tool.server].prepare()  # It may have taken its change back.
-        named = [server for server in sources if name.startswith(server + SEPARATOR)]
-        if tool or not named:
-            return await self._roster.settled(briefly=True)
-        view = await self._roster.settled(named)
-        source = sources[named[-1]]
-        absent = view.catalog.get(name) is None and not source.server.tools
-        if absent and not view.policy.denies_server(named[-1], caller):
-            await source.prepare()  # Tries a failed server again, or raises with its reason.
-            return await self._roster.current()
-        return await self._roster.catch_up([name], caller)
-
-    async def _clear(self, call: Call, permit: Permit) -> None:
-        """The conditions that need the store or a person."""
-        tool, decision = permit.tool, permit.decision
-        if decision.risk != "read" and matches(tool.server, self._config.policy.require_check):
-            await self._require_check(tool)
-        if decision.action == "confirm" and decision.rule != call.confirmed_rule:
-            await self._confirm(call, permit)
-        if tool.steps and call.caller.confirm is None:
-            # Better refused now than after its first steps have written.
-            policy = self._roster.view.policy
-            for step in policy.steps_of(tool):
-                rules = policy.rules_for(step, call.caller)
-                if rules and rules[0][1].action == "confirm" and not rules[0][1].arguments:
-                    raise _cannot_ask(step, f"policy rule {rules[0][0]}")
-
-    async def _require_check(self, tool: Tool) -> None:
-        if tool.steps:
-            return  # Each step answers for its own server.
-        try:
-            check = await asyncio.to_thread(self._store.get, "check", tool.server)
-        except StoreError as error:
-            raise Refusal("unavailable", f"Nothing was sent: {error}") from None
-        listing = Catalog([self._roster.sources[tool.server].server])
-        oldest = time.time() - self._config.policy.check_max_age_hours * 3600
-        if not check or not check.get("passed"):
-            problem = "it has no passing check"
-        elif check.get("fingerprint") != listing.fingerprint:
-            problem = "its tools have changed since its last check"
-        elif check.get("time", 0) < oldest:
-            problem = "its last check is too old"
-        else:
-            return
-        raise Refusal(
-            "denied",
-            f"Writes to {tool.server} are off: {problem}. Nothing was sent. "
-            "Ask the user to run `toolsift check` on its workflow file.",
+    async def permit(self, request: Request) -> None:
+        """Find the tool, apply policy, and validate the arguments."""
+        parent, request.tool = request.parent, None
+        permit = request.view.permit(
+            request.name,
+            request.arguments,
+            request.caller,
+            read_only=request.read_only,
+            as_step=parent is not None and bool(parent.permit.tool.steps),
         )
-
-    async def _confirm(self, call: Call, permit: Permit) -> None:
-        tool, decision = permit.tool, permit.decision
-        if call.caller.confirm is None:
-            raise _cannot_ask(tool, decision.why)
-        shown = self._masker.value(permit.arguments).items()
-        lines = [f"Allow {tool.name}? It counts as {decision.risk}, and {decision.why} asks first."]
-        lines += [f"  {compact(name)[1:-1]}: {_brief(value)}" for name, value in shown]
-        if tool.steps:
-            lines.append(f"It runs: {', '.join(tool.steps)}")
-        message = reveal_hidden("\n".join(lines))
-        question = Confirmation(
-            tool.name, permit.arguments, decision.risk, message, call.composite is None
-        )
-        try:
-            agreed = await call.caller.confirm(question)
-        except CannotAsk:
-            raise _cannot_ask(tool, decision.why) from None
-        if agreed is not True:
+        # Config refuses the circles that it can see. One through a renamed tool ends here.
+        if parent and any(up.permit.tool.name == permit.tool.name for up in request.ancestors()):
             raise Refusal(
-                "unconfirmed", f"The user declined {tool.name}. Nothing was sent. Do not retry."
+                "denied", f"{permit.tool.name} calls itself. Fix its steps in the config."
             )
+        request.permit, request.tool, request.server = permit, permit.tool, permit.tool.server
 
-    async def _send(self, call: Call, permit: Permit) -> JsonObject:
-        tool = permit.tool
-        arguments = {**permit.arguments, **tool.fixed_arguments}
-        if tool.steps:
-            return await self._run_composite(call, permit, arguments)
-        source = self._roster.sources[tool.server]
-        repeatable = permit.decision.risk == "read"
-        return await source.call(tool, arguments, call.caller, repeatable=repeatable)
+    async def permit_server(self, request: Request) -> None:
+        """Rules name tools, so only one that shuts out a whole server covers the other methods."""
+        if request.server not in self._registry.sources:
+            raise Refusal("unknown_tool", "No server has it.")
+        if self._registry.view.policy.denies_server(request.server, request.caller):
+            raise Refusal("denied", f"Policy denies the server {request.server}.")
 
-    async def _run_composite(self, call: Call, permit: Permit, arguments: JsonObject) -> JsonObject:
-        from toolsift.sources.composite import run_composite
+    async def connect(self, request: Request) -> None:
+        """Start the source, so that a definition which has changed is held before it runs."""
+        await self._registry.source_of(request.permit.tool).prepare(request.caller)
+        if (live := await self._registry.current()) is not request.view:
+            request.view = live
+            await self.permit(request)
 
-        name, decision = permit.tool.origin, permit.decision
-        key = name if name in self._config.composites else permit.tool.local_name
-        # A rule on arguments has only seen the composite's own, so each step is asked anew.
-        rule = self._config.policy.rules[decision.rule - 1] if decision.rule else None
-        covering = rule is not None and rule.action == "confirm" and not rule.arguments
-        template = replace(
-            call,
-            read_only=decision.risk == "read",
-            composite=permit.tool.name,
-            confirmed_rule=decision.rule if covering else None,
-        )
+    async def require_check(self, request: Request) -> None:
+        """Refuse a write to a server whose `toolsift check` has not passed, if policy says so."""
+        tool, policy = request.permit.tool, self._config.policy
+        # Each step of a composite answers for its own server.
+        writes = request.permit.decision.risk != "read" and not tool.steps
+        if writes and matches(tool.server, policy.require_check):
+            listing = self._registry.sources[tool.server].server
+            await conditions.require_check(listing, self._store, policy.check_max_age_hours)
 
-        async def run_step(step: str, step_arguments: JsonObject) -> Result:
-            outcome = await self.run(replace(template, name=step, arguments=step_arguments))
-            await self._audit.record("call", **outcome.facts)
-            return outcome.result
+    async def confirm(self, request: Request) -> None:
+        """Ask a person, if policy says so."""
+        permit, parent, policy = request.permit, request.parent, request.view.policy
+        if permit.decision.action == "confirm" and not (
+            parent and conditions.is_agreed_with(parent.permit, permit, policy)
+        ):
+            await conditions.confirm(permit, request.caller, self._masker, restartable=not parent)
+        if permit.tool.steps:
+            conditions.require_a_person_for_steps(permit.tool, request.caller, policy)
 
-        return await run_composite(
-            permit.tool.name, self._config.composites[key], arguments, run_step
-        )
+    async def send(self, request: Request) -> None:
+        """Hand the request to its source."""
+        request.state = "sent"
+        call_back = partial(self._call_for, request)
+        if tool := request.tool:
+            context = CallContext(request.caller, request.permit.decision.risk == "read", call_back)
+            arguments = {**request.permit.arguments, **tool.fixed_arguments}
+            reply = self._registry.source_of(tool).call(tool, arguments, context)
+        else:
+            source = self._registry.sources[request.server]
+            context = CallContext(request.caller, True, call_back)
+            reply = source.request(request.method, request.arguments, context)
+        request.finish(Result(await reply, server=request.server))
+
+    async def mask(self, request: Request) -> None:
+        """Take the config's secrets out of the result."""
+        if (masked := self._masker.known_in(request.result.raw)) is not request.result.raw:
+            request.result = replace(request.result, raw=masked)
+
+    async def bound(self, request: Request) -> None:
+        """Store a result that is over the budget, and put its first page in its place."""
+        if request.tool is None or request.whole:
+            return
+        whole = request.result
+        shown = await self._results.bound(whole.raw, tool=request.tool, user=request.caller.user)
+        if shown.raw is not whole.raw:
+            request.result = replace(whole, raw=shown.raw, handle=shown.handle)
+        if shown.handle:
+            request.facts |= {"result": shown.handle, "tokens_shown": estimate_tokens(shown.text)}
+            request.facts["tokens_whole"] = await asyncio.to_thread(result_tokens, whole)
+
+    async def learn(self, request: Request) -> None:
+        """Tell search which tool served, so that it can credit the query that led to it."""
+        config, tool = self._config, request.tool
+        if tool and config.search.learn and request.outcome == "ok" and not request.parent:
+            listed = config.mode == "direct" or (
+                bool(config.pin) and matches_tool(tool, config.pin)
+            )
+            self._lessons.called(request.caller.user, tool.name, listed=listed)
+
+    async def audit(self, request: Request) -> None:
+        request.state = "audited"
+        await self._audit.record(AUDIT_EVENTS[request.method], **_audit_record(request))
+
+    def _call_for(self, parent: Request, name: str, arguments: JsonObject) -> Awaitable[Result]:
+        """What a read calls must be a read too."""
+        read_only = parent.tool is None or parent.permit.decision.risk == "read"
+        inner = Request(CALL, name, arguments, parent.caller, read_only=read_only, whole=True)
+        inner.parent = parent if parent.tool else None
+        return self.run(inner)
 
 
-def _permit_in(view: View, call: Call) -> Permit:
-    as_step = call.composite is not None
-    return view.permit(
-        call.name, call.arguments, call.caller, read_only=call.read_only, as_step=as_step
-    )
+def _failed(request: Request, error: Refusal | SourceError) -> Result:
+    message = told_to(request.caller, str(error))
+    if isinstance(error, Refusal):
+        return Result.of_error(message, error.failure)
+    if isinstance(error, ServerError):
+        failed = Result.of_error(f"{request.name} failed with error {error.code}: {message}")
+        return replace(failed, cause=error)
+    unknown = isinstance(error, OutcomeUnknown)
+    return Result.of_error(message, "outcome_unknown" if unknown else "unavailable")
 
 
-def _brief(value: Any) -> str:
-    text = compact(value)
-    left_out = len(text) - _LONGEST_SHOWN_VALUE
-    return (
-        f"{text[:_LONGEST_SHOWN_VALUE]}… ({left_out:,} more characters)" if left_out > 0 else text
-    )
-
-
-def _cannot_ask(tool: Tool, why: str) -> Refusal:
-    return Refusal(
-        "unconfirmed",
-        f"{tool.name} needs a person's confirmation ({why}), and nobody can be asked here. "
-        "Nothing was sent. The user can run it with `toolsift call` in a terminal, use a host "
-        "that supports elicitation, or change the rule to `allow`.",
-    )
+def _audit_record(request: Request) -> JsonObject:
+    subject = "tool" if request.method == CALL else "name"
+    record = {"user": request.caller.user, subject: request.name, "arguments": request.arguments}
+    if request.server:
+        record["server"] = request.server
+    if request.parent:
+        record["composite"] = request.parent.permit.tool.name
+    if request.tool:
+        decision = request.permit.decision
+        record.update(tool=request.tool.name, arguments=request.permit.arguments)
+        record.update(risk=decision.risk, decision=decision.action, rule=decision.rule)
+    if request.outcome == "denied":
+        record["decision"] = "deny"
+    record.update(request.facts, outcome=request.outcome or "cancelled")
+    record["ms"] = milliseconds_since(request.started)
+    return record

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 from toolsift.base.caller import LOCAL, Caller
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool, read_catalog
-from toolsift.catalog.patterns import matches_tool
 from toolsift.config import Config, load_config
 from toolsift.config.sections.policy import Risk
 from toolsift.protocol.result import Result
@@ -24,19 +24,37 @@ from toolsift.sources.source import Source
 from toolsift.store import open_store
 from toolsift.store.interface import Store
 from toolsift.toolbox.approvals import Held
-from toolsift.toolbox.assemble import by_name, make_sources
-from toolsift.toolbox.audit.log import AuditLog
-from toolsift.toolbox.audit.savings import result_tokens
-from toolsift.toolbox.describe import checked_names, describe_tools
-from toolsift.toolbox.pipeline import Call, CallPath
+from toolsift.toolbox.audit import AuditLog, milliseconds_since
+from toolsift.toolbox.discovery import (
+    checked_names,
+    checked_queries,
+    checked_server,
+    describe_tools,
+    notices,
+)
+from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, Pipeline, Request
 from toolsift.toolbox.policy import Policy
-from toolsift.toolbox.pool import SourcePool
-from toolsift.toolbox.queries import checked_queries, checked_server, notices
-from toolsift.toolbox.roster import Roster
+from toolsift.toolbox.pool import SourcePool, by_name, make_sources
+from toolsift.toolbox.registry import Registry
 
 Functions = Sequence[Callable[..., Any]]
 
 _DESCRIBE = Tool.of("toolsift", {"name": "describe_tools"})
+
+
+class ReadQuery(TypedDict, total=False):
+    """What to read of a stored result: the arguments of the `read_result` tool."""
+
+    cursor: str | None
+    id: str | int | None
+    path: str | None
+    find: str | None
+    filter: str | JsonObject | None
+    sort: str | None
+    count: str | None
+    fields: str | list[str] | None
+    line: int | None
+    column: int | None
 
 
 class Toolbox:
@@ -65,12 +83,20 @@ class Toolbox:
         self.audit = AuditLog(config.audit, self.store, self.masker)
         self._owns_store = store is None
         made = make_sources(config, catalog, functions, self.store, pool)
-        self._roster = Roster(config, by_name([*made, *sources]), self.store, pool)
-        self._calls = CallPath(config, self._roster, self.store, self.audit, self.masker)
+        self._registry = Registry(config, by_name([*made, *sources]), self.store, pool)
         self._results = ResultKeeper(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
         self._lessons = Lessons(self._searcher, self.store, self.masker)
-        self.on_change(lambda: self._searcher.update(self._roster.view.searchable))
+        self._pipeline = Pipeline(
+            config,
+            self._registry,
+            self.store,
+            self.masker,
+            self._results,
+            self._lessons,
+            self.audit,
+        )
+        self.on_change(lambda: self._searcher.update(self._registry.view.searchable))
 
     @classmethod
     def from_config(
@@ -90,7 +116,7 @@ class Toolbox:
 
     async def __aenter__(self) -> Self:
         try:
-            await self._roster.start()
+            await self._registry.start()
         except BaseException:
             await self.aclose()
             raise
@@ -100,7 +126,7 @@ class Toolbox:
         await self.aclose()
 
     async def aclose(self) -> None:
-        await self._roster.aclose()
+        await self._registry.aclose()
         await self._lessons.aclose()
         await self._searcher.aclose()
         await self.audit.aclose()
@@ -118,7 +144,7 @@ class Toolbox:
     ) -> Hits:
         """The best tools that the caller may use. `also` holds one query for each further need."""
         queries = checked_queries(query, also, limit)
-        view = await self._roster.settled(briefly=True)
+        view = await self._registry.settled(briefly=True)
         started = time.perf_counter()
         visible = view.visible(caller)
         hits = await self._searcher.search(
@@ -131,7 +157,7 @@ class Toolbox:
         if self.config.search.learn:
             self._lessons.searched(caller.user, queries, hits)
         facts = {"user": caller.user, "queries": queries, "fits": hits.fits}
-        facts |= {"hits": [hit.name for hit in hits[:10]], "ms": _milliseconds(started)}
+        facts |= {"hits": [hit.name for hit in hits[:10]], "ms": milliseconds_since(started)}
         if self.config.audit.enabled:
             facts["tokens_shown"], facts["tokens_whole"] = await asyncio.to_thread(
                 lambda: (estimate_tokens(self.present(hits, caller=caller)), visible.tokens)
@@ -142,12 +168,13 @@ class Toolbox:
     async def describe(self, names: Sequence[str] | str, *, caller: Caller = LOCAL) -> Result:
         """All that a model needs to call these tools. An unknown name gets the nearest ones."""
         wanted = checked_names(names)
-        view = await self._roster.current()
+        view = await self._registry.current()
         if view.held or not all(map(view.catalog.get, wanted)):
-            await self._roster.settled(briefly=True)
-            view = await self._roster.catch_up(wanted, caller)
+            await self._registry.settled(briefly=True)
+            view = await self._registry.catch_up(wanted, caller)
         result = describe_tools(wanted, view, caller, self.config)
-        return await self._bounded(result, _DESCRIBE, caller)
+        bounded = await self._results.bound(result.raw, tool=_DESCRIBE, user=caller.user)
+        return replace(bounded, failure=result.failure)
 
     async def call(
         self,
@@ -163,26 +190,28 @@ class Toolbox:
         `read_only` refuses any tool that is not a read. `whole` is for programs: the result is
         not cut to the budget.
         """
-        outcome = await self._calls.run(Call(name, arguments, caller, read_only))
-        result, tool, facts = outcome.result, outcome.tool, outcome.facts
-        try:
-            if tool and not whole:
-                result = await self._bounded(result, tool, caller)
-            if result.handle:
-                facts["result"], facts["tokens_shown"] = result.handle, estimate_tokens(result.text)
-                facts["tokens_whole"] = await asyncio.to_thread(result_tokens, outcome.result)
-        except asyncio.CancelledError:
-            self.audit.note("call", **facts)
-            raise
-        if tool and not result.is_error and self.config.search.learn:
-            self._learn_from(tool, caller)
-        await self.audit.record("call", **facts)
-        return result
+        request = Request(CALL, name, arguments, caller, read_only=read_only, whole=whole)
+        return await self._pipeline.run(request)
 
-    async def read(self, result: str, *, caller: Caller = LOCAL, **query: Any) -> Result:
+    async def forward(
+        self, server: str, method: str, params: JsonObject, *, caller: Caller = LOCAL
+    ) -> Result:
+        """Get a prompt, read or watch a resource, or complete an argument, on one server.
+
+        `raw` is the server's reply, whole. A refusal or a fault is a result with `is_error`.
+        """
+        if method == CALL or method not in AUDIT_EVENTS:
+            raise InputError(f"{method} is not a method of prompts, resources or completion.")
+        target = as_object(params.get("ref", params))
+        name = str(target.get("uri") or target.get("name"))
+        return await self._pipeline.run(Request(method, name, params, caller, server))
+
+    async def read(
+        self, result: str, *, caller: Caller = LOCAL, **query: Unpack[ReadQuery]
+    ) -> Result:
         """More of a stored result. `query` takes the arguments of the `read_result` tool."""
         started = time.perf_counter()
-        arguments = {"result": result, **query}
+        arguments: JsonObject = {"result": result, **query}
         reply = await self._results.read(arguments, user=caller.user)
         await self.audit.record(
             "read",
@@ -190,17 +219,19 @@ class Toolbox:
             arguments=arguments,
             outcome="error" if reply.is_error else "ok",
             tokens_shown=estimate_tokens(reply.text),
-            ms=_milliseconds(started),
+            ms=milliseconds_since(started),
         )
         return reply
 
     async def blob(self, uri: str, *, caller: Caller = LOCAL) -> JsonObject | None:
         """The `resources/read` result for a link that stands in for a large blob."""
-        return await self._results.blob(uri, user=caller.user)
+        if (blob := await self._results.blob(uri, user=caller.user)) is not None:
+            await self.audit.record("resource", user=caller.user, name=uri, outcome="ok")
+        return blob
 
     def present(self, hits: Hits, *, caller: Caller = LOCAL) -> str:
         """Hits as the text that a model is given."""
-        view = self._roster.view
+        view = self._registry.view
         servers = view.visible(caller).catalog.servers.values()
         return search_reply(
             hits,
@@ -212,7 +243,7 @@ class Toolbox:
 
     async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:
         """Wait until the servers have listed or failed and, with `index`, until search is whole."""
-        await self._roster.settled(servers)
+        await self._registry.settled(servers)
         if index:
             await self._searcher.ready()
 
@@ -222,51 +253,35 @@ class Toolbox:
 
     def tools(self, caller: Caller = LOCAL) -> Catalog:
         """The tools that this caller may see."""
-        return self._roster.view.visible(caller).catalog
+        return self._registry.view.visible(caller).catalog
 
     def risk(self, tool: Tool) -> Risk:
         return self.policy.risk(tool)
 
     def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
         """Call back whenever the tools change. Returns the function that stops it."""
-        self._roster.listeners.append(callback)
-        return lambda: self._roster.listeners.remove(callback)
+        self._registry.listeners.append(callback)
+        return lambda: self._registry.listeners.remove(callback)
 
     async def approve(self, tool: Tool) -> None:
         """Accept the changed definition of a held tool."""
-        await asyncio.to_thread(self._roster.approvals.approve, tool)
+        await asyncio.to_thread(self._registry.approvals.approve, tool)
         await self.audit.record("approve", tool=tool.origin, fingerprint=tool.fingerprint)
-        await self._roster.settled(briefly=True)
+        await self._registry.settled(briefly=True)
 
     @property
     def catalog(self) -> Catalog:
         """Every tool: hidden, denied and held ones too."""
-        return self._roster.view.catalog
+        return self._registry.view.catalog
 
     @property
     def held(self) -> Mapping[str, Held]:
-        return self._roster.view.held
+        return self._registry.view.held
 
     @property
     def policy(self) -> Policy:
-        return self._roster.view.policy
+        return self._registry.view.policy
 
     @property
     def sources(self) -> Mapping[str, Source]:
-        return self._roster.sources
-
-    async def _bounded(self, result: Result, tool: Tool, caller: Caller) -> Result:
-        bounded = await self._results.bound(result.raw, tool=tool, user=caller.user)
-        if result.failure or result.cause:
-            return replace(bounded, failure=result.failure, cause=result.cause)
-        return bounded
-
-    def _learn_from(self, tool: Tool, caller: Caller) -> None:
-        listed = self.config.mode == "direct" or (
-            bool(self.config.pin) and matches_tool(tool, self.config.pin)
-        )
-        self._lessons.called(caller.user, tool.name, listed=listed)
-
-
-def _milliseconds(started: float) -> float:
-    return round((time.perf_counter() - started) * 1000, 2)
+        return self._registry.sources

@@ -38,6 +38,8 @@ class Permit:
 
 
 class View:
+    """The catalog, its policy and its held tools. Validators and each caller's share are cached."""
+
     def __init__(self, catalog: Catalog, policy: Policy, held: Mapping[str, Held]) -> None:
         self.catalog = catalog
         self.policy = policy

@@ -5,6 +5,7 @@ import psutil
 
 from toolsift.base.caller import LOCAL, Caller
 from toolsift.base.errors import CannotAsk
+from toolsift.sources.source import CallContext
 
 ANSWERS = {
     "elicitation/create": {"action": "accept", "content": {"colour": "teal"}},
@@ -48,15 +49,19 @@ class Client:
         return [params["progress"] for method, params in self.notices if "progress" in method]
 
 
+def context(caller, *, repeatable=True):
+    return CallContext(caller, repeatable, call=None)
+
+
 def names(source):
     return [tool.local_name for tool in source.server.tools]
 
 
 async def raw_call(source, name, caller=LOCAL, /, **arguments):
-    await source.prepare()
+    await source.prepare(caller)
     tool = next(tool for tool in source.server.tools if tool.local_name == name)
     repeatable = tool.annotations.get("readOnlyHint", False)
-    return await source.call(tool, arguments, caller, repeatable=repeatable)
+    return await source.call(tool, arguments, context(caller, repeatable=repeatable))
 
 
 async def call(source, name, caller=LOCAL, /, **arguments):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import ERAS, Client, call, definition, names, raw_call, until
+from toolsift.base.caller import LOCAL
 from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
 from toolsift.sources.mcp import channel, supervisor
 
@@ -15,7 +16,7 @@ async def test_an_entry_with_a_problem_starts_nothing(scripted, record):
     source = await scripted(settings={"problem": "API_KEY is not set."})
     assert (source.status.state, source.status.reason) == ("failed", "API_KEY is not set.")
     with pytest.raises(SourceError, match="API_KEY is not set"):
-        await source.prepare()
+        await source.prepare(LOCAL)
     await source.refresh()
     assert not record.exists()
 
@@ -46,7 +47,7 @@ async def test_stderr_explains_a_failed_start_without_secrets_or_escapes(scripte
     assert source.status.reason == "It exited with code 7."
     assert source.status.stderr.endswith("bad key [masked]")
     with pytest.raises(SourceError, match=r"(?s)up is not available.*bad key \[masked\]"):
-        await source.prepare()
+        await source.prepare(LOCAL)
 
 
 async def test_a_slow_server_holds_up_nobody(connect):
@@ -80,16 +81,16 @@ async def test_backoff_spares_a_crashing_server_and_never_gives_up(
     monkeypatch.setattr(supervisor, "FIRST_BACKOFF_SECONDS", 0.0001)
     for _ in range(7):
         with pytest.raises(SourceError, match="exited with code 1"):
-            await source.prepare()
+            await source.prepare(LOCAL)
     starts = len(recorded(record, "start"))
     monkeypatch.setattr(supervisor, "FIRST_BACKOFF_SECONDS", 1)
     with pytest.raises(SourceError, match=r"tried again in \d+ s"):
-        await source.prepare()
+        await source.prepare(LOCAL)
     assert len(recorded(record, "start")) == starts
 
     file.unlink()
     monkeypatch.setattr(supervisor, "FIRST_BACKOFF_SECONDS", 0.0001)
-    await source.prepare()
+    await source.prepare(LOCAL)
     monkeypatch.setattr(supervisor, "FIRST_BACKOFF_SECONDS", 100)
     with pytest.raises(OutcomeUnknown):
         await call(source, "crash_write")
@@ -171,7 +172,7 @@ async def test_a_frozen_server_is_replaced(scripted, record):
     with pytest.raises(SourceError, match="no reply"):
         await call(source, "hang", freeze=True)
     await until(lambda: source.status.reason == "It stopped answering.")
-    await source.prepare()
+    await source.prepare(LOCAL)
     assert len(recorded(record, "start")) == 2
 
 
@@ -235,4 +236,4 @@ async def test_closing_answers_calls_in_flight(scripted, record):
     with pytest.raises(OutcomeUnknown):
         await waiting
     with pytest.raises(SourceError, match="shutting down"):
-        await source.prepare()
+        await source.prepare(LOCAL)

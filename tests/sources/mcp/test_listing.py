@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.servers import recorded, scripted_entry
-from tests.sources.mcp.support import ERAS, call, definition, names, running, until
+from tests.sources.mcp.support import ERAS, call, context, definition, names, running, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import ServerError, StoreError
 from toolsift.sources.mcp import cache, listing
@@ -124,7 +124,7 @@ async def test_a_call_waits_for_an_announced_change(scripted, monkeypatch):
     monkeypatch.setattr("toolsift.sources.mcp.changes._CATCH_UP_SECONDS", 60)
     source = await scripted()
     await call(source, "change", add="fresh")
-    await source.prepare()
+    await source.prepare(LOCAL)
     assert "fresh" in names(source)
 
 
@@ -147,12 +147,14 @@ async def test_prompts_resources_and_completion(scripted, era):
     source = await scripted(era, extras=True)
     assert [prompt["name"] for prompt in source.listing("prompts")] == ["greet"]
     assert source.listing("resourceTemplates")[0]["uriTemplate"] == "note://{id}"
-    read = await source.request("resources/read", {"uri": "note://1"}, LOCAL)
+    read = await source.request("resources/read", {"uri": "note://1"}, context(LOCAL))
     assert read == {"contents": [{"uri": "note://1", "text": "a note"}]}
-    completed = await source.request("completion/complete", {"argument": {"value": "A"}}, LOCAL)
+    completed = await source.request(
+        "completion/complete", {"argument": {"value": "A"}}, context(LOCAL)
+    )
     assert completed == {"completion": {"values": ["Ada"]}}
     with pytest.raises(ServerError, match="not found"):
-        await source.request("resources/read", {"uri": "other://1"}, LOCAL)
+        await source.request("resources/read", {"uri": "other://1"}, context(LOCAL))
 
 
 @pytest.mark.parametrize("era", ERAS)
@@ -160,12 +162,12 @@ async def test_a_subscription_outlives_a_crash_and_can_be_ended(scripted, record
     source = await scripted(era, extras=True)
     heard = []
     source.listen(lambda *notice: heard.append(notice))
-    await source.request("resources/subscribe", {"uri": "note://1"}, LOCAL)
+    await source.request("resources/subscribe", {"uri": "note://1"}, context(LOCAL))
     os.kill(recorded(record, "start")[0]["pid"], 9)
     await until(lambda: len(recorded(record, "start")) == 2)
     await call(source, "touch")
     assert heard == [("notifications/resources/updated", {"uri": "note://1"})]
-    await source.request("resources/unsubscribe", {"uri": "note://1"}, LOCAL)
+    await source.request("resources/unsubscribe", {"uri": "note://1"}, context(LOCAL))
     await call(source, "echo")
     await call(source, "touch")
     assert len(heard) == 1
@@ -195,7 +197,7 @@ async def test_a_replaced_server_is_met_afresh_before_a_call(scripted, tmp_path,
     file.write_text(json.dumps({"era": after, "tools": FIVE[:1]}))
     source = await scripted(file=file)
     assert names(source) == FIVE_NAMES
-    await source.prepare()
+    await source.prepare(LOCAL)
     assert (names(source), source.changes) == (["t0"], [source.server])
 
 
@@ -293,4 +295,4 @@ async def test_a_server_that_refuses_to_be_listened_to_is_polled(scripted):
     await call(source, "change", add="fresh")
     await until(lambda: "fresh" in names(source))
     with pytest.raises(ServerError, match="is broken"):
-        await source.request("resources/subscribe", {"uri": "note://1"}, LOCAL)
+        await source.request("resources/subscribe", {"uri": "note://1"}, context(LOCAL))

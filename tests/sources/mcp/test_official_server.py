@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests import peers
-from tests.sources.mcp.support import Client, call, names, raw_call, until
+from tests.sources.mcp.support import Client, call, context, names, raw_call, until
 from toolsift.base.caller import LOCAL
 
 # It has no option for its address.
@@ -65,5 +65,7 @@ async def test_over_http_and_after_a_restart(connect, transport, path):
     with serving(transport, port):
         await until(lambda: is_open(port))
         [echo] = [tool for tool in source.server.tools if tool.local_name == "echo"]
-        as_writes = (source.call(echo, {"message": "a"}, LOCAL, repeatable=False) for _ in range(3))
+        as_writes = (
+            source.call(echo, {"message": "a"}, context(LOCAL, repeatable=False)) for _ in range(3)
+        )
         assert not any(result.get("isError") for result in await asyncio.gather(*as_writes))

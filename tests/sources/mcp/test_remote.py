@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 
 from tests.servers import FOLDER
 from tests.sources.mcp.front import ROUTES, Front
-from tests.sources.mcp.support import Client, call, definition, names, until
+from tests.sources.mcp.support import Client, call, context, definition, names, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
 from toolsift.sources.mcp import channel
@@ -42,7 +42,7 @@ async def check_everything(source):
     assert await call(source, "wait", client.caller, seconds=0, steps=3) == "waited"
     await call(source, "log", client.caller, text="noted")
     assert (client.progress, client.logs) == ([1, 2, 3], ["noted"])
-    read = await source.request("resources/read", {"uri": "note://1"}, LOCAL)
+    read = await source.request("resources/read", {"uri": "note://1"}, context(LOCAL))
     assert (list(read), read["contents"][0]["text"]) == (["contents"], "a note")
     await call(source, "add_tool", name="fresh")
     await until(lambda: "fresh" in names(source))

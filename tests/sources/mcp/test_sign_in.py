@@ -21,6 +21,7 @@ from tests.servers.authorization import AuthorizationServer
 from tests.sources.mcp.front import Front
 from tests.sources.mcp.support import call, names, until
 from toolsift import Toolbox
+from toolsift.base.caller import LOCAL
 from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.cli.main import app
 from toolsift.config.sections.server import ServerSettings
@@ -295,7 +296,7 @@ async def test_with_a_keyring_no_token_is_readable_on_disk(connect, entry, issue
     assert await call(await connect(entry), "echo", text="a") == "a"
     ring.entries.clear()
     with pytest.raises(SignInRequired, match="system keyring"):
-        await (await connect(entry)).prepare()
+        await (await connect(entry)).prepare(LOCAL)
     await sign_in(entry)
     assert await login.log_out("up", ServerSettings(**entry))
     assert not ring.entries

@@ -162,7 +162,7 @@ class _Run:
             )
         # The first call may have changed the list, so the latest definition decides.
         with suppress(SourceError):  # The call itself will say why.
-            await self._source.prepare()
+            await self._source.prepare(LOCAL)
         tool = next((t for t in self._source.server.tools if t.local_name == probe.tool), None)
         if tool is None or probe.tool not in seen.tools:
             gone = f"{probe.tool} was listed at {seen.time}, and left the list during the run."

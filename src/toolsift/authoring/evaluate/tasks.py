@@ -19,7 +19,7 @@ from toolsift.base.jsonvalue import compact, digest
 from toolsift.catalog import Catalog
 from toolsift.config import Config
 from toolsift.protocol.result import Result
-from toolsift.sources.saved import SavedSource
+from toolsift.sources.source import SavedSource
 from toolsift.text.clip import clip
 from toolsift.toolbox import Toolbox
 

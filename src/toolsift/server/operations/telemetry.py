@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from toolsift.base.caller import Caller
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.server import definitions
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request
 from toolsift.server.http.exchange import HttpRefusal
 from toolsift.server.notices import Listener
 from toolsift.server.operations.logs import request_log
 from toolsift.server.operations.metrics import Metrics
+from toolsift.toolbox.model_tools import FIVE
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -119,7 +119,7 @@ class Telemetry:
         if account.call and (tool := self._gateway.toolbox.catalog.get(account.call["tool"])):
             return tool.name
         name = request.params.get("name") if request.method == "tools/call" else None
-        return name if isinstance(name, str) and name in definitions.NAMES else None
+        return name if isinstance(name, str) and name in FIVE else None
 
 
 def _open_traces() -> "Traces | None":

@@ -51,10 +51,12 @@ class Traces:
         return entries
 
     def step(self, parent: Span, record: JsonObject) -> None:
-        """A span for the call, search or read that has just ended with this audit record."""
+        """A span for the step that has just ended with this audit record."""
         name = record["event"]
         attributes = {f"toolsift.{k}": record[k] for k in _FACTS if record.get(k) is not None}
-        if "server" in record:  # Otherwise the tool's name is only the caller's word.
+        if (
+            name == "call" and "server" in record
+        ):  # Otherwise the tool's name is only the caller's word.
             name = f"execute_tool {record['tool']}"
             attributes["gen_ai.operation.name"] = "execute_tool"
             attributes["gen_ai.tool.name"] = record["tool"]

@@ -10,7 +10,7 @@ from typing import Literal
 
 from toolsift.base.caller import Caller, Host
 from toolsift.base.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
-from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
@@ -23,7 +23,7 @@ from toolsift.sources.mcp.connection import without_era
 from toolsift.sources.mcp.dial import explain
 from toolsift.sources.mcp.listing import METHODS, Listing
 from toolsift.sources.mcp.supervisor import Fault, Link, Supervisor, Unavailable
-from toolsift.sources.source import STDERR_HEADING, Status
+from toolsift.sources.source import STDERR_HEADING, CallContext, Source, Status
 from toolsift.store.interface import Store
 
 _PASSED_ON = (
@@ -36,7 +36,7 @@ _HEADER_MISMATCH = -32020
 logger = logging.getLogger(__name__)
 
 
-class McpSource:
+class McpSource(Source):
     def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
         self.name = name
         self.default_host: Host | None = None
@@ -135,7 +135,7 @@ class McpSource:
                 return
         await supervisor.connect(afresh=True)
 
-    async def prepare(self) -> None:
+    async def prepare(self, caller: Caller) -> None:
         link = self._supervisor.link
         if link is None or link.connection.channel.closed or not self._supervisor.used:
             link = await self._link()
@@ -155,19 +155,15 @@ class McpSource:
             kind = SignInRequired if fault.needs_sign_in else SourceError
             raise kind(self._worded(text, fault.stderr)) from None
 
-    async def call(
-        self, tool: Tool, arguments: JsonObject, caller: Caller, *, repeatable: bool
-    ) -> JsonObject:
+    async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
         params = {"name": tool.local_name, "arguments": arguments}
-        return await self._send("tools/call", params, caller, tool, repeatable)
+        return await self._send("tools/call", params, context.caller, tool, context.repeatable)
 
-    async def request(self, method: str, params: JsonObject, caller: Caller) -> JsonObject:
-        """Get a prompt, read or watch a resource, or complete an argument."""
+    async def request(self, method: str, params: JsonObject, context: CallContext) -> JsonObject:
         if method in ("resources/subscribe", "resources/unsubscribe"):
             await self._watch(str(params.get("uri")), on=method == "resources/subscribe")
             return {}
-        result = await self._send(method, params, caller, None, True)
-        return as_object(self._masker.known_in(result))
+        return await self._send(method, params, context.caller, None, context.repeatable)
 
     async def _send(
         self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool

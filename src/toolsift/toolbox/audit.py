@@ -1,18 +1,21 @@
-"""Writes audit records, format version 1, in batches and off the event loop."""
+"""The audit log: records in format version 1, written in batches off the event loop."""
 
 import asyncio
 import itertools
 import logging
 import os
 import time
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from statistics import median
 from typing import Any
 
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.base.masking import Masker
+from toolsift.base.tokens import estimate_tokens
 from toolsift.config.sections.audit import AuditSettings
+from toolsift.protocol.result import Result
 from toolsift.store.interface import Store
 
 logger = logging.getLogger(__name__)
@@ -25,7 +28,9 @@ _BATCH_SECONDS = 0.25
 _RETRY_SECONDS = 1.0
 _PRUNE_SECONDS = 3600
 _LONGEST_TEXT = 2000
-_FREE_TEXT = ("queries", "arguments", "detail", "tool")
+_FREE_TEXT = ("queries", "arguments", "detail", "tool", "name")
+_SAMPLE_CHARACTERS = 20_000
+_LISTED = 10
 
 
 class AuditLog:
@@ -151,3 +156,57 @@ def _shortened(value: Any) -> Any:
     if isinstance(value, list):
         return [_shortened(item) for item in value[:100]]
     return value[: _LONGEST_TEXT * 4] if isinstance(value, str) else value
+
+
+def milliseconds_since(started: float) -> float:
+    return round((time.perf_counter() - started) * 1000, 2)
+
+
+def result_tokens(result: Result) -> int:
+    """What a result would have cost whole: an estimate from a sample, as it may be huge."""
+    text = result.text or compact(result.raw.get("structuredContent"))
+    sample = text[:_SAMPLE_CHARACTERS]
+    return estimate_tokens(sample) * len(text) // len(sample)
+
+
+def summarize(records: Iterable[JsonObject]) -> JsonObject:
+    """The totals that `toolsift stats` shows."""
+    events: Counter[str] = Counter()
+    saved: Counter[str] = Counter()
+    decisions: Counter[str] = Counter()
+    unmet: Counter[str] = Counter()
+    outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    times: defaultdict[str, list[float]] = defaultdict(list)
+    for record in records:
+        event = record.get("event", "")
+        events[event] += 1
+        # Reading on in a stored result spends some of what shaping saved.
+        gain = record.get("tokens_whole", 0) - record.get("tokens_shown", 0)
+        saved["search" if event == "search" else "results"] += gain
+        if event == "search" and not record.get("fits"):
+            queries = record["queries"]
+            unmet[" | ".join(queries) if isinstance(queries, list) else queries] += 1
+        if event == "call":
+            tool = str(record["tool"])
+            outcomes[tool][record["outcome"]] += 1
+            decisions.update([record["decision"]] if "decision" in record else [])
+            times[tool] += [record["ms"]] if "ms" in record else []
+    by_use = sorted(outcomes, key=lambda tool: -outcomes[tool].total())
+    return {
+        "searches": events["search"],
+        "calls": events["call"],
+        "reads": events["read"],
+        "outcomes": dict(sum(outcomes.values(), Counter()).most_common()),
+        "decisions": dict(decisions.most_common()),
+        "tokens_saved": {"search": saved["search"], "results": saved["results"]},
+        "tools": [
+            {
+                "name": tool,
+                "calls": outcomes[tool].total(),
+                "failed": outcomes[tool].total() - outcomes[tool]["ok"],
+                "median_ms": round(median(times[tool]), 1) if times[tool] else None,
+            }
+            for tool in by_use
+        ],
+        "unmet_searches": [{"query": q, "count": n} for q, n in unmet.most_common(_LISTED)],
+    }

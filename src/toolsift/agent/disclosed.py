@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolsift.agent import verbs, wording
+from toolsift.agent import calls, wording
 from toolsift.agent.conversation import Conversation
 from toolsift.agent.events import OnEvent, Shown
 from toolsift.agent.schemas import chat_tool
@@ -14,16 +14,24 @@ from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.providers import ProviderRules
-from toolsift.results.schema import READ_RESULT_TOOL
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.model_tools import (
+    CALL,
+    DESCRIBE,
+    READ_RESULT,
+    SEARCH,
+    TOOLS,
+)
 
 _TALKING_SHARE = 8
 """The strategy `all` leaves one part in this many of the prompt for the conversation."""
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DisclosedTools:
+    """One run's parts. What has been shown is kept in the conversation, which outlives the run."""
+
     toolbox: Toolbox
     settings: AgentSettings
     rules: ProviderRules
@@ -53,11 +61,11 @@ class Shelf:
         self.emit(Shown((), tuple(tool.name for tool in tools), len(every) - len(tools)))
         return self._show(tools)
 
-    async def search(self, queries: Sequence[str]) -> str:
+    async def search(self, queries: Sequence[str], server: str | None = None) -> str:
         """Show the best tools. Returns what to tell the model, if anything."""
         limit = max(self.settings.k, len(queries))
         hits = await self.toolbox.search(
-            queries[0], also=queries[1:], limit=limit, caller=self.caller
+            queries[0], also=queries[1:], server=server, limit=limit, caller=self.caller
         )
         tools = [hit.tool for hit in hits if hits.fits and hit.need not in hits.unmet]
         self.emit(Shown(tuple(queries), tuple(tool.name for tool in tools)))
@@ -90,11 +98,11 @@ class Shelf:
         """The provider's tools field. Only the placement `tools` ever changes it."""
         if self.settings.constrained:
             return ()
-        fixed = [] if self.settings.strategy == "all" else [verbs.search_tool(self.catalog)]
+        fixed = [] if self.settings.strategy == "all" else [calls.search_tool(self.catalog)]
         if not self._in_tools_field:
-            return (*fixed, verbs.DESCRIBE_TOOL, verbs.CALL_TOOL, READ_RESULT_TOOL)
+            return (*fixed, *(TOOLS[name].definition() for name in (DESCRIBE, CALL, READ_RESULT)))
         own = map(self._definition, self.tools[-self._most_tools :])
-        return (*fixed, READ_RESULT_TOOL, *own)
+        return (*fixed, TOOLS[READ_RESULT].definition(), *own)
 
     def _definition(self, tool: Tool) -> JsonObject:
         if tool.name in self.conversation.opened:
@@ -112,4 +120,4 @@ class Shelf:
 
     @property
     def _most_tools(self) -> int:
-        return self.rules.max_tools - len((verbs.SEARCH, verbs.READ))
+        return self.rules.max_tools - len((SEARCH, READ_RESULT))

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import SourceError
-from toolsift.catalog import Catalog
+from toolsift.base.tasks import BackgroundTasks
+from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.config import Config
 from toolsift.sources.source import Source
@@ -28,7 +28,14 @@ FIRST_LISTING_SECONDS = 10
 _APPROVAL_POLL_SECONDS = 2
 
 
-class Roster:
+class Registry:
+    """Holds the sources, and the one current `View` of what they list.
+
+    A source that changes marks the view stale. The next is built in a thread and swapped in, and a
+    request that comes meanwhile waits for it. While a tool is held the store is polled, because
+    its approval comes from another process.
+    """
+
     def __init__(
         self, config: Config, sources: Mapping[str, Source], store: Store, pool: SourcePool
     ) -> None:
@@ -43,7 +50,7 @@ class Roster:
         self.view = View(Catalog(), Policy(config.policy, self._trusted), {})
         self._stale = True
         self._rebuilding = asyncio.Lock()
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = BackgroundTasks()
         self._first_listings: dict[str, asyncio.Task[None]] = {}
         self._poll: asyncio.Task[None] | None = None
         self._patient_until = 0.0
@@ -53,21 +60,45 @@ class Roster:
         self._patient_until = time.monotonic() + FIRST_LISTING_SECONDS
         await asyncio.gather(*(self._pool.join(s, self._on_change) for s in self.sources.values()))
         self._running = True
-        self._first_listings = {name: self.spawn(s.settled()) for name, s in self.sources.items()}
+        self._first_listings = {
+            name: self._tasks.start(s.settled()) for name, s in self.sources.items()
+        }
         await self.current()
 
     async def aclose(self) -> None:
         self._running = False
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
         closing = [self._pool.leave(source, self._on_change) for source in self.sources.values()]
         await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
 
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    def source_of(self, tool: Tool) -> Source:
+        """A composite may be listed under any server's name, so its name does not tell."""
+        composites = self._arranger.composites
+        return composites if composites and tool.steps else self.sources[tool.server]
+
+    async def view_for(self, name: str, caller: Caller) -> View:
+        """The view in which to look this tool up, once its server has had its say."""
+        view = await self.current()
+        if (tool := view.catalog.get(name)) is None:
+            return await self._view_for_unknown(name, caller)
+        if not tool.steps and tool.origin not in view.held:
+            return view
+        if view.policy.decide(tool, caller).action != "deny":
+            with suppress(SourceError):
+                await self.source_of(tool).prepare(caller)  # It may have taken its change back.
+        return await self.settled(briefly=True)
+
+    async def _view_for_unknown(self, name: str, caller: Caller) -> View:
+        named = [server for server in self.sources if name.startswith(server + SEPARATOR)]
+        if not named:
+            return await self.settled(briefly=True)
+        view = await self.settled(named)
+        source = self.sources[named[-1]]
+        absent = view.catalog.get(name) is None and not source.server.tools
+        if absent and not view.policy.denies_server(named[-1], caller):
+            await source.prepare(caller)  # Tries a failed server again, or raises with its reason.
+            return await self.current()
+        return await self.catch_up([name], caller)
 
     async def settled(self, names: Iterable[str] | None = None, *, briefly: bool = False) -> View:
         """The view once these sources have listed or failed."""
@@ -90,7 +121,7 @@ class Roster:
             named = any(name.startswith(server + SEPARATOR) for name in unknown)
             if named and not view.policy.denies_server(server, caller):
                 with suppress(SourceError):
-                    await source.prepare()
+                    await source.prepare(caller)
         return await self.current()
 
     async def current(self) -> View:
@@ -98,12 +129,12 @@ class Roster:
             raise RuntimeError("The toolbox is not open. Use it inside `async with toolbox:`.")
         if self._stale or self._rebuilding.locked():
             # Shielded, so that one cancelled request cannot leave the others a stale view.
-            await asyncio.shield(self.spawn(self._rebuild()))
+            await asyncio.shield(self._tasks.start(self._rebuild()))
         return self.view
 
     def _on_change(self) -> None:
         if self._running and not self._stale:
-            self.spawn(self._rebuild())
+            self._tasks.start(self._rebuild())
         self._stale = True
 
     async def _rebuild(self) -> None:
@@ -115,7 +146,7 @@ class Roster:
                     for listener in list(self.listeners):
                         listener()
         if self.view.held and (self._poll is None or self._poll.done()):
-            self._poll = self.spawn(self._watch_approvals())
+            self._poll = self._tasks.start(self._watch_approvals())
 
     def _next_view(self) -> View | None:
         servers = [source.server for source in self.sources.values()]

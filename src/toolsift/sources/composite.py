@@ -1,0 +1,258 @@
+"""Composites: outcome tools that run several tools in one call, and give one answer.
+
+Each step starts as soon as those that it reads are done, and is a call through the pipeline.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+from toolsift.base.jsonvalue import JsonObject, compact, decode
+from toolsift.catalog import Server, Tool
+from toolsift.catalog.names import SEPARATOR
+from toolsift.config.expressions import fill, project
+from toolsift.config.sections.composites import CompositeSettings, StepSettings
+from toolsift.protocol.result import Result
+from toolsift.results.size import is_light
+from toolsift.sources.source import CallContext, Source
+
+RunStep: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
+T = TypeVar("T")
+
+MAX_CALLS_AT_ONCE = 8
+_SERVER_OF_BARE_NAMES = "composites"
+_MAX_REASON = 1200
+_MAX_FAILURES = 3
+
+
+class CompositeSource(Source):
+    """The config's composites. Each is listed under the server that its own name gives."""
+
+    def __init__(self, composites: Mapping[str, CompositeSettings]) -> None:
+        tools = {_tool(name, settings): settings for name, settings in composites.items()}
+        self._settings = {tool.origin: settings for tool, settings in tools.items()}
+        self.server = Server(_SERVER_OF_BARE_NAMES, tuple(tools))
+
+    async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
+        return await run_composite(tool.name, self._settings[tool.origin], arguments, context.call)
+
+
+def _tool(name: str, settings: CompositeSettings) -> Tool:
+    """It carries no annotations: a composite's risk comes from its steps alone."""
+    server, _, local_name = name.partition(SEPARATOR)
+    if not (server and local_name):
+        server, local_name = _SERVER_OF_BARE_NAMES, name
+    definition = {
+        "name": local_name,
+        "description": settings.description.strip(),
+        "inputSchema": settings.input_schema,
+    }
+    steps = tuple(dict.fromkeys(step.tool for step in settings.steps.values()))
+    return Tool(name, server, definition, definition, steps=steps)
+
+
+async def run_composite(
+    name: str, settings: CompositeSettings, arguments: JsonObject, run_step: RunStep
+) -> JsonObject:
+    """The composite's MCP result. `arguments` have passed its schema."""
+    return (await _Run(name, settings, arguments, run_step).answer()).raw
+
+
+class _Run:
+    """One run: the values of the steps that are done, and an event for each step's end."""
+
+    def __init__(
+        self, name: str, settings: CompositeSettings, arguments: JsonObject, run_step: RunStep
+    ) -> None:
+        defaults = {key: s["default"] for key, s in settings.parameters.items() if "default" in s}
+        self._settings = settings
+        self._run_step = run_step
+        self._scope: JsonObject = {"params": {**defaults, **arguments}}
+        self._ended = {step: asyncio.Event() for step in settings.steps}
+        self._slots = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
+        self._progress = Progress(name, settings.steps)
+        self._heavy = False
+
+    async def answer(self) -> Result:
+        await _side_by_side(self._step(name, step) for name, step in self._settings.steps.items())
+        if not self._progress.failed:
+            try:
+                return Result.of_text(await self._compute(self._answer_text))
+            except ValueError as error:
+                self._progress.fail(None, str(error))
+        return Result.of_error(self._progress.account())
+
+    def _answer_text(self) -> str:
+        if self._settings.returns is None:
+            return compact({name: self._scope[name] for name in self._settings.steps})
+        value = project(self._settings.returns, self._scope)
+        return value if isinstance(value, str) else compact(value)
+
+    async def _compute(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work) if self._heavy else work()
+
+    async def _step(self, name: str, step: StepSettings) -> None:
+        for needed in step.needs:
+            await self._ended[needed].wait()
+        try:
+            if not self._progress.failed:
+                calls = await self._compute(partial(_plan, step, self._scope))
+                self._progress.plan(name, len(calls))
+                values = await _side_by_side(self._call(name, step, *call) for call in calls)
+                self._scope[name] = values if step.for_each else next(iter(values), None)
+        except ValueError as error:
+            self._progress.fail(name, str(error))
+        self._ended[name].set()
+
+    async def _call(
+        self, name: str, step: StepSettings, number: int, item: Any, arguments: JsonObject
+    ) -> Any:
+        # After a failure nothing new starts. Calls under way finish, so that the account is true.
+        async with self._slots:
+            if self._progress.failed:
+                return None
+            result = await self._run_step(step.tool, arguments)
+            if result.is_error and not (step.optional and result.failure is None):
+                self._progress.fail(name, result.text or "it gave no reason", number)
+                return None
+        if result.is_error:
+            return None
+        self._progress.finish(name, number)
+        self._heavy = self._heavy or _is_large(result)
+        try:
+            return await self._compute(partial(_kept, step, result, {**self._scope, "item": item}))
+        except ValueError as error:
+            self._progress.fail(name, f"the call ran, but {error}", number)
+            return None
+
+
+def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObject]]:
+    """Every call's arguments, made before the first is sent, so that a bad one stops them all."""
+    items = project(step.for_each, scope) if step.for_each else [None]
+    if not isinstance(items, list | None):
+        raise ValueError(f"`for_each: {step.for_each}` did not give a list")
+    calls = []
+    for number, item in enumerate(items or [], 1):
+        local = {**scope, "item": item}
+        if step.when is None or _is_true(project(step.when, local)):
+            calls.append((number, item, fill(step.arguments, local)))
+        if len(calls) > step.max_items:
+            raise ValueError(
+                f"it would make more than {step.max_items} calls, its `max_items`, "
+                "so it made none. Narrow the request"
+            )
+    return calls
+
+
+def _is_true(value: Any) -> bool:
+    """As in JMESPath, where zero is true."""
+    return bool(value) or type(value) in (int, float)
+
+
+def _is_large(result: Result) -> bool:
+    return not is_light(result.raw, 50_000)
+
+
+def _kept(step: StepSettings, result: Result, scope: JsonObject) -> Any:
+    value = step_value(result)
+    return value if step.keep is None else project(step.keep, {**scope, "result": value})
+
+
+async def _side_by_side(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Like a task group, but an exception comes out as itself, for the caller to handle."""
+    tasks = [asyncio.ensure_future(one) for one in work]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+class Progress:
+    """What a composite has done so far, for the account of it when a step fails."""
+
+    def __init__(self, name: str, steps: Mapping[str, StepSettings]) -> None:
+        self._name = name
+        self._steps = steps
+        self._planned: dict[str, int] = {}
+        self._done: dict[str, list[int]] = {}
+        self._failures: list[tuple[str | None, int | None, str]] = []
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._failures)
+
+    def plan(self, step: str, calls: int) -> None:
+        self._planned[step] = calls
+
+    def finish(self, step: str, number: int) -> None:
+        self._done.setdefault(step, []).append(number)
+
+    def fail(self, step: str | None, reason: str, number: int | None = None) -> None:
+        """Without a step, it is the answer that could not be made."""
+        self._failures.append((step, number, reason))
+
+    def account(self) -> str:
+        lines = [self._failure(*failure) for failure in self._failures[:_MAX_FAILURES]]
+        if others := self._failures[_MAX_FAILURES:]:
+            lines.append(f"Also failed: {', '.join(self._place(s, n) for s, n, _ in others)}.")
+        done = [self._finished(step) for step in self._steps if step in self._done]
+        lines.append(
+            f"Already done, and not undone: {'; '.join(done)}." if done else "No step was finished."
+        )
+        tried = {*self._done, *(step for step, _, _ in self._failures)}
+        if left := [step for step in self._steps if step not in tried]:
+            lines.append(f"Not run: {', '.join(left)}.")
+        return "\n".join(lines)
+
+    def _failure(self, step: str | None, number: int | None, reason: str) -> str:
+        if len(reason) > _MAX_REASON:
+            reason = f"{reason[:_MAX_REASON]}… (cut by toolsift from {len(reason):,} characters)"
+        return f"{self._name} failed at {self._place(step, number)}: {reason}"
+
+    def _place(self, step: str | None, number: int | None) -> str:
+        if step is None:
+            return "its answer (`returns`)"
+        item = f", item {number}" if number and self._steps[step].for_each else ""
+        return f"step `{step}` ({self._steps[step].tool}{item})"
+
+    def _finished(self, step: str) -> str:
+        settings, numbers = self._steps[step], sorted(self._done[step])
+        if not settings.for_each:
+            return f"{step} ({settings.tool})"
+        if len(numbers) == self._planned[step]:
+            return f"{step} ({settings.tool}, all {len(numbers)} calls)"
+        return f"{step} ({settings.tool}, only items {', '.join(map(str, numbers))})"
+
+
+def step_value(result: Result) -> Any:
+    """What the tool returned, without the wrapping that server libraries put around it."""
+    value = result.data
+    if result.raw.get("structuredContent") is None:
+        return _block_by_block(result) if isinstance(value, str) else value
+    if not isinstance(value, dict) or len(value) != 1:
+        return value
+    ((key, inner),) = value.items()
+    if isinstance(inner, str) and inner == result.text:
+        return _parsed(inner)
+    # The Python SDK puts whatever is not an object under `result`, and its text shows it bare.
+    return inner if key == "result" and _parsed(result.text) != value else value
+
+
+def _block_by_block(result: Result) -> Any:
+    """A list comes from some servers as one block of JSON for each item."""
+    values = [_parsed(block["text"]) for block in result.content if "text" in block]
+    if not result.content:
+        return None
+    return values if values and all(isinstance(v, dict) for v in values) else result.text
+
+
+def _parsed(text: Any) -> Any:
+    try:
+        value = decode(text) if isinstance(text, str) else text
+    except ValueError:
+        return text
+    return value if isinstance(value, dict | list) else text

@@ -1,1 +1,0 @@
-"""The record of searches, calls and decisions."""

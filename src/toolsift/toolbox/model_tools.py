@@ -1,0 +1,242 @@
+"""The tools that toolsift itself gives a model: one table for the server, the agent and the bridge.
+
+A row holds a tool's definition, the repair of its arguments, and its handler. Every word of a
+definition is paid for in each conversation.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+from toolsift.base.caller import Caller
+from toolsift.base.errors import InputError, Refusal, ToolsiftError
+from toolsift.base.jsonvalue import JsonObject, decode
+from toolsift.catalog.hidden import strip_hidden
+from toolsift.protocol.result import Result
+from toolsift.search.hits import Hits
+from toolsift.toolbox.toolbox import Toolbox
+from toolsift.toolbox.validation import coerce_arguments, unwrap_call
+
+SEARCH = "search_tools"
+DESCRIBE = "describe_tools"
+CALL_READ = "call_read_tool"
+CALL_WRITE = "call_write_tool"
+READ_RESULT = "read_result"
+CALL = "call_tool"
+"""Hosts approve by tool name, so they get two call tools. A loop of our own needs only this one."""
+
+FIVE = (SEARCH, DESCRIBE, CALL_READ, CALL_WRITE, READ_RESULT)
+CALL_TOOLS = (CALL_READ, CALL_WRITE, CALL)
+
+SEARCH_INSTRUCTIONS = (
+    f"Many more tools sit behind {SEARCH}, which names their servers. Search before you use a "
+    "shell or say that you cannot do something. Then run a hit with the call tool that it names."
+)
+DIRECT_INSTRUCTIONS = (
+    "Each tool is named <server>__<tool>. A large result comes back shortened, with a `result` "
+    f"handle: {READ_RESULT} reaches the rest."
+)
+
+Servers: TypeAlias = Sequence[tuple[str, str]]
+"""The name and the description of each."""
+
+_SERVER_LINE_BYTES = 400
+_NAME_CHARACTERS = 40
+_ABOUT_CHARACTERS = 80
+
+
+@dataclass
+class Handlers:
+    """Runs the table's tools for one caller. A face that shows hits in its own way overrides."""
+
+    toolbox: Toolbox
+    caller: Caller
+
+    async def run(self, name: str, arguments: Any) -> Result:
+        """Run a tool of the table, on arguments as a model sent them. A slip is an error result."""
+        tool = TOOLS[name]
+        try:
+            return await tool.handler(self, tool.repair(arguments))
+        except Refusal as refusal:
+            return Result.of_error(str(refusal), refusal.failure)
+        except InputError as error:
+            return Result.of_error(str(error), "invalid_arguments")
+        except ToolsiftError as error:
+            return Result.of_error(str(error))
+
+    async def hits(self, arguments: JsonObject, limit: int = 5) -> Hits:
+        return await self.toolbox.search(**arguments, limit=limit, caller=self.caller)
+
+    async def search(self, arguments: JsonObject) -> Result:
+        return Result.of_text(self.toolbox.present(await self.hits(arguments), caller=self.caller))
+
+    async def describe(self, arguments: JsonObject) -> Result:
+        return await self.toolbox.describe(arguments["names"], caller=self.caller)
+
+    def call(self, arguments: JsonObject, *, read_only: bool = False) -> Awaitable[Result]:
+        return self.toolbox.call(**arguments, read_only=read_only, caller=self.caller)
+
+    async def read(self, arguments: JsonObject) -> Result:
+        return await self.toolbox.read(**arguments, caller=self.caller)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelTool:
+    name: str
+    description: str
+    parameters: JsonObject
+    """The first is required."""
+    annotations: JsonObject
+    repair: Callable[[Any], JsonObject]
+    """From what a model sent to what the handler takes. Raises `InputError` or `Refusal`."""
+    handler: Callable[[Handlers, JsonObject], Awaitable[Result]]
+
+    def definition(self, servers: Servers = ()) -> JsonObject:
+        """As MCP lists it. The search tool names the servers, so that a model thinks of it."""
+        scope = f" of {server_line(servers)}" if servers and self.name == SEARCH else ""
+        required = list(self.parameters)[:1]
+        return {
+            "name": self.name,
+            "description": self.description.replace("{scope}", scope),
+            "inputSchema": {"type": "object", "properties": self.parameters, "required": required},
+            "annotations": self.annotations,
+        }
+
+
+def _repair_search(given: Any) -> JsonObject:
+    arguments = coerce_arguments(given)
+    queries = [*_strings(arguments, "query"), *_strings(arguments, "also")]
+    if not queries:
+        raise InputError(f'{SEARCH} needs `query`, a few words: {{"query": "create issue"}}')
+    server = arguments.get("server") or None
+    if not isinstance(server, str | None):
+        raise InputError("`server` must be the name of one server")
+    return {"query": queries[0], "also": queries[1:], "server": server}
+
+
+def _repair_describe(given: Any) -> JsonObject:
+    if not (names := _strings(coerce_arguments(given), "names")):
+        raise InputError(f'{DESCRIBE} needs `names`: {{"names": ["server__tool"]}}')
+    return {"names": names}
+
+
+def _repair_call(given: Any) -> JsonObject:
+    name, arguments = unwrap_call(given)
+    return {"name": name, "arguments": arguments}
+
+
+def _repair_read(given: Any) -> JsonObject:
+    arguments = coerce_arguments(given)
+    if arguments.keys() & {"caller", "self"}:  # The reader names any other unknown argument.
+        raise InputError(f"{READ_RESULT} takes only: {', '.join(TOOLS[READ_RESULT].parameters)}.")
+    return {"result": "", **arguments}
+
+
+def _strings(arguments: JsonObject, key: str) -> list[str]:
+    """A list of strings, which a model may also give as one string or as JSON text."""
+    value = arguments.get(key)
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError):
+            parsed = decode(value)
+            value = parsed if all(isinstance(item, str) for item in parsed) else value
+    items = [] if value is None else value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise InputError(f"`{key}` takes only text")
+    return [item for item in items if item.strip()]
+
+
+def _text(description: str = "") -> JsonObject:
+    return {"type": "string", "description": description} if description else {"type": "string"}
+
+
+def _call_tool(name: str, description: str, annotations: JsonObject) -> ModelTool:
+    parameters = {
+        "name": _text(f"Full name from {SEARCH}"),
+        "arguments": {"type": "object", "additionalProperties": True},
+    }
+    handler = partial(Handlers.call, read_only=annotations is _READS)
+    return ModelTool(name, description, parameters, annotations, _repair_call, handler)
+
+
+_TEXTS = {"type": "array", "items": _text()}
+_READS = {"readOnlyHint": True}
+_DESTROYS = {"destructiveHint": True}
+
+_TABLE = (
+    ModelTool(
+        SEARCH,
+        "Find tools{scope}. Query with a few English words, action and object: "
+        '"create issue". One query for each need; put further ones in `also`.',
+        {"query": _text(), "also": _TEXTS, "server": _text("Search only this server")},
+        _READS,
+        _repair_search,
+        lambda handlers, arguments: handlers.search(arguments),
+    ),
+    ModelTool(
+        DESCRIBE,
+        "Get the full schema and notes of found tools, by full name.",
+        {"names": _TEXTS},
+        _READS,
+        _repair_describe,
+        lambda handlers, arguments: handlers.describe(arguments),
+    ),
+    _call_tool(CALL_READ, "Run a found tool that only reads.", _READS),
+    _call_tool(CALL_WRITE, "Run a found tool that may change or delete something.", _DESTROYS),
+    _call_tool(CALL, "Call one of the listed tools by its full name.", _DESTROYS),
+    ModelTool(
+        READ_RESULT,
+        "Read more of a large result that toolsift shortened, without calling its tool again. "
+        "Pass its `result` and what you need.",
+        {
+            "result": _text(),
+            "cursor": _text("Next page"),
+            "id": _text("One whole item"),
+            "path": _text("Part of the item or result: a.b[0]"),
+            "find": _text("Plain text to look for"),
+            "filter": _text("status=paid and amount>100"),
+            "sort": _text("Field; -field descends"),
+            "count": _text("Field to count by"),
+            "fields": _text("To show: a,b"),
+            "line": {"type": "integer", "description": "Read text from here"},
+            "column": {"type": "integer"},
+        },
+        _READS,
+        _repair_read,
+        lambda handlers, arguments: handlers.read(arguments),
+    ),
+)
+TOOLS = {tool.name: tool for tool in _TABLE}
+
+
+def five_tools(servers: Servers) -> list[JsonObject]:
+    return [TOOLS[name].definition(servers) for name in FIVE]
+
+
+def server_line(servers: Servers) -> str:
+    """The servers in a bounded line: with their descriptions if all fit, else by name alone."""
+    names = [_plain(name, _NAME_CHARACTERS) for name, _ in servers]
+    notes = [_plain(about, _ABOUT_CHARACTERS).rstrip(".") for _, about in servers]
+    entries = (
+        f"{name} ({note})" if note else name for name, note in zip(names, notes, strict=True)
+    )
+    if _size(described := ", ".join(entries)) <= _SERVER_LINE_BYTES:
+        return described
+    shown: list[str] = []
+    for name in names:
+        if _size(", ".join([*shown, name])) > _SERVER_LINE_BYTES:
+            return f"{', '.join(shown)} and {len(names) - len(shown)} more servers"
+        shown.append(name)
+    return ", ".join(shown)
+
+
+def _size(text: str) -> int:
+    """Bytes, with digits and signs weighed up: each of those tends to be a token of its own."""
+    return len(text.encode(errors="replace")) + 3 * len(re.findall(r"\d|[^\w\s,]|_", text))
+
+
+def _plain(text: str, limit: int) -> str:
+    line = " ".join(strip_hidden(text).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
