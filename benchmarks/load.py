@@ -29,7 +29,7 @@ import uvloop
 from benchmarks.hop.clients import LEGACY, MODERN, HttpClient
 from benchmarks.hop.processes import Replica, free_port, until_idle, wait_for_port
 from tests.postgres import Cluster
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.server.access.keys import create_key
 from toolsift.store import open_store
 

@@ -23,7 +23,7 @@ from typing import Any
 import psutil
 
 from toolsift.catalog import Tool
-from toolsift.config.sections.results import ResultSettings
+from toolsift.config.sections.toolbox import ResultSettings
 from toolsift.results.keeper import ResultKeeper
 from toolsift.store import open_store
 

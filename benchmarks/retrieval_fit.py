@@ -14,7 +14,7 @@ from retrieval_sets import LabelledSet, arguments, print_header, print_row, read
 from scipy.optimize import minimize
 
 from toolsift.authoring.evaluate.queries import Query
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search import ranking
 from toolsift.search.evidence import Evidence
 from toolsift.search.offline import Index, build_index

@@ -9,7 +9,7 @@ import numpy as np
 from toolsift.authoring.evaluate.queries import Query
 from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking
 from toolsift.catalog import Catalog
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.bm25 import Field, FieldBuilder
 from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
 from toolsift.search.models.embedder import Floats

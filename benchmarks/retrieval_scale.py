@@ -23,7 +23,7 @@ from retrieval_sets import LabelledSet, arguments, print_header, print_row, read
 
 from toolsift.authoring.evaluate.retrieval import mean_score
 from toolsift.catalog import Catalog, Server
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
 
 SEARCHES = ("FastMCP", "stemmed BM25", "dense only", "toolsift")

@@ -15,7 +15,7 @@ from benchmarks.hop.processes import PATIENCE_SECONDS, Replica, free_port, wait_
 from tests.needs import ROOT, need
 from tests.postgres import Cluster
 from tests.server.harness import until
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.server.access.keys import create_key
 from toolsift.store import open_store
 

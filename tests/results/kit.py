@@ -7,7 +7,7 @@ import random
 from rs_bpe.bpe import openai
 
 from toolsift.catalog import Tool
-from toolsift.config.sections.results import ResultSettings
+from toolsift.config.sections.toolbox import ResultSettings
 from toolsift.results.keeper import ResultKeeper
 from toolsift.store import open_store
 

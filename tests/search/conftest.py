@@ -1,7 +1,7 @@
 import pytest
 
 from tests.search.office import office
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search import loading
 from toolsift.search.offline import build_index
 from toolsift.store.sql import SqlStore

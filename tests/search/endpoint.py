@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from tests.servers.serving import Served
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.choice import ENGLISH, load_embedder
 
 KEY = "sk-test-0123456789"

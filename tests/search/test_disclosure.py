@@ -9,7 +9,7 @@ from tests.toolbox import tool
 from toolsift import Hit, Hits, Tool
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog.schema import follow, references
-from toolsift.config.sections.disclosure import DisclosureSettings
+from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.disclosure import listed_definition, search_reply, signature, tool_text
 
 FIND = tool(

@@ -8,7 +8,7 @@ from tests.postgres import postgres, postgres_url  # noqa: F401
 from toolsift import Toolbox
 from toolsift.base.caller import Caller
 from toolsift.config import Config
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.store import open_store
 
 ANN, BOB = Caller("ann"), Caller("bob")

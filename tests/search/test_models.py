@@ -14,7 +14,7 @@ from starlette.responses import Response
 from tests.search.office import names, office
 from tests.servers.serving import Served
 from toolsift.catalog import snapshot_of
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.choice import ENGLISH, MULTILINGUAL, chosen
 from toolsift.search.models.files import find_model
 from toolsift.search.models.local import LocalEmbedder

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.search.office import SERVERS, names, office
 from tests.toolbox import catalog, definition
 from toolsift.catalog import Catalog
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Matrix, SketchedMatrix, in_memory
 from toolsift.search.models.embedder import unit
 from toolsift.search.offline import build_index

@@ -15,8 +15,7 @@ from tests.search.office import SERVERS, names, office
 from tests.toolbox import definition
 from toolsift.base.errors import StoreError
 from toolsift.cli.main import app
-from toolsift.config.sections.search import SearchSettings
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import SearchSettings, StoreSettings
 from toolsift.search import jobs, loading
 from toolsift.search.offline import build_index
 from toolsift.search.searcher import Searcher

@@ -21,7 +21,7 @@ from tests.server.harness import (
     until,
 )
 from tests.servers import recorded
-from toolsift.config.sections.limits import LimitSettings
+from toolsift.config.sections.http import LimitSettings
 from toolsift.server.access.limits import Limiter, OverLimit
 from toolsift.server.http.listen import MAX_HEAD_BYTES
 

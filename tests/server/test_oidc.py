@@ -25,7 +25,7 @@ from tests.server.harness import (
     scripted,
 )
 from tests.servers.authorization import AuthorizationServer
-from toolsift.config.sections.auth import OidcSettings
+from toolsift.config.sections.http import OidcSettings
 from toolsift.server.access import mirror, verifiers
 from toolsift.server.access.claims import caller_of, verified_claims
 from toolsift.server.access.refusals import Rejected

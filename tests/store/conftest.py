@@ -5,7 +5,7 @@ import pytest
 
 from tests.postgres import postgres, postgres_url, run_sql  # noqa: F401
 from toolsift.base import files
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.store import open_store
 
 

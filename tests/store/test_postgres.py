@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tests.postgres import PASSWORD
 from toolsift.base.errors import StoreError
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.store import open_store
 
 

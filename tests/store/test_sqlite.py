@@ -9,7 +9,7 @@ from toolsift.base.errors import StoreError
 
 GATEWAY = """
 import sys
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.store import open_store
 store = open_store(StoreSettings(timeout=60))
 print(flush=True)

@@ -6,7 +6,7 @@ import pytest
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import decode
 from toolsift.base.masking import Masker
-from toolsift.config.sections.audit import AuditSettings
+from toolsift.config.sections.toolbox import AuditSettings
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
 from toolsift.toolbox.audit import AuditLog

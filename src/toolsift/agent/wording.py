@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from toolsift.agent.settings import AgentSettings
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
-from toolsift.config.sections.disclosure import DisclosureSettings
+from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.disclosure import listed_definition, tool_text
 from toolsift.search.disclosure.signature import arguments_outline, parameter_notes
 from toolsift.search.disclosure.stages import prose_of_all_stages, selection_lines, summary

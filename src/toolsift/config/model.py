@@ -5,19 +5,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from toolsift.config.sections.audit import AuditSettings
-from toolsift.config.sections.auth import AuthSettings
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 from toolsift.config.sections.composites import Composites
-from toolsift.config.sections.disclosure import DisclosureSettings
-from toolsift.config.sections.http import HttpSettings
-from toolsift.config.sections.limits import LimitSettings
-from toolsift.config.sections.overrides import ToolOverride
+from toolsift.config.sections.http import AuthSettings, HttpSettings, LimitSettings
 from toolsift.config.sections.policy import PolicySettings
-from toolsift.config.sections.results import ResultSettings
-from toolsift.config.sections.search import SearchSettings
 from toolsift.config.sections.server import ServerSettings
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import (
+    AuditSettings,
+    DisclosureSettings,
+    ResultSettings,
+    SearchSettings,
+    StoreSettings,
+    ToolOverride,
+)
 
 
 class Config(Section):

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, encode
 from toolsift.base.tokens import estimate_tokens
-from toolsift.config.sections.results import ResultSettings
+from toolsift.config.sections.toolbox import ResultSettings
 from toolsift.results.blobs import blob_in
 from toolsift.results.size import MEGABYTE, is_light
 

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from toolsift.base.errors import Failure, InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
-from toolsift.config.sections.results import ResultSettings, ToolResultSettings
+from toolsift.config.sections.toolbox import ResultSettings, ToolResultSettings
 from toolsift.protocol.result import Result
 from toolsift.results.blobs import blob_in, parse_link
 from toolsift.results.budget import Budget

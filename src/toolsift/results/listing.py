@@ -8,7 +8,7 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.config.sections.results import ToolResultSettings
+from toolsift.config.sections.toolbox import ToolResultSettings
 from toolsift.results.fields import brief, choose_fields, choose_id, columns_of, is_id
 from toolsift.results.filters import as_number, fold, parse_filter, scalar_text
 from toolsift.results.lazy import LISTS

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.config.sections.results import ToolResultSettings
+from toolsift.config.sections.toolbox import ToolResultSettings
 from toolsift.results.document import Document, Focus
 from toolsift.results.lazy import LISTS
 from toolsift.results.listing import Listing

@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from toolsift.config.sections.results import ToolResultSettings
+from toolsift.config.sections.toolbox import ToolResultSettings
 from toolsift.results.document import Document
 from toolsift.results.page import Page
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.config.sections.results import ToolResultSettings
+from toolsift.config.sections.toolbox import ToolResultSettings
 from toolsift.results.blobs import blob_in, link_to
 from toolsift.results.budget import Budget, text_in
 from toolsift.results.document import Document

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from toolsift.base.errors import StoreError
 from toolsift.catalog import Catalog
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.index import Index
 from toolsift.search.learning import MAX_USES, History
 from toolsift.search.loading import CatalogModels

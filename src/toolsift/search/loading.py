@@ -8,7 +8,7 @@ from typing import Any
 
 from toolsift.base.errors import ModelError, StoreError
 from toolsift.catalog import Catalog
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Space
 from toolsift.search.index import Reranker
 from toolsift.search.jobs import Job

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from toolsift.catalog import Catalog
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Space
 from toolsift.search.index import Index
 from toolsift.search.loading import CatalogModels

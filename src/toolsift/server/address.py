@@ -4,7 +4,7 @@ import socket
 from dataclasses import dataclass
 
 from toolsift.base.errors import InputError
-from toolsift.config.sections.auth import is_loopback
+from toolsift.config.sections.http import is_loopback
 
 
 @dataclass(frozen=True, slots=True)

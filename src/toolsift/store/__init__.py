@@ -2,7 +2,7 @@
 
 from toolsift.base import files
 from toolsift.base.errors import StoreError
-from toolsift.config.sections.store import StoreSettings
+from toolsift.config.sections.toolbox import StoreSettings
 from toolsift.store.interface import Store
 
 __all__ = ["Store", "open_store"]

@@ -12,7 +12,7 @@ from toolsift.catalog.names import SEPARATOR, full_name
 from toolsift.catalog.overlay import read_overlays
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config import Config
-from toolsift.config.sections.overrides import ToolOverride
+from toolsift.config.sections.toolbox import ToolOverride
 from toolsift.sources.source import Source
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
-from toolsift.config.sections.audit import AuditSettings
+from toolsift.config.sections.toolbox import AuditSettings
 from toolsift.protocol.result import Result
 from toolsift.store.interface import Store
 

@@ -12,7 +12,7 @@ from toolsift.base.files import is_version, parse_yaml, read_text
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.document import Document, Fault, dig
 from toolsift.config.keys import validate
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**20

@@ -11,7 +11,7 @@ from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, parse_yaml, read_text
 from toolsift.config.document import Document, Fault, dig, read_document
 from toolsift.config.keys import validate
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 
 FORMAT_VERSION = 1
 

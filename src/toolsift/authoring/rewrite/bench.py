@@ -20,7 +20,7 @@ from toolsift.base.masking import Masker
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.overlay import Rewording
 from toolsift.config import Config
-from toolsift.config.sections.disclosure import DisclosureSettings
+from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.offline import Index, QueryVectors, build_index
 from toolsift.search.words import terms
 from toolsift.store.interface import Store

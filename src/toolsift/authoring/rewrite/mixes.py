@@ -8,7 +8,7 @@ from typing import TypeAlias, get_args
 
 from toolsift.base.errors import InputError
 from toolsift.catalog import Tool
-from toolsift.config.sections.disclosure import Component, DisclosureSettings
+from toolsift.config.sections.toolbox import Component, DisclosureSettings
 from toolsift.search.disclosure.stages import UNCUT, card_lines
 
 Mix: TypeAlias = tuple[Component, ...]

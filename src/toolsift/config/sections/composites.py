@@ -1,3 +1,5 @@
+"""Settings of composite tools, and the checks that their steps hold together."""
+
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -7,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from toolsift.config.expressions import Reference, shape_references, template_references
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 
 _RESERVED = ("params", "item", "result")
 

@@ -1,10 +1,12 @@
+"""Settings of the policy: rules, risk, and the checks that writes require."""
+
 import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from toolsift.base.caller import KEY_PREFIX, OIDC_PREFIX
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 
 
 def _listed(value: Any) -> Any:

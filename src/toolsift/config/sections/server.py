@@ -1,9 +1,11 @@
+"""Settings of one upstream server."""
+
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from toolsift.config.sections.base import Section
+from toolsift.config.sections import Section
 
 
 class OAuthSettings(Section):

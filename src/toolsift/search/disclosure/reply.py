@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
-from toolsift.config.sections.disclosure import DisclosureSettings
+from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.disclosure.signature import arguments_outline, parameter_notes
 from toolsift.search.disclosure.stages import card_lines, selection_lines, summary
 from toolsift.search.hits import Hit, Hits

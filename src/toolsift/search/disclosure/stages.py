@@ -6,7 +6,7 @@ from typing import Literal
 from toolsift.base.jsonvalue import compact
 from toolsift.catalog import Tool
 from toolsift.catalog.schema import without_unused_definitions
-from toolsift.config.sections.disclosure import Component, DisclosureSettings
+from toolsift.config.sections.toolbox import Component, DisclosureSettings
 from toolsift.text.clip import clip
 
 PURPOSE_CHARACTERS = 200

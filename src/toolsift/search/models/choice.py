@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.embedder import Embedder
 from toolsift.search.models.files import ModelFiles, find_model
 

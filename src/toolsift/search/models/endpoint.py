@@ -8,7 +8,7 @@ import numpy as np
 
 from toolsift.base.errors import ModelError
 from toolsift.base.jsonvalue import decode, digest, encode
-from toolsift.config.sections.search import SearchSettings
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.embedder import Floats, unit
 
 _QUERY_SECONDS = 5

@@ -7,7 +7,7 @@ import jwt
 
 from toolsift.base.caller import OIDC_PREFIX, Caller
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.config.sections.auth import OidcSettings
+from toolsift.config.sections.http import OidcSettings
 from toolsift.server.access.refusals import Rejected
 
 CLOCK_SKEW_SECONDS = 30

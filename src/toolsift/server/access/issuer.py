@@ -9,7 +9,7 @@ import jwt
 
 from toolsift.base.errors import SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode
-from toolsift.config.sections.auth import OidcSettings, secure_url
+from toolsift.config.sections.http import OidcSettings, secure_url
 
 _SECONDS = 5.0
 _MAX_BYTES = 2**20

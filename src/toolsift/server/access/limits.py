@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from toolsift.config.sections.limits import Allowance, LimitSettings
+from toolsift.config.sections.http import Allowance, LimitSettings
 
 _FIRST_SWEEP = 1024
 

@@ -8,7 +8,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from toolsift.config import Config
-from toolsift.config.sections.auth import is_loopback
+from toolsift.config.sections.http import is_loopback
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 

@@ -10,7 +10,7 @@ from starlette.types import Scope
 
 from toolsift.base.caller import Caller
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.config.sections.auth import AuthSettings
+from toolsift.config.sections.http import AuthSettings
 from toolsift.server.access import keys
 from toolsift.server.access.refusals import Rejected, Unverifiable
 from toolsift.server.http.exchange import HttpRefusal

@@ -7,7 +7,7 @@ from functools import partial
 
 from toolsift.base.caller import Caller
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.config.sections.auth import OidcSettings
+from toolsift.config.sections.http import OidcSettings
 from toolsift.server.access import keys
 from toolsift.server.access.claims import (
     CLOCK_SKEW_SECONDS,
