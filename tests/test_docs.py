@@ -66,3 +66,16 @@ def test_each_index_lists_every_page(index, folder):
         f"({folder}{page.name})" for page in (index.parent / folder).glob("*.md") if page != index
     ]
     assert [link for link in links if link not in index.read_text()] == []
+
+
+def test_the_architecture_page_names_real_files_and_every_step():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    source = ROOT / "src" / "toolsift"
+    files = re.findall(r"`([\w/]+\.py)`", page)
+    steps = re.findall(
+        r"Step\(self\.(\w+)", (source / "toolbox" / "pipeline.py").read_text("utf-8")
+    )
+    assert files
+    assert steps
+    assert [name for name in files if not (source / name).exists()] == []
+    assert [step for step in steps if f"`{step}`" not in page] == []
