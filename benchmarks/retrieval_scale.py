@@ -1,7 +1,7 @@
 """Latency, build time and memory as the catalog grows, and a plot of accuracy against its size.
 
 scripts/run --bench python benchmarks/retrieval_scale.py DATA [--sizes 1000 10000 100000]
-scripts/run --bench python benchmarks/retrieval_scale.py DATA --plot docs/retrieval-size.svg
+scripts/run --bench python benchmarks/retrieval_scale.py DATA --plot FILE
 
 A large catalog is the sets' distinct tools, copied under new servers' names. A copy's vector
 comes from the cache, so a build is a warm one; the cost of a cold one is measured on a sample.

@@ -66,4 +66,6 @@ def test_the_worked_example_saves_what_its_page_says(monkeypatch):
     assert "| all five | 22 → 5 | 13 → 5 |" in output
     assert "15 tools" in output
     assert "→ 4 tools" in output
-    assert output.partition("\n\n")[0] in (ROOT / "docs" / "composites.md").read_text("utf-8")
+    assert output.partition("\n\n")[0] in (ROOT / "docs/measurements/composites.md").read_text(
+        "utf-8"
+    )
