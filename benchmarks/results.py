@@ -4,7 +4,7 @@ Usage: python benchmarks/results.py [MEGABYTES ...]
 
 Each row is a fresh process with a SQLite store. The peer is the least that any gateway which
 shapes JSON must do: `json.loads` on the text in a worker thread. While either runs, a small call
-goes through a socket and the keeper every 5 ms, and the wait for each is recorded.
+goes through a socket and the service every 5 ms, and the wait for each is recorded.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ import psutil
 
 from toolsift.catalog import Tool
 from toolsift.config.sections.toolbox import ResultSettings
-from toolsift.results.keeper import ResultKeeper
+from toolsift.results.service import ResultService
 from toolsift.store import open_store
 
 TOOL = Tool.of("shop", {"name": "list_orders"})
@@ -55,7 +55,7 @@ def payload(kind: str, megabytes: int) -> tuple[str, int]:
     return "id,status,amount,name,at\n" * (kind == "CSV") + "\n".join(lines), count
 
 
-async def watched(work: Awaitable[Any], keeper: ResultKeeper) -> tuple[Any, float, list[float]]:
+async def watched(work: Awaitable[Any], service: ResultService) -> tuple[Any, float, list[float]]:
     """The work's value and seconds, and the milliseconds that each small call took meanwhile."""
     loop, waits = asyncio.get_running_loop(), []
     ours, theirs = socket.socketpair()
@@ -67,7 +67,7 @@ async def watched(work: Awaitable[Any], keeper: ResultKeeper) -> tuple[Any, floa
             await asyncio.sleep(0.005)
             theirs.send(b".")
             await loop.sock_recv(ours, 1)
-            await keeper.bound(SMALL, tool=TOOL, user="")
+            await service.bound(SMALL, tool=TOOL, user="")
             waits.append((time.perf_counter() - due) * 1000)
     return task.result(), time.perf_counter() - started, waits
 
@@ -89,21 +89,21 @@ class PeakMemory:
 
 
 async def measure(kind: str, megabytes: int) -> None:
-    keeper = ResultKeeper(ResultSettings(), open_store())
-    await keeper.bound(text_result(payload("log", 1)[0][:50_000]), tool=TOOL, user="")
+    service = ResultService(ResultSettings(), open_store())
+    await service.bound(text_result(payload("log", 1)[0][:50_000]), tool=TOOL, user="")
     text, count = payload(kind, megabytes)
     raw = {"structuredContent": json.loads(text)} if kind == "structured" else text_result(text)
     with PeakMemory() as memory:
-        result, seconds, waits = await watched(keeper.bound(raw, tool=TOOL, user=""), keeper)
+        result, seconds, waits = await watched(service.bound(raw, tool=TOOL, user=""), service)
     assert json.loads(result.text)["total"] == count
     question = {"result": result.handle, "find": f"ord_{count // 2}"}
-    found, find_seconds, more = await watched(keeper.read(question, user=""), keeper)
+    found, find_seconds, more = await watched(service.read(question, user=""), service)
     assert json.loads(found.text)["total"] >= 1
     waits += more
     peer = ""
     if kind == "JSON":
         with PeakMemory() as used:
-            _, took, stalls = await watched(asyncio.to_thread(json.loads, text), keeper)
+            _, took, stalls = await watched(asyncio.to_thread(json.loads, text), service)
         peer = f"{took:.2f} s, {used.megabytes:.0f} MB, worst wait {max(stalls):.0f} ms"
     print(
         f"| {kind} | {megabytes} | {seconds:.2f} | {memory.megabytes:.0f} | {find_seconds:.2f} "
@@ -113,19 +113,19 @@ async def measure(kind: str, megabytes: int) -> None:
 
 
 async def limits() -> None:
-    keeper = ResultKeeper(ResultSettings(), open_store())
+    service = ResultService(ResultSettings(), open_store())
     deep: Any = []
     for _ in range(10_000):
         deep = [deep]
     past = {"200 MB of text": text_result("x" * 200_000_000), "10,000 levels": {"_meta": deep}}
     for name, raw in past.items():
         started = time.perf_counter()
-        assert (await keeper.bound(raw, tool=TOOL, user="")).is_error
+        assert (await service.bound(raw, tool=TOOL, user="")).is_error
         print(f"Refusing {name}: {(time.perf_counter() - started) * 1000:.0f} ms")
     for name, raw in (("33 bytes", SMALL), ("6 KB", text_result(payload("JSON", 1)[0][:6000]))):
         started = time.process_time()
         for _ in range(500):
-            assert (await keeper.bound(raw, tool=TOOL, user="")).raw is raw
+            assert (await service.bound(raw, tool=TOOL, user="")).raw is raw
         print(f"Passing {name}: {(time.process_time() - started) / 500 * 1e6:.0f} µs")
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolsift.base.files import parse_json
-from toolsift.hosts import json_edit, toml_edit
+from toolsift.config import jsonc, toml
 
 NAMES = st.text('ab"\\/*,{}é ', max_size=3)
 VALUES = st.recursive(
@@ -38,8 +38,8 @@ def test_a_json_edit_changes_one_member_and_keeps_every_comment(document, name, 
     tail = '} /* end */, "y": {"s": 1}}\n'
     text = head + body + tail
     for key in [*servers, name]:
-        removed = json_edit.remove(text, ["s", key])
-        added = json_edit.add(removed, ["s", key], value)
+        removed = jsonc.remove(text, ["s", key])
+        added = jsonc.add(removed, ["s", key], value)
         others = {other: one for other, one in servers.items() if other != key}
         assert parse_json(removed, "")["s"] == others
         assert parse_json(added, "")["s"] == others | {key: value}
@@ -52,15 +52,15 @@ def test_a_json_edit_changes_one_member_and_keeps_every_comment(document, name, 
 @given(st.dictionaries(NAMES, VALUES, max_size=3), VALUES, st.sampled_from([None, 2, 4, "\t"]))
 def test_strict_json_stays_strict_and_keeps_its_layout(servers, value, indent):
     text = json.dumps({"s": servers}, indent=indent)
-    added = json_edit.add(text, ["s", "new"], value)
+    added = jsonc.add(text, ["s", "new"], value)
     assert json.loads(added) == {"s": servers | {"new": value}}
     if indent:
         assert added == json.dumps({"s": servers | {"new": value}}, indent=indent)
-        assert json_edit.remove(added, ["s", "new"]) == text or not servers
+        assert jsonc.remove(added, ["s", "new"]) == text or not servers
 
 
 def test_a_repeated_key_goes_whole():
-    assert json.loads(json_edit.remove('{"a": 1, "b": 2, "a": 3}', ["a"])) == {"b": 2}
+    assert json.loads(jsonc.remove('{"a": 1, "b": 2, "a": 3}', ["a"])) == {"b": 2}
 
 
 @given(
@@ -76,8 +76,8 @@ def test_a_toml_edit_changes_one_table(commands):
     text = f"# top\nmodel = 'm'\n{tomlkit.dumps({'s': servers})}# end\n[other]\nk = [\n 1,\n]\n"
     data = tomllib.loads(text)
     for name in commands:
-        removed = toml_edit.remove(text, ["s", name])
+        removed = toml.remove(text, ["s", name])
         assert tomllib.loads(removed).get("s", {}).keys() == commands.keys() - {name}
         assert removed.endswith("# end\n[other]\nk = [\n 1,\n]\n")
-        back = toml_edit.add(removed, ["s", name], None, toml_edit.source_of(text, ["s", name]))
+        back = toml.add(removed, ["s", name], None, toml.source_of(text, ["s", name]))
         assert tomllib.loads(back) == data

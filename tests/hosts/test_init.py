@@ -15,8 +15,8 @@ from toolsift.config import load_config
 from toolsift.config.dialects import dialect_of, entries_in, server_sections
 from toolsift.config.document import read_document
 from toolsift.hosts.apply import apply
+from toolsift.hosts.locations import find_locations, user_files
 from toolsift.hosts.plan import plan_all
-from toolsift.hosts.sites import find_sites, user_files
 
 
 def jsonc(key, variable, extra=""):
@@ -272,7 +272,7 @@ def test_a_failed_undo_can_be_tried_again():
 
 def test_a_file_that_the_host_rewrites_during_the_question(project):
     path = host_file("cursor", {"mcpServers": {"a": {"command": "x"}}})
-    [plan] = plan_all(find_sites(project), [])
+    [plan] = plan_all(find_locations(project), [])
     put(path, {"mcpServers": {"a": {"command": "other"}}})
     with pytest.raises(InputError, match="changed meanwhile"):
         apply(plan)

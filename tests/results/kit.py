@@ -1,4 +1,4 @@
-"""Results to shape, and a keeper that checks every reply against the real tokenizer."""
+"""Results to shape, and a service that checks every reply against the real tokenizer."""
 
 import base64
 import json
@@ -8,7 +8,7 @@ from rs_bpe.bpe import openai
 
 from toolsift.catalog import Tool
 from toolsift.config.sections.toolbox import ResultSettings
-from toolsift.results.keeper import ResultKeeper
+from toolsift.results.service import ResultService
 from toolsift.store import open_store
 
 TOOL = Tool.of("shop", {"name": "list_orders"})
@@ -65,14 +65,14 @@ class Desk:
     def __init__(self, store=None, **settings):
         self.settings = ResultSettings(**settings)
         self.store = store or open_store()
-        self.keeper = ResultKeeper(self.settings, self.store)
+        self.service = ResultService(self.settings, self.store)
 
     def checked(self, result):
         check_budget(result, self.settings.max_tokens, self.settings.max_bytes)
         return result
 
     async def bound(self, raw, user=""):
-        return await self.keeper.bound(raw, tool=TOOL, user=user)
+        return await self.service.bound(raw, tool=TOOL, user=user)
 
     async def shape(self, raw):
         result = self.checked(await self.bound(raw))
@@ -82,7 +82,7 @@ class Desk:
         return envelope
 
     async def ask(self, user="", **query):
-        return self.checked(await self.keeper.read({"result": self.handle, **query}, user=user))
+        return self.checked(await self.service.read({"result": self.handle, **query}, user=user))
 
     async def read(self, **query):
         result = await self.ask(**query)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.results.kit import Desk, json_result, log, orders, text_result
-from toolsift.results import keeper
+from toolsift.results import service
 from toolsift.store import open_store
 
 ORDERS = orders(200)
@@ -99,14 +99,14 @@ async def test_past_a_limit(raw, words):
 
 
 async def test_other_results_pass_while_a_huge_one_is_shaped(monkeypatch):
-    desk, others_done, pack = Desk(), threading.Event(), keeper.pack
+    desk, others_done, pack = Desk(), threading.Event(), service.pack
     huge = text_result(log(30_000))
 
     def slow_pack(raw, limit):
         assert raw is not huge or others_done.wait(60)
         return pack(raw, limit)
 
-    monkeypatch.setattr(keeper, "pack", slow_pack)
+    monkeypatch.setattr(service, "pack", slow_pack)
     waiting = [asyncio.create_task(desk.bound(huge)) for _ in range(6)]
     await desk.shape(RAW)
     assert (await desk.read(id="ord_3"))["item"] == ORDERS[3]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.results.kit import Desk, json_result, log, text_result
 from toolsift.base.errors import InputError
-from toolsift.results import scan, stored
+from toolsift.results import codec
 from toolsift.results.filters import parse_filter
 from toolsift.results.paths import parse_path, path_text
 
@@ -68,9 +68,9 @@ def test_every_item_is_listed_and_can_be_had_whole(values, budget):
 def test_json_read_and_written_in_pieces_is_the_same_json(values, indent, escaped):
     value = values * 4
     text = json.dumps(value, indent=indent, ensure_ascii=escaped)
-    with patch.object(scan, "BATCH_CHARACTERS", 48), patch.object(stored, "_PIECE", 16):
-        found, end = scan.scan_json(text)
-        assert (json.loads(stored.json_text(found)), end) == (value, len(text))
+    with patch.object(codec, "BATCH_CHARACTERS", 48), patch.object(codec, "_PIECE", 16):
+        found, end = codec.scan_json(text)
+        assert (json.loads(codec.json_text(found)), end) == (value, len(text))
 
 
 @given(st.lists(VALUES, min_size=1, max_size=6), st.integers(0, 10_000), st.sampled_from(',]"x '))
@@ -78,12 +78,12 @@ def test_the_scanner_takes_nothing_that_is_not_json(values, place, intruder):
     text = json.dumps(values * 4)
     place %= len(text)
     text = text[:place] + intruder + text[place + 1 :]
-    with patch.object(scan, "BATCH_CHARACTERS", 48):
+    with patch.object(codec, "BATCH_CHARACTERS", 48):
         try:
-            found, end = scan.scan_json(text)
+            found, end = codec.scan_json(text)
         except ValueError:
             return
-        assert json.loads(stored.json_text(found)) == json.loads(text[:end])
+        assert json.loads(codec.json_text(found)) == json.loads(text[:end])
 
 
 @given(st.lists(KEYS | st.integers(0, 99), min_size=1, max_size=4))

@@ -215,10 +215,10 @@ async def test_a_large_blob_becomes_a_link_that_resolves(block):
     result = desk.checked(await desk.bound({"content": [*kept, block]}))
     *rest, link = result.content
     assert (rest, link["type"]) == (kept, "resource_link")
-    (contents,) = (await Desk().keeper.blob(link["uri"], user=""))["contents"]
+    (contents,) = (await Desk().service.blob(link["uri"], user=""))["contents"]
     assert contents["blob"] == block.get("data") or contents["blob"] == block["resource"]["blob"]
-    assert await desk.keeper.blob(link["uri"], user="another") is None
-    assert await desk.keeper.blob("file:///etc/hosts", user="") is None
+    assert await desk.service.blob(link["uri"], user="another") is None
+    assert await desk.service.blob("file:///etc/hosts", user="") is None
 
 
 def test_the_definition_is_small():

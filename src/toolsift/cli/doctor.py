@@ -35,7 +35,7 @@ def command(
 
 
 async def _examine(toolbox: "Toolbox") -> JsonObject:
-    from toolsift.hosts.checkup import checkup
+    from toolsift.hosts.doctor import diagnose
 
     async with toolbox:
         sources = toolbox.sources.values()
@@ -44,7 +44,7 @@ async def _examine(toolbox: "Toolbox") -> JsonObject:
                 await listing
                 advance()
             await toolbox.ready(index=False)
-        return checkup(toolbox)
+        return diagnose(toolbox)
 
 
 def _print(report: JsonObject) -> None:

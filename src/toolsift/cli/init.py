@@ -27,7 +27,7 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """Move your hosts' servers behind the gateway, with a backup."""
-    from toolsift.hosts.sites import host_named
+    from toolsift.hosts.locations import host_named
 
     hosts = {dialect.name for name in host or () for dialect in host_named(name)}
     raise typer.Exit(
@@ -37,13 +37,17 @@ def command(
 
 def _init(hosts: set[str], project: bool, yes: bool, dry_run: bool, json: bool) -> int:
     from toolsift.hosts import summary
+    from toolsift.hosts.locations import find_locations
     from toolsift.hosts.plan import plan_all
     from toolsift.hosts.record import read_steps
-    from toolsift.hosts.sites import find_sites
 
-    sites = [site for site in find_sites(Path.cwd()) if not hosts or site.dialect.name in hosts]
-    found = plan_all(sites, read_steps())
-    plans = [plan for plan in found if project or plan.site.scope == "user"]
+    locations = [
+        location
+        for location in find_locations(Path.cwd())
+        if not hosts or location.dialect.name in hosts
+    ]
+    found = plan_all(locations, read_steps())
+    plans = [plan for plan in found if project or plan.location.scope == "user"]
     notes = summary.notes(plans, found)
     shown = "\n\n".join([*(summary.plan_text(summary.plan_json(plan)) for plan in plans), *notes])
     if not json:
@@ -88,7 +92,7 @@ def _apply(plans: list["Plan"]) -> dict[int, str]:
 
 def _undo(hosts: set[str], dry_run: bool, json: bool) -> int:
     from toolsift.hosts import summary
-    from toolsift.hosts.undo import undo
+    from toolsift.hosts.apply import undo
 
     undone: list[JsonObject] = [summary.undone_json(one) for one in undo(hosts, dry_run=dry_run)]
     if json:

@@ -1,10 +1,14 @@
-"""Where things stand in JSON text with comments. The text is known to parse."""
+"""JSON with comments: where things stand, and edits that leave all other text as it is.
+
+The text is known to parse.
+"""
 
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from toolsift.base.files import parse_json
 
@@ -77,3 +81,82 @@ def _tokens(text: str, position: int) -> Iterator[re.Match[str]]:
         if token[0] in ("{", "["):
             with contextlib.suppress(ValueError):
                 position = _PLAIN.raw_decode(text, token.start())[1] - 1
+
+
+def source_of(text: str, keys: Sequence[str]) -> str:
+    """A value as it was typed, with the comments inside it."""
+    member = _last(_object_at(text, keys[:-1]), keys[-1])
+    return text[member.value : member.end] if member else ""
+
+
+def remove(text: str, keys: Sequence[str]) -> str:
+    holder = _object_at(text, keys[:-1])
+    # A repeated key hides an earlier value, which must not come to light.
+    while holder and (member := _last(holder, keys[-1])):
+        comma = member.comma
+        if comma is not None:
+            text = _cut(text, comma, comma + 1)
+        text = _cut(text, member.start, member.end)
+        if comma is None and len(holder.members) > 1:
+            before = holder.members[-2].comma or 0
+            text = _cut(text, before, before + 1)
+        holder = container_at(text, holder.opening)
+    return text
+
+
+def add(text: str, keys: Sequence[str], value: Any, source: str = "") -> str:
+    """Append a member, laid out like its neighbours. `source` is the value's own text, if any."""
+    holder = _object_at(text, keys[:-1])
+    if holder is None:
+        return add(add(text, keys[:-1], {}), keys, value, source)
+    newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
+    first_indent = re.search(r"[\r\n]([ \t]+)\"", text)
+    step = first_indent[1] if first_indent else "  "
+    last = holder.members[-1] if holder.members else None
+    place = len(text[: holder.closing].rstrip(" \t\r\n"))
+    name = json.dumps(keys[-1])
+    if last and not re.search(r"[\r\n]", text[place : holder.closing]):
+        addition = f" {name}: {source or json.dumps(value)}"
+        closing = ""
+    else:
+        outer = _indent_at(text, holder.opening)
+        indent = _indent_at(text, last.start) if last else outer + step
+        laid_out = json.dumps(value, indent=step).replace("\n", newline + indent)
+        addition = f"{newline}{indent}{name}: {source or laid_out}"
+        closing = "" if re.search(r"[\r\n]", text[place : holder.closing]) else newline + outer
+    if last and last.comma is None:
+        return f"{text[: last.end]},{text[last.end : place]}{addition}{text[place:]}"
+    return f"{text[:place]}{addition}{',' if last else ''}{closing}{text[place:]}"
+
+
+def _object_at(text: str, keys: Sequence[str]) -> Container | None:
+    holder = container_at(text, root_of(text))
+    for key in keys:
+        member = _last(holder, key)
+        if member is None or text[member.value] != "{":
+            return None
+        holder = container_at(text, member.value)
+    return holder
+
+
+def _last(holder: Container | None, key: str) -> Member | None:
+    members = reversed(holder.members) if holder else ()
+    return next((member for member in members if member.key == key), None)
+
+
+def _line_start(text: str, offset: int) -> int:
+    return max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset)) + 1
+
+
+def _indent_at(text: str, offset: int) -> str:
+    line = text[_line_start(text, offset) : offset]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _cut(text: str, start: int, end: int) -> str:
+    """Cut a stretch, and its line if nothing else is on it."""
+    line = _line_start(text, start)
+    rest = re.compile(r"[ \t]*(?:\r\n|\r|\n)").match(text, end)
+    if rest and not text[line:start].strip():
+        start, end = line, rest.end()
+    return text[:start] + text[end:]

@@ -79,7 +79,7 @@ def validate(model: type[Model], value: Any, document: Document, keys: Keys = ()
     except ValidationError as error:
         problems = error.errors(include_url=False)
         extra = {problem["loc"][-1] for problem in problems if problem["type"] == "extra_forbidden"}
-        for place, owner in fitter.strangers:
+        for place, owner in fitter.unknown_keys:
             if place[-1] in extra:
                 raise unknown_key(place, spelled(owner)) from None
         raise _fault(max(problems, key=lambda found: len(found["loc"])), fitted, keys) from None
@@ -120,7 +120,7 @@ def _inner(kinds: list[Any], origins: tuple[Any, ...], position: int) -> Any:
 class _Fitter:
     def __init__(self, document: Document) -> None:
         self._document = document
-        self.strangers: list[tuple[Keys, type[BaseModel]]] = []
+        self.unknown_keys: list[tuple[Keys, type[BaseModel]]] = []
         """Keys that no field has. They stay in, since a model may have a shorthand of its own."""
 
     def fit(self, value: Any, annotation: Any, keys: Keys) -> Any:
@@ -148,7 +148,7 @@ class _Fitter:
             if name is None and key in model.model_fields:
                 raise unknown_key(place, spelled(model))
             if name is None:
-                self.strangers.append((place, model))
+                self.unknown_keys.append((place, model))
                 fitted[str(key)] = given
             elif name in fitted:
                 raise Fault(place, f"`{dotted(place)}` is given in two spellings. Keep one.")

@@ -10,13 +10,20 @@ from toolsift.base.errors import InputError
 from toolsift.base.files import read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import chain
-from toolsift.config.dialects import OWN, Dialect, entries_in, server_sections, workspace_of
+from toolsift.config.dialects import (
+    OWN,
+    Dialect,
+    entries_in,
+    server_sections,
+    switched,
+    switches_of,
+    workspace_of,
+)
 from toolsift.config.document import Document, Fault, Keys
 from toolsift.config.entries import TEXT_FIELDS, is_off, translate
 from toolsift.config.keys import absolute, validate
 from toolsift.config.secrets import secrets_in
 from toolsift.config.sections.server import ServerSettings
-from toolsift.config.switches import switched, switches_of
 from toolsift.config.variables import MAX_VALUE_BYTES, Scope, Unusable, map_text
 
 GATEWAY_FOLDER = "${cwd}"
@@ -24,6 +31,8 @@ GATEWAY_FOLDER = "${cwd}"
 
 
 class ServerReader:
+    """Holds the folders that one file's paths start from, and adds to `secrets` as it reads."""
+
     def __init__(self, document: Document, dialect: Dialect, secrets: set[str]) -> None:
         self._document = document
         self._dialect = dialect

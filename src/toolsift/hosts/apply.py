@@ -1,36 +1,39 @@
-"""Carries a plan out."""
+"""Carries a plan out, and undoes it while keeping what was edited since."""
 
 import os
 import tempfile
 import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
-from toolsift.hosts.hostfile import read_bytes
+from toolsift.base.jsonvalue import as_object
+from toolsift.hosts.gateway import served_by
+from toolsift.hosts.hostfile import HostFile, read_bytes
 from toolsift.hosts.plan import Plan, plan_one
 from toolsift.hosts.record import Change, Step, backups_folder, fingerprint, read_steps, write_steps
-from toolsift.hosts.undo import take_back_config
 
 
 def apply(shown: Plan) -> Step:
     """The host's file is written last, so a failure before that leaves the host as it was."""
-    site = shown.site
+    location = shown.location
     assert shown.gateway
     # Hosts rewrite their files all the time, also while the question is on the screen.
-    plan = plan_one(site, shown.config, shown.gateway.keys[-1])
+    plan = plan_one(location, shown.config, shown.gateway.keys[-1])
     if plan.moves != shown.moves or plan.gateway is None:
         raise InputError(
-            f"The servers in {site.path} changed meanwhile. Run `toolsift init` again."
+            f"The servers in {location.path} changed meanwhile. Run `toolsift init` again."
         )
-    if not os.access(site.path, os.W_OK):
-        raise InputError(f"{site.path} is read-only. Make it writable, or edit it by hand.")
-    folder = _new_backup_folder(site.dialect.name)
+    if not os.access(location.path, os.W_OK):
+        raise InputError(f"{location.path} is read-only. Make it writable, or edit it by hand.")
+    folder = _new_backup_folder(location.dialect.name)
     old_config = read_bytes(plan.config) if plan.config.exists() else None
     step = Step(
-        host=site.dialect.name,
-        scope=site.scope,
-        file=_backed_up(site.path, plan.before, plan.after, folder),
+        host=location.dialect.name,
+        scope=location.scope,
+        file=_backed_up(location.path, plan.before, plan.after, folder),
         config=_backed_up(plan.config, old_config, plan.config_text.encode(), folder),
         moved=list(plan.moves),
         gateway=plan.gateway.keys,
@@ -40,9 +43,9 @@ def apply(shown: Plan) -> Step:
     write_steps([*steps, step])
     try:
         write_file(plan.config, plan.config_text, private=True)
-        write_file(site.path, plan.after)
+        write_file(location.path, plan.after)
     except InputError:
-        take_back_config(step)
+        _restore_config(step)
         write_steps(steps)
         raise
     return step
@@ -65,3 +68,73 @@ def _backed_up(path: Path, before: bytes | None, after: bytes, folder: Path) -> 
         return Change(path=path, backup=None, digest=fingerprint(after))
     write_file(folder / path.name, before, private=True)
     return Change(path=path, backup=folder / path.name, digest=fingerprint(after))
+
+
+@dataclass
+class Undone:
+    step: Step
+    notes: list[str] = field(default_factory=list)
+    error: str = ""
+
+
+def undo(hosts: Collection[str] = (), *, dry_run: bool = False) -> list[Undone]:
+    """Newest first. A step that fails stays on record, with the earlier ones of its file."""
+    steps = read_steps()
+    outcomes: list[Undone] = []
+    for step in reversed(list(steps)):
+        failed = {outcome.step.file.path for outcome in outcomes if outcome.error}
+        if (hosts and step.host not in hosts) or step.file.path in failed:
+            continue
+        outcomes.append(outcome := Undone(step))
+        if dry_run:
+            continue
+        try:
+            outcome.notes += _restore_host_file(step)
+            if kept := _restore_config(step):
+                outcome.notes.append(f"The gateway's config was edited since. It is kept: {kept}")
+        except InputError as error:
+            outcome.error = str(error)
+        else:
+            steps.remove(step)
+            write_steps(steps)
+    return outcomes
+
+
+def _restore_host_file(step: Step) -> list[str]:
+    path, backup = step.file.path, step.file.backup
+    assert backup
+    if not path.exists():
+        return [f"The file is gone, so it was not made again. Its backup is {backup}"]
+    if fingerprint(read_bytes(path)) == step.file.digest:
+        write_file(path, read_bytes(backup))
+        return []
+    now, then = HostFile(path), HostFile(backup)
+    missing = [keys for keys in step.moved if now.value_at(keys) is None]
+    section = step.gateway[:-1]
+    gateways = [
+        (*section, name)
+        for name, entry in as_object(now.value_at(section)).items()
+        if step.added_gateway and served_by(entry) == step.config.path
+    ]
+    write_file(path, now.edited([then.copy_of(keys) for keys in missing], gateways))
+    newer = [k[-1] for k in step.moved if k not in missing and now.value_at(k) != then.value_at(k)]
+    return [
+        "The file was edited since, and those edits are kept.",
+        *(f"It has a newer {name}, which stays. The older one is in {backup}" for name in newer),
+    ]
+
+
+def _restore_config(step: Step) -> Path | None:
+    """Put the gateway's config as it was before the step. Returns where edits to it are kept."""
+    path, kept = step.config.path, None
+    earlier = read_bytes(step.config.backup) if step.config.backup else None
+    content = read_bytes(path) if path.exists() else earlier
+    if content is not None and content != earlier and fingerprint(content) != step.config.digest:
+        folder = step.file.backup.parent if step.file.backup else backups_folder()
+        kept = folder / f"edited-{path.name}"
+        write_file(kept, content, private=True)
+    if earlier is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_file(path, earlier, private=True)
+    return kept

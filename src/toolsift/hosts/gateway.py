@@ -1,16 +1,22 @@
-"""The entry that starts the gateway, in each host's spelling, and advice for that host."""
+"""What `init` writes for a host: the entry that starts the gateway, and the gateway's config."""
 
 import os
+import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import chain, variables
 from toolsift.config.dialects import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, Dialect
-from toolsift.config.document import dig
+from toolsift.config.document import dig, parse_document
+from toolsift.hosts.locations import Location
 
 CODEX_MAX_BYTES = 9_500
 """Codex cuts the middle out of a result of more than 10,000 bytes."""
@@ -60,7 +66,7 @@ def new_entry(dialect: Dialect, config: Path, is_opencode_2: bool) -> JsonObject
 
 
 def fitted_to(entry: JsonObject, dialect: Dialect, servers: Iterable[JsonObject]) -> JsonObject:
-    """The gateway's entry with the variables and the patience that these servers need."""
+    """The gateway's entry with the variables and the timeout that these servers need."""
     servers = list(servers)
     entry = dict(entry)
     names = sorted({name for server in servers for name in variables_of(server)})
@@ -102,3 +108,49 @@ def mode_advice(dialect: Dialect, is_opencode_2: bool = False) -> str:
 def is_short_lived() -> bool:
     """Whether this installation lies in a cache that `uvx` or `pipx run` may clear."""
     return any(part.startswith("archive-v") or part == ".cache" for part in Path(sys.prefix).parts)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # PyYAML leaves `1e3` bare, which YAML 1.2 reads as a number.
+        style = '"' if re.match(r"-?[0-9]", data) or not data.isprintable() else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def new_config(location: Location) -> str:
+    lines = [
+        f"# The servers that {location.dialect.title} reaches through toolsift. Edit freely.",
+        "# `toolsift doctor` checks them, and `toolsift init --undo` gives them back to the host.",
+        "mode: search  # `direct` lists the tools themselves",
+    ]
+    if location.dialect is CODEX:
+        lines += ["results:", f"  max_bytes: {CODEX_MAX_BYTES}  # Codex cuts longer results"]
+    return "\n".join([*lines, "mcpServers:", ""])
+
+
+def servers_in(path: Path, text: str) -> JsonObject:
+    return as_object(dig(parse_document(path, text).data, "mcpServers"))
+
+
+def with_servers(path: Path, text: str, servers: JsonObject) -> str:
+    """The text with more servers at the head of its list, and its comments where they were."""
+    if not servers:
+        return text
+    meant = servers_in(path, text) | servers
+    block = yaml.dump(
+        servers, Dumper=_Dumper, sort_keys=False, default_flow_style=False, allow_unicode=True
+    )
+    head = re.search(r"^mcp[-_]?servers: *(?:#.*)?\n", text, re.MULTILINE | re.IGNORECASE)
+    if head:
+        before, after = text[: head.end()], text[head.end() :]
+        child = re.match(r"(?: *(?:#.*)?\n)*( +)\S", after)
+        text = before + textwrap.indent(block, child[1] if child else "  ") + after
+    if servers_in(path, text) != meant:
+        raise InputError(f"Cannot add servers to {path}. Put `mcpServers:` on a line of its own.")
+    return text

@@ -9,8 +9,8 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.files import encoding_of
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.config import jsonc, toml
 from toolsift.config.document import MAX_CONFIG_BYTES, Document, parse_document
-from toolsift.hosts import json_edit, toml_edit
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,8 @@ class Addition:
 
 
 class HostFile:
+    """The bytes as they were read, with their text and its encoding, to write back alike."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.content = read_bytes(path)
@@ -32,7 +34,7 @@ class HostFile:
         self.document: Document = parse_document(path, self._text)
         if self.document.syntax == "yaml" and self.document.data:
             raise InputError(f"{path} is neither JSON nor TOML. Repair it in its host first.")
-        self._editor = toml_edit if self.document.syntax == "toml" else json_edit
+        self._editor = toml if self.document.syntax == "toml" else jsonc
 
     def value_at(self, keys: Sequence[str]) -> Any:
         value: Any = self.document.data

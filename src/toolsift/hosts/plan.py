@@ -13,18 +13,25 @@ from toolsift.base.files import read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import variables
 from toolsift.config.chain import written_configs_folder
-from toolsift.config.dialects import OPENCODE, entries_in, server_sections
+from toolsift.config.dialects import (
+    OPENCODE,
+    Switches,
+    entries_in,
+    projects_without,
+    server_sections,
+    switched,
+    switches_of,
+)
 from toolsift.config.document import Fault, dig
 from toolsift.config.entries import TEXT_FIELDS, is_off, translate
 from toolsift.config.keys import absolute, validate
 from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import GATEWAY_FOLDER
-from toolsift.config.switches import Switches, projects_without, switched, switches_of
 from toolsift.config.variables import Unusable
-from toolsift.hosts import gateway, written
+from toolsift.hosts import gateway
 from toolsift.hosts.hostfile import Addition, HostFile
+from toolsift.hosts.locations import Location
 from toolsift.hosts.record import Step
-from toolsift.hosts.sites import Site
 
 # A project's entry hides the user's of the same name, so a host's second gateway needs another.
 # Each is as long as `toolsift`, because hosts put it before tool names that have a length limit.
@@ -33,7 +40,7 @@ _OTHER_NAMES = {"user": "sift-usr", "project": "sift-prj", "local": "sift-loc"}
 
 @dataclass
 class Plan:
-    site: Site
+    location: Location
     config: Path
     moves: dict[tuple[str, ...], JsonObject] = field(default_factory=dict)
     """Each server as toolsift's config will hold it, by its keys in the host's file."""
@@ -49,55 +56,60 @@ class Plan:
     error: str = ""
 
 
-def plan_all(sites: Iterable[Site], steps: Sequence[Step]) -> list[Plan]:
-    """A plan for each site that has servers, or that cannot be read."""
+def plan_all(locations: Iterable[Location], steps: Sequence[Step]) -> list[Plan]:
+    """A plan for each location that has servers, or that cannot be read."""
     names = {(step.host, step.gateway[-1]): step.scope for step in steps}
     configs = {step.config.path: (step.file.path, step.scope) for step in steps}
     plans: list[Plan] = []
-    for site in sites:
-        host = site.dialect.name
-        is_free = names.get((host, "toolsift"), site.scope) == site.scope
-        config = _config_for(site, configs)
-        plan = plan_one(site, config, "toolsift" if is_free else _OTHER_NAMES[site.scope])
+    for location in locations:
+        host = location.dialect.name
+        is_free = names.get((host, "toolsift"), location.scope) == location.scope
+        config = _config_for(location, configs)
+        plan = plan_one(location, config, "toolsift" if is_free else _OTHER_NAMES[location.scope])
         if plan.gateway:
-            names[host, plan.gateway.keys[-1]] = site.scope
-            configs[config] = (site.path, site.scope)
-        is_repeat = site.scope == "local" and any(plan.error == other.error for other in plans)
+            names[host, plan.gateway.keys[-1]] = location.scope
+            configs[config] = (location.path, location.scope)
+        is_repeat = location.scope == "local" and any(plan.error == other.error for other in plans)
         if plan.moves or plan.stays or plan.has_gateway or (plan.error and not is_repeat):
             plans.append(plan)
     return plans
 
 
-def _config_for(site: Site, taken: dict[Path, tuple[Path, str]]) -> Path:
-    plain = written_configs_folder() / f"{site.dialect.name}.yaml"
-    if site.project is None and taken.get(plain, (site.path, "user")) == (site.path, "user"):
+def _config_for(location: Location, taken: dict[Path, tuple[Path, str]]) -> Path:
+    plain = written_configs_folder() / f"{location.dialect.name}.yaml"
+    if location.project is None and taken.get(plain, (location.path, "user")) == (
+        location.path,
+        "user",
+    ):
         return plain
-    mark = hashlib.sha256(os.fsencode(f"{site.path}{site.project}")).hexdigest()[:6]
-    label = re.sub(r"[^\w-]", "_", site.project.name) if site.project else "user"
-    return plain.with_name(f"{site.dialect.name}.{label}-{mark}.yaml")
+    mark = hashlib.sha256(os.fsencode(f"{location.path}{location.project}")).hexdigest()[:6]
+    label = re.sub(r"[^\w-]", "_", location.project.name) if location.project else "user"
+    return plain.with_name(f"{location.dialect.name}.{label}-{mark}.yaml")
 
 
-def plan_one(site: Site, config: Path, gateway_name: str) -> Plan:
+def plan_one(location: Location, config: Path, gateway_name: str) -> Plan:
     try:
-        file = HostFile(site.path)
+        file = HostFile(location.path)
         try:
-            return _Planner(site, file, config).plan(gateway_name)
+            return _Planner(location, file, config).plan(gateway_name)
         except Fault as fault:
-            return Plan(site, config, error=file.document.explain(fault))
+            return Plan(location, config, error=file.document.explain(fault))
     except InputError as error:
-        return Plan(site, config, error=str(error))
+        return Plan(location, config, error=str(error))
 
 
 class _Planner:
-    def __init__(self, site: Site, file: HostFile, config: Path) -> None:
-        self._site = site
+    """Fills in one location's plan from its entries, held by their keys in the host's file."""
+
+    def __init__(self, location: Location, file: HostFile, config: Path) -> None:
+        self._location = location
         self._file = file
-        self._plan = Plan(site, config, before=file.content)
-        self._switches: Switches = switches_of(file.document, site.dialect, site.project)
+        self._plan = Plan(location, config, before=file.content)
+        self._switches: Switches = switches_of(file.document, location.dialect, location.project)
         self._entries = {
             (*section, name): entry
-            for section in server_sections(file.document, site.dialect)
-            if (section[:1] == ("projects",)) == (site.scope == "local")
+            for section in server_sections(file.document, location.dialect)
+            if (section[:1] == ("projects",)) == (location.scope == "local")
             for name, entry in entries_in(file.document, section).items()
         }
 
@@ -105,8 +117,10 @@ class _Planner:
         plan, entries = self._plan, self._entries
         own = next((k for k in entries if gateway.served_by(entries[k]) == plan.config), None)
         plan.has_gateway = own is not None
-        text = read_text(plan.config) if plan.config.exists() else written.first_text(self._site)
-        present = written.servers_in(plan.config, text)
+        text = (
+            read_text(plan.config) if plan.config.exists() else gateway.new_config(self._location)
+        )
+        present = gateway.servers_in(plan.config, text)
         is_gateway_off = own is not None and is_off(entries[own])
         servers = dict(present)
         for keys in (keys for keys in entries if keys != own):
@@ -121,21 +135,21 @@ class _Planner:
                 plan.stays[keys[-1]] = str(reason)
         if plan.moves:
             new = {name: server for name, server in servers.items() if name not in present}
-            plan.config_text = written.with_servers(plan.config, text, new)
+            plan.config_text = gateway.with_servers(plan.config, text, new)
             self._place_gateway(own, gateway_name)
         return plan
 
     def _movable(self, keys: tuple[str, ...], entry: Any) -> JsonObject:
-        site, document, name = self._site, self._file.document, keys[-1]
+        location, document, name = self._location, self._file.document, keys[-1]
         if gateway.served_by(entry) is not None:
             raise Unusable("It is a toolsift gateway already.")
         if not name.strip():
             raise Unusable("It has no name.")
-        if site.scope == "user" and (projects := projects_without(document, name)):
+        if location.scope == "user" and (projects := projects_without(document, name)):
             raise Unusable(f"It is off in {projects[0]} only, which one gateway cannot follow.")
         if dig(entry, "default_tools_approval_mode") == "prompt":
             raise Unusable("The host asks before each of its calls, and would stop asking.")
-        server = switched(translate(entry, site.dialect, document, keys), self._switches(name))
+        server = switched(translate(entry, location.dialect, document, keys), self._switches(name))
         validate(
             ServerSettings, {k: v for k, v in server.items() if k != "env_file"}, document, keys
         )
@@ -148,18 +162,18 @@ class _Planner:
         return server
 
     def _anchored(self, text: str) -> str:
-        return variables.anchor(text, self._site.path.parent, self._site.project)
+        return variables.anchor(text, self._location.path.parent, self._location.project)
 
     def _from_workspace(self, path: str) -> str:
         """A relative path, written so that it does not start from the config's own folder."""
         if re.match(r"[$~/\\]|[A-Za-z]:", path):
             return path
-        if self._site.project:
-            return str(absolute(path, self._site.project))
+        if self._location.project:
+            return str(absolute(path, self._location.project))
         return GATEWAY_FOLDER if path == "." else f"{GATEWAY_FOLDER}/{path}"
 
     def _place_gateway(self, own: tuple[str, ...] | None, name: str) -> None:
-        plan, dialect = self._plan, self._site.dialect
+        plan, dialect = self._plan, self._location.dialect
         section = (own or list(plan.moves)[-1])[:-1]
         is_opencode_2 = dialect is OPENCODE and len(section) == 2
         taken = {keys[-1] for keys in self._entries}

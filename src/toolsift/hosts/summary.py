@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import MASK, Masker
 from toolsift.config.secrets import secrets_in
+from toolsift.hosts.apply import Undone
 from toolsift.hosts.gateway import is_short_lived
+from toolsift.hosts.locations import HOSTS
 from toolsift.hosts.plan import Plan
-from toolsift.hosts.sites import HOSTS
-from toolsift.hosts.undo import Undone
 
 
 def plan_json(plan: Plan) -> JsonObject:
     gateway = plan.gateway
     return {
-        "host": plan.site.dialect.name,
-        "scope": plan.site.scope,
-        "file": str(plan.site.path),
+        "host": plan.location.dialect.name,
+        "scope": plan.location.scope,
+        "file": str(plan.location.path),
         "config": str(plan.config),
         "moves": [
             {"name": keys[-1], "runs": _runs(server), "disabled": bool(server.get("disabled"))}
@@ -60,7 +60,7 @@ def plan_text(plan: JsonObject) -> str:
 def notes(plans: Sequence[Plan], found: Sequence[Plan]) -> list[str]:
     """`found` also holds the plans for project files that were not asked for."""
     said = []
-    if passed := [str(plan.site.path) for plan in found if plan.moves and plan not in plans]:
+    if passed := [str(plan.location.path) for plan in found if plan.moves and plan not in plans]:
         said.append(f"This project has servers in {', '.join(passed)}. Add --project to move them.")
     elif not plans:
         said.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.results.size import size_text
+from toolsift.results.values import size_text
 
 _LINK = re.compile(r"toolsift://result/([a-z0-9]{1,40})/([0-9]{1,9})")
 

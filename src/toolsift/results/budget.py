@@ -7,7 +7,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, compact, encode
 from toolsift.base.tokens import estimate_tokens
 from toolsift.config.sections.toolbox import ResultSettings
 from toolsift.results.blobs import blob_in
-from toolsift.results.size import MEGABYTE, is_light
+from toolsift.results.values import MEGABYTE, is_small
 
 # Past these, some host cuts a reply itself. They grow only for a budget that has left hosts behind.
 _HOST_TOKENS, _HOST_CHARACTERS, _HOST_LINES = 10_000, 40_000, 2000
@@ -38,8 +38,8 @@ class Budget:
         """A first look is paid for whether or not it helps, so it takes less than a page."""
         return replace(self, tokens=min(self.tokens, max(1000, self.tokens // 3)))
 
-    def admits_light(self, raw: JsonObject) -> bool:
-        """`admits`, quicker, for a result that `is_light` has found small."""
+    def admits_small(self, raw: JsonObject) -> bool:
+        """`admits`, quicker, for a result that `is_small` has found small."""
         # A token takes a byte at least, and a line break two.
         certain = min(self.tokens, 2 * self.lines - 2, self.wire_bytes, self.media_bytes)
         return len(encode(raw)) <= certain or self.admits(raw)
@@ -47,7 +47,7 @@ class Budget:
     def admits(self, raw: JsonObject) -> bool:
         """Whether a server's result fits: its texts as a model reads them, the rest as JSON."""
         visible, media_tokens = self._without_media(raw)
-        if media_tokens > self.tokens or not is_light(visible, self.characters + 100):
+        if media_tokens > self.tokens or not is_small(visible, self.characters + 100):
             return False
         if len(encode(visible)) > self.wire_bytes:
             return False
@@ -61,7 +61,7 @@ class Budget:
     def holds(self, reply: JsonObject) -> bool:
         """Whether a reply of toolsift's own fits, even if a host shows it escaped, as JSON."""
         visible, media_tokens = self._without_media(reply)
-        if not is_light(visible, self.characters):
+        if not is_small(visible, self.characters):
             return False
         wire = encode(visible)
         text = wire.decode()

@@ -9,12 +9,10 @@ from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.results.blobs import blob_in, link_to
 from toolsift.results.budget import text_in
+from toolsift.results.codec import json_text
 from toolsift.results.formats import Data, find_data
-from toolsift.results.lazy import LISTS
-from toolsift.results.pace import paced
 from toolsift.results.paths import MISSING, RAW, Steps, child, clip, path_text, some_names
-from toolsift.results.size import weight
-from toolsift.results.stored import json_text
+from toolsift.results.values import LISTS, estimate_size, yielding_gil
 
 _MAX_WRAPPERS = 24
 _MAX_WRAPPER_KEYS = 200
@@ -35,6 +33,8 @@ class Focus:
 
 
 class Document:
+    """A result with its data picked out as `root`. It remembers what it parsed and serialized."""
+
     def __init__(self, raw: JsonObject, handle: str | None) -> None:
         self.raw = raw
         content = raw.get("content")
@@ -103,7 +103,7 @@ class Document:
         return self._parsed[id(text)][1]
 
     def _choose_root(self) -> Any:
-        blocks = list(paced(self.blocks))
+        blocks = list(yielding_gil(self.blocks))
         texts = {n: text for n, block in enumerate(blocks) if (text := text_in(block)) is not None}
         others = [self._listed(n, block) for n, block in enumerate(blocks) if n not in texts]
         structured = self.raw.get("structuredContent")
@@ -111,7 +111,10 @@ class Document:
         text_size = sum(map(len, texts.values()))
         used: set[int] = set()
         root: Any = self.raw
-        if weight(others) > max(text_size, 1000) and weight(others) > weight(structured) / 4:
+        if (
+            estimate_size(others) > max(text_size, 1000)
+            and estimate_size(others) > estimate_size(structured) / 4
+        ):
             root, used = (
                 [self._listed(*block) for block in enumerate(blocks)],
                 {*range(len(blocks))},
@@ -121,7 +124,9 @@ class Document:
         self.repeats_itself = structured is not None and self._repeats(structured, root, blocks)
         if structured is not None and not self.repeats_itself:
             # Data can be filtered and sorted, so it wins over a text that says much the same.
-            if root is self.raw or weight(structured) * 4 > text_size + weight(others):
+            if root is self.raw or estimate_size(structured) * 4 > text_size + estimate_size(
+                others
+            ):
                 root, used, self.text = structured, set(), None
             else:
                 self.beside.append(((RAW, "structuredContent"), structured))
@@ -141,7 +146,7 @@ class Document:
         # Server libraries send a list as one block for each item, perhaps after a line of words.
         braced = {n: text for n, text in texts.items() if text.startswith("{")}
         if len(braced) >= max(2, len(texts) - 2):
-            return [self.data_in(text) for text in paced(braced.values())], {*braced}
+            return [self.data_in(text) for text in yielding_gil(braced.values())], {*braced}
         return self.text, {*texts}
 
     def _repeats(self, structured: Any, root: Any, blocks: list[Any]) -> bool:
@@ -179,9 +184,9 @@ def _bulk(node: Any) -> str | int | None:
         return 0 if len(node) == 1 and isinstance(node[0], LISTS) else None
     if not isinstance(node, dict) or not 0 < len(node) <= _MAX_WRAPPER_KEYS:
         return None
-    weights = {key: weight(value) for key, value in node.items()}
-    key: str = max(weights, key=weights.__getitem__)
-    share = weights[key] / sum(weights.values())
+    sizes = {key: estimate_size(value) for key, value in node.items()}
+    key: str = max(sizes, key=sizes.__getitem__)
+    share = sizes[key] / sum(sizes.values())
     if isinstance(node[key], LISTS):
         return key if share >= 0.25 else None
     return key if share > 0.6 and isinstance(node[key], dict | str) else None
@@ -189,11 +194,11 @@ def _bulk(node: Any) -> str | int | None:
 
 def _same(one: Any, other: Any) -> bool:
     if isinstance(one, LISTS) and isinstance(other, LISTS):
-        pairs = paced(zip(one, other, strict=True))
+        pairs = yielding_gil(zip(one, other, strict=True))
         return len(one) == len(other) and all(a == b or _same(a, b) for a, b in pairs)
     if isinstance(one, dict) and isinstance(other, dict):
         return len(one) == len(other) and all(
-            key in other and _same(value, other[key]) for key, value in paced(one.items())
+            key in other and _same(value, other[key]) for key, value in yielding_gil(one.items())
         )
     return bool(one == other)
 

@@ -8,9 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from toolsift.results.lazy import BATCH_CHARACTERS, LazyList
-from toolsift.results.pace import breathe, paced
-from toolsift.results.scan import parse_piece, scan_json
+from toolsift.results.codec import parse_piece, scan_json
+from toolsift.results.values import BATCH_CHARACTERS, LazyList, yield_gil, yielding_gil
 
 # Servers put a sentence or a code fence around their data. More than this, and it is a document.
 _MAX_AROUND = 2000
@@ -63,11 +62,11 @@ def _by_lines(text: str, start: int, end: int, parse: Callable[[str], Any]) -> A
         return [line for line in text[first:last].split("\n") if line.strip()]
 
     def load(first: int, last: int) -> list[Any]:
-        return [parse(line) for line in paced(lines(first, last))]
+        return [parse(line) for line in yielding_gil(lines(first, last))]
 
     items = LazyList(text)
     while start < end:
-        breathe()
+        yield_gil()
         stop = text.find("\n", start + BATCH_CHARACTERS, end) + 1 or end
         items.add(len(lines(start, stop)), start, stop, partial(load, start, stop))
         start = stop
@@ -115,7 +114,7 @@ def _markdown_table(text: str) -> Data | None:
     start = text.rfind("\n", 0, rule.start() - 1) + 1
     names = _cells(text[start : rule.start()].lstrip("\ufeff"))
     end = rule.end()
-    for line, line_end in paced(_lines(text, end)):
+    for line, line_end in yielding_gil(_lines(text, end)):
         if "|" not in line:
             break
         end = line_end
@@ -145,7 +144,7 @@ class _Rows:
         self.rows = filter(None, csv.reader(self._feed(text), delimiter=delimiter, strict=True))
 
     def _feed(self, text: str) -> Iterator[str]:
-        for line, end in paced(_lines(text, self.end)):
+        for line, end in yielding_gil(_lines(text, self.end)):
             self.end = end
             yield line
 

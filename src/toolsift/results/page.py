@@ -10,10 +10,9 @@ from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.results.budget import Budget
 from toolsift.results.document import Beside
-from toolsift.results.fields import brief
-from toolsift.results.paths import Steps, clip, path_text
+from toolsift.results.paths import Steps, brief, clip, path_text
 from toolsift.results.query import Query, make_cursor
-from toolsift.results.size import is_light, size_text
+from toolsift.results.values import is_small, size_text
 
 Body: TypeAlias = Callable[[int], JsonObject]
 """The body of a reply that shows so many items, matches or characters."""
@@ -78,7 +77,7 @@ class Page:
         return {**reply, "isError": True} if self.is_error else reply
 
     def fits(self, body: JsonObject) -> bool:
-        return is_light(body, self.budget.characters) and self.budget.holds(self.reply(body))
+        return is_small(body, self.budget.characters) and self.budget.holds(self.reply(body))
 
     def fill(
         self, bodies: Sequence[Body], *, enough: int, most: int, asides: Sequence[Aside] = ()
@@ -143,7 +142,7 @@ def upstream_asides(beside: Beside, held: int | None, *, paging_only: bool) -> l
 
 
 def _spread(steps: Steps, value: Any, depth: int = 2) -> Iterator[tuple[Steps, Any]]:
-    if isinstance(value, dict) and depth and len(value) <= 12 and not is_light(value, 300, 8):
+    if isinstance(value, dict) and depth and len(value) <= 12 and not is_small(value, 300, 8):
         for key, inner in value.items():
             yield from _spread((*steps, key), inner, depth - 1)
     else:
@@ -159,7 +158,7 @@ def _leaves(steps: Steps, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_paging(steps: Steps, value: Any) -> bool:
-    if not is_light(value, 2000, 3) or isinstance(value, list):
+    if not is_small(value, 2000, 3) or isinstance(value, list):
         return False
     return any(_PAGING.search(name) for name, _ in _leaves(steps, value)) or (
         isinstance(value, str) and len(value) < 300 and bool(_GOES_ON.search(value))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import compact, decode
-from toolsift.results.lazy import LISTS
+from toolsift.results.values import LISTS, estimate_size, is_small, size_text
 
 Steps: TypeAlias = tuple[str | int, ...]
 
@@ -93,3 +93,13 @@ def clip(text: str, limit: int) -> str:
 def some_names(names: Iterable[str]) -> str:
     shown = [clip(name, 40) for name in islice(names, 31)]
     return ", ".join(shown[:30]) + (", …" if len(shown) > 30 else "")
+
+
+def brief(value: Any, limit: int) -> Any:
+    """The value if it is about that short, else its start or what it is."""
+    if isinstance(value, str):
+        return clip(value, limit)
+    if is_small(value, limit, 8):
+        return value
+    kind = "object with {:,} keys" if isinstance(value, dict) else "list of {:,}"
+    return f"<{kind.format(len(value))}, about {size_text(estimate_size(value))}>"

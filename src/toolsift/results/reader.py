@@ -1,4 +1,4 @@
-"""A document and a question in, one reply within the budget out."""
+"""A document in, one reply within the budget out: the first look, or the answer to a query."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,15 +9,16 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.toolbox import ToolResultSettings
+from toolsift.results.blobs import blob_in, link_to
+from toolsift.results.budget import Budget, text_in
 from toolsift.results.document import Document, Focus
-from toolsift.results.lazy import LISTS
-from toolsift.results.listing import Listing
-from toolsift.results.lists import count_page, large_item_page, list_page
-from toolsift.results.matches import Finder
+from toolsift.results.filters import Finder
+from toolsift.results.list_pages import count_page, large_item_page, list_page
 from toolsift.results.page import Aside, Page, upstream_asides
 from toolsift.results.paths import RAW, Steps, clip, parse_path, path_text
-from toolsift.results.size import size_text, weight
-from toolsift.results.text import matches_page, text_page
+from toolsift.results.records import Records
+from toolsift.results.text_pages import matches_page, text_page
+from toolsift.results.values import LISTS, estimate_size, is_small, size_text
 
 _AUTOMATIC = ToolResultSettings.model_construct()
 
@@ -80,23 +81,23 @@ class Reader:
 
     def _item(self, wanted: str, steps: Steps) -> JsonObject:
         """With an id, a path names the list to look in, or else a part of the item."""
-        listing, positions = None, []
+        records, positions = None, []
         if steps:
             with suppress(InputError):
-                listing = self._listing_at(steps)
-                positions = listing.positions_of(wanted)
-        if listing is not None and positions:
+                records = self._records_at(steps)
+                positions = records.positions_of(wanted)
+        if records is not None and positions:
             steps = ()
         else:
-            listing = self._listing(self._main(), self._settings)
-            positions = listing.positions_of(wanted)
+            records = self._records(self._main(), self._settings)
+            positions = records.positions_of(wanted)
         if not positions:
-            field = listing.id_field or "position"
+            field = records.id_field or "position"
             raise InputError(
                 f"No item has the {field} {clip(wanted, 80)}. Look for it with find or filter, "
-                f"or give a position from #0 to #{len(listing.items) - 1}."
+                f"or give a position from #0 to #{len(records.items) - 1}."
             )
-        item = listing.items[positions[0]]
+        item = records.items[positions[0]]
         named: JsonObject = {"id": wanted}
         if len(positions) > 1:
             named["same_id"] = [f"#{position}" for position in positions[1:4]]
@@ -105,10 +106,10 @@ class Reader:
             named["path"] = self._query.path
         return self._part(self._document.follow(item, steps), steps, named)
 
-    def _listing_at(self, steps: Steps) -> Listing:
+    def _records_at(self, steps: Steps) -> Records:
         node, steps = self._at(steps)
         focus = self._document.focus(node, steps, self._opening(node))
-        return self._listing(focus, self._settings_at(focus))
+        return self._records(focus, self._settings_at(focus))
 
     def _opening(self, node: Any) -> Steps | None:
         return () if isinstance(node, LISTS) else None
@@ -117,10 +118,10 @@ class Reader:
         is_main = self._query.id is None and focus.steps == self._main().steps
         return self._settings if is_main else _AUTOMATIC
 
-    def _listing(self, focus: Focus, settings: ToolResultSettings) -> Listing:
+    def _records(self, focus: Focus, settings: ToolResultSettings) -> Records:
         if not isinstance(focus.value, (dict, *LISTS)):
             raise InputError("That is text, not a list of items. Use find, line or cursor.")
-        return Listing(focus.value, settings)
+        return Records(focus.value, settings)
 
     def _part(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
         page, query = self._page, self._query
@@ -129,12 +130,12 @@ class Reader:
         if plain and steps != (RAW,) and page.fits(whole):
             return page.reply(whole)
         if query.fields and "path" not in named and isinstance(node, dict):
-            return list_page(page, Listing([node], _AUTOMATIC), [])
+            return list_page(page, Records([node], _AUTOMATIC), [])
         as_text = self._wants_text or steps == (RAW,) or not isinstance(node, (dict, *LISTS))
         if as_text and not query.needs_list:
             return self._text(node, [Aside(key, value) for key, value in named.items()])
         if plain and "path" not in named and isinstance(node, dict):
-            return large_item_page(page, named, node, size_text(weight(node)))
+            return large_item_page(page, named, node, size_text(estimate_size(node)))
         if query.find and query.id and not query.needs_list and isinstance(node, dict):
             return self._matches_in(node, steps, named)
         focus = self._document.focus(node, steps, self._opening(node))
@@ -173,11 +174,69 @@ class Reader:
             asides += self._found_beside(focus, Finder(query.find))
         if not (is_list or query.needs_list):
             return self._text(focus.value, asides)
-        listing = self._listing(focus, settings)
-        listing.by_position = query.id is not None and not listing.is_map
-        return (count_page if query.count else list_page)(self._page, listing, asides)
+        records = self._records(focus, settings)
+        records.by_position = query.id is not None and not records.is_map
+        return (count_page if query.count else list_page)(self._page, records, asides)
 
     def _found_beside(self, focus: Focus, finder: Finder) -> list[Aside]:
         found = (match for steps, value in focus.beside for match in finder.matches(value, steps))
         shown = finder.shown(found, 8)
         return [Aside("elsewhere", shown[:most]) for most in (9, 3, 1) if shown]
+
+
+_MAX_BLOCKS = 40
+
+
+def without_duplicate(raw: JsonObject, budget: Budget) -> JsonObject | None:
+    """The result without structured content that repeats its blocks, if that makes it fit."""
+    if raw.get("structuredContent") is None:
+        return None
+    once = {key: value for key, value in raw.items() if key != "structuredContent"}
+    return once if budget.admits(once) and Document(raw, None).repeats_itself else None
+
+
+def shape(document: Document, settings: ToolResultSettings, page: Page) -> JsonObject:
+    """The result with links for its large blobs if that is enough, else an envelope."""
+    if page.handle and (linked := _with_links(document, page.handle, page.budget)):
+        return linked
+    try:
+        reply = Reader(document, settings, page).answer()
+    except RecursionError:
+        reply = text_page(page, document.text or document.as_json(document.raw), [])
+    return _with_other_blocks(reply, document, page)
+
+
+def _with_links(document: Document, handle: str, budget: Budget) -> JsonObject | None:
+    if len(document.blocks) > _MAX_BLOCKS:
+        return None
+    blocks = list(document.blocks)
+    reply = {**document.raw, "content": blocks}
+    if document.repeats_itself:
+        del reply["structuredContent"]
+    blobs = [(number, blob) for number, block in enumerate(blocks) if (blob := blob_in(block))]
+    # The largest first, and of equals the last.
+    for number, blob in sorted(blobs, key=lambda pair: (pair[1].size, pair[0]), reverse=True):
+        blocks[number] = link_to(blob, handle, number)
+        if budget.admits(reply):
+            return reply
+    return None
+
+
+def _with_other_blocks(reply: JsonObject, document: Document, page: Page) -> JsonObject:
+    """Images, links and `_meta` go along with the envelope while there is room."""
+    meta = document.raw.get("_meta")
+    if meta and is_small(meta, page.budget.tokens // 4):
+        reply = _first_that_fits([{**reply, "_meta": meta}], page.budget) or reply
+    for number in document.blocks_beside:
+        block: Any = document.blocks[number]
+        if text_in(block) is None and isinstance(block, dict):
+            forms = [block]
+            if page.handle and (blob := blob_in(block)):
+                forms.append(link_to(blob, page.handle, number))
+            trials = [{**reply, "content": [*reply["content"], form]} for form in forms]
+            reply = _first_that_fits(trials, page.budget) or reply
+    return reply
+
+
+def _first_that_fits(replies: list[JsonObject], budget: Budget) -> JsonObject | None:
+    return next(filter(budget.holds, replies), None)

@@ -14,7 +14,7 @@ from toolsift.catalog.names import SEPARATOR
 from toolsift.config.expressions import fill, project
 from toolsift.config.sections.composites import CompositeSettings, StepSettings
 from toolsift.protocol.result import Result
-from toolsift.results.size import is_light
+from toolsift.results.values import is_small
 from toolsift.sources.source import CallContext, Source
 
 RunStep: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
@@ -151,7 +151,7 @@ def _is_true(value: Any) -> bool:
 
 
 def _is_large(result: Result) -> bool:
-    return not is_light(result.raw, 50_000)
+    return not is_small(result.raw, 50_000)
 
 
 def _kept(step: StepSettings, result: Result, scope: JsonObject) -> Any:

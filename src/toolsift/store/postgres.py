@@ -1,13 +1,17 @@
-"""PostgreSQL, shared by every replica. It rides out a restart of the database."""
+"""PostgreSQL, shared by every replica. Every wait ends, and it rides out a restart."""
 
+import hashlib
 import math
 import re
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
@@ -15,7 +19,71 @@ from toolsift.base.errors import StoreError
 from toolsift.store import schema
 from toolsift.store.database import Row, T
 from toolsift.store.interface import VectorSearch
-from toolsift.store.postgres_session import Connection, NoReply, PostgresSession
+
+
+class NoReply(psycopg.OperationalError):
+    pass
+
+
+class Connection(psycopg.Connection[Row]):
+    reply_timeout: float | None = None
+    """Seconds to wait for a reply. The server's own timeouts cannot end a wait on a frozen one."""
+
+    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+        started = time.monotonic()
+        try:
+            return super().wait(gen, interval, timeout or self.reply_timeout)
+        except psycopg.OperationalError:
+            if self.reply_timeout is None or time.monotonic() - started < self.reply_timeout:
+                raise
+            self.pgconn.finish()
+            raise NoReply(f"no reply in {self.reply_timeout:g} s") from None
+
+
+class PostgresSession:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def rows(self, sql: str, *values: Any) -> list[Row]:
+        return self.connection.execute(_marked(sql), values, binary=True).fetchall()
+
+    def run(self, sql: str, *values: Any) -> int:
+        return self.connection.execute(_marked(sql), values).rowcount
+
+    def run_each(self, sql: str, rows: Sequence[Row]) -> None:
+        self.connection.cursor().executemany(_marked(sql), rows)
+
+    def lock(self, name: str) -> None:
+        number = int.from_bytes(hashlib.sha256(f"toolsift {name}".encode()).digest()[:7])
+        self.run("SELECT pg_advisory_xact_lock(?::bigint)", number)
+
+    def has_table(self, name: str) -> bool:
+        # Not to_regclass: its cache can miss a table that was made while we waited for a lock.
+        sql = """SELECT 1 FROM pg_tables
+            WHERE tablename = ? AND schemaname = ANY(current_schemas(false))"""
+        return bool(self.rows(sql, name))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # The limits free our locks if this gateway freezes or gives up.
+        limit = round(1000 * (self.connection.reply_timeout or 0))
+        self.connection.execute(
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {limit};"
+            f"SET LOCAL idle_in_transaction_session_timeout = {3 * limit or 600_000}",
+            prepare=False,
+        )
+        try:
+            yield
+        except BaseException:
+            if not self.connection.closed:
+                self.connection.rollback()
+            raise
+        self.connection.commit()
+
+
+def _marked(sql: str) -> str:
+    return sql.replace("?", "%s")
+
 
 Pool = ConnectionPool[Connection]
 
@@ -28,11 +96,13 @@ _TRIES = 3
 _ROLLED_BACK = (psycopg.errors.DeadlockDetected, psycopg.errors.SerializationFailure)
 
 
-class _Again(Exception):
+class _Retry(Exception):
     """The work had no effect, and another try may succeed."""
 
 
 class Postgres:
+    """Holds a pool, opened on first use and replaced whole when a connection turns out dead."""
+
     shared = True
 
     def __init__(self, url: str, timeout: float, connections: int) -> None:
@@ -72,18 +142,22 @@ class Postgres:
             self._forget(opening.result())
             opening.result().close()
 
-    def _run(self, work: Callable[[PostgresSession], T], patience: float | None, atomic: bool) -> T:
+    def _run(
+        self, work: Callable[[PostgresSession], T], reply_timeout: float | None, atomic: bool
+    ) -> T:
         for _ in range(_TRIES):
             try:
-                return self._try(work, patience, atomic)
-            except _Again as again:
-                cause = again.args[0]
+                return self._try(work, reply_timeout, atomic)
+            except _Retry as retry:
+                cause = retry.args[0]
         raise self._failure(cause)
 
-    def _try(self, work: Callable[[PostgresSession], T], patience: float | None, atomic: bool) -> T:
+    def _try(
+        self, work: Callable[[PostgresSession], T], reply_timeout: float | None, atomic: bool
+    ) -> T:
         pool = self._pool()
         connection = self._borrow(pool)
-        connection.patience = patience
+        connection.reply_timeout = reply_timeout
         session, committing = PostgresSession(connection), False
         try:
             if not atomic:
@@ -99,7 +173,7 @@ class Postgres:
             # A commit with no reply may have landed, so it is never repeated.
             harmless = lost and not committing and not isinstance(error, NoReply)
             if harmless or isinstance(error, _ROLLED_BACK):
-                raise _Again(error) from None
+                raise _Retry(error) from None
             raise self._failure(error) from None
         finally:
             pool.putconn(connection)
@@ -108,7 +182,7 @@ class Postgres:
         try:
             return pool.getconn()
         except PoolClosed as error:
-            raise _Again(error) from None
+            raise _Retry(error) from None
         except PoolTimeout:
             raise StoreError(
                 f"{self._where} had no connection free in {self._timeout:g} s. "
@@ -132,7 +206,7 @@ class Postgres:
         # Connect directly first: the pool would hide the cause of a failure behind a timeout.
         try:
             with Connection.connect(**self._options) as connection:
-                connection.patience = self._timeout
+                connection.reply_timeout = self._timeout
                 self._prepare(PostgresSession(connection))
         except psycopg.Error as error:
             raise self._failure(error) from None

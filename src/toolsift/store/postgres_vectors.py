@@ -11,8 +11,8 @@ from pgvector import Vector
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import digest
 from toolsift.store.database import T
-from toolsift.store.postgres_session import PostgresSession
-from toolsift.store.text import escape, indexable, unescape
+from toolsift.store.postgres import PostgresSession
+from toolsift.store.sql import escape, indexable, unescape
 
 UNUSED_SECONDS = 30 * 24 * 3600
 

@@ -1,5 +1,7 @@
 """The store, in SQL that SQLite and PostgreSQL both run."""
 
+import hashlib
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -9,7 +11,6 @@ from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import JsonObject, compact, decode
 from toolsift.store.database import Database, Session, T
 from toolsift.store.interface import StoredResult, Use, VectorSearch
-from toolsift.store.text import escape, indexable, prefix_range, unescape
 
 SWEEP_SECONDS = 60
 PROVENANCE_SECONDS = 7 * 24 * 3600
@@ -24,6 +25,8 @@ _PUT = """INSERT INTO toolsift_documents (kind, slot, key, expires, value) VALUE
 
 
 class SqlStore:
+    """Holds only the time of the next sweep: a write deletes what has expired, once a minute."""
+
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database = database
         self._clock = clock
@@ -217,3 +220,32 @@ def _document(text: str) -> JsonObject:
     if not isinstance(value, dict):
         raise StoreError("A record in the store is damaged. Restore the store from a backup.")
     return value
+
+
+# PostgreSQL refuses an index entry past 2,704 bytes, and an entry may hold two names.
+_INDEXED_CHARACTERS = 200
+_UNSAFE = re.compile("[\\\\\0\ud800-\udfff\U0010ffff]")
+_ESCAPED = re.compile(r"\\([0-9a-f]{6})")
+
+
+def escape(text: str) -> str:
+    """Any string as text that both databases keep: neither takes NUL or a lone surrogate."""
+    return _UNSAFE.sub(lambda found: f"\\{ord(found[0]):06x}", text)
+
+
+def unescape(text: str) -> str:
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def indexable(text: str) -> str:
+    """A stand-in that is short enough to index, and that starts as the text does."""
+    safe = escape(text)
+    if len(safe) <= _INDEXED_CHARACTERS:
+        return safe
+    return safe[:_INDEXED_CHARACTERS] + hashlib.sha256(safe.encode()).hexdigest()
+
+
+def prefix_range(prefix: str) -> tuple[str, str]:
+    """Bounds around the stand-in of every text with this prefix."""
+    start = escape(prefix)[:_INDEXED_CHARACTERS]
+    return start, start + "\U0010ffff"

@@ -50,6 +50,8 @@ class _Session:
 
 
 class Sqlite:
+    """Holds a few idle connections, which any thread may take, and the lock that writers share."""
+
     shared = False
 
     def __init__(self, path: Path, timeout: float) -> None:

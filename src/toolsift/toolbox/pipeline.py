@@ -34,7 +34,7 @@ from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
-from toolsift.results.keeper import ResultKeeper
+from toolsift.results.service import ResultService
 from toolsift.search.lessons import Lessons
 from toolsift.sources.source import CallContext, told_to
 from toolsift.store.interface import Store
@@ -110,7 +110,7 @@ class Pipeline:
         registry: Registry,
         store: Store,
         masker: Masker,
-        results: ResultKeeper,
+        results: ResultService,
         lessons: Lessons,
         audit: AuditLog,
     ) -> None:

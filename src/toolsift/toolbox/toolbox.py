@@ -15,7 +15,7 @@ from toolsift.catalog import Catalog, Tool, read_catalog
 from toolsift.config import Config, load_config
 from toolsift.config.sections.policy import Risk
 from toolsift.protocol.result import Result
-from toolsift.results.keeper import ResultKeeper
+from toolsift.results.service import ResultService
 from toolsift.search.disclosure import search_reply
 from toolsift.search.hits import Hits
 from toolsift.search.lessons import Lessons
@@ -84,7 +84,7 @@ class Toolbox:
         self._owns_store = store is None
         made = make_sources(config, catalog, functions, self.store, pool)
         self._registry = Registry(config, by_name([*made, *sources]), self.store, pool)
-        self._results = ResultKeeper(config.results, self.store)
+        self._results = ResultService(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
         self._lessons = Lessons(self._searcher, self.store, self.masker)
         self._pipeline = Pipeline(

@@ -8,7 +8,7 @@ from toolsift.base.caller import LOCAL
 from toolsift.base.jsonvalue import JsonObject, decode
 from toolsift.catalog import Tool
 from toolsift.protocol.result import Result
-from toolsift.results.stored import json_text, unpack
+from toolsift.results.codec import json_text, unpack
 from toolsift.toolbox import Toolbox
 
 GatewayCall: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]

@@ -7,9 +7,9 @@ from functools import cache, partial
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.results.filters import fold
-from toolsift.results.pace import breathe, paced
 from toolsift.results.page import Aside, Page
 from toolsift.results.paths import clip
+from toolsift.results.values import yield_gil, yielding_gil
 
 _CHUNK = 256_000
 _MAX_MATCHES = 50
@@ -55,7 +55,7 @@ def text_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
 def _breaks(text: str, start: int, end: int) -> int:
     count = 0
     for at in range(start, end, _CHUNK):
-        breathe()
+        yield_gil()
         count += text.count("\n", at, min(end, at + _CHUNK))
     return count
 
@@ -68,7 +68,7 @@ def _start(text: str, total: int, line: int | None, column: int | None) -> int:
     skip, at = (line - 1 if line > 0 else max(0, total + line)), 0
     while skip > (breaks := _breaks(text, at, at + _CHUNK)):
         skip, at = skip - breaks, at + _CHUNK
-    for _ in paced(range(skip)):
+    for _ in yielding_gil(range(skip)):
         at = text.find("\n", at) + 1
     end = text.find("\n", at)
     return min(at + max(0, (column or 1) - 1), len(text) if end < 0 else end)
@@ -78,7 +78,7 @@ def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
     needle, offset = fold(page.query.find or ""), page.query.offset or 0
     hits: list[tuple[int, int]] = []
     total, line, counted = 0, 1, 0
-    for at in paced(_places(text, needle)):
+    for at in yielding_gil(_places(text, needle)):
         if offset <= total < offset + _MAX_MATCHES:
             line, counted = line + _breaks(text, counted, at), at
             hits.append((line, at))
@@ -109,7 +109,7 @@ def _places(text: str, needle: str) -> Iterator[int]:
     """The first match of each line, and of each further stretch of a long one."""
     resume = 0
     for start in range(0, len(text), _CHUNK):
-        breathe()
+        yield_gil()
         chunk = fold(text[start : start + _CHUNK + len(needle) - 1])
         while 0 <= (found := chunk.find(needle, max(0, resume - start))) < _CHUNK:
             yield (at := start + found)
@@ -117,7 +117,7 @@ def _places(text: str, needle: str) -> Iterator[int]:
 
 
 def _line_around(text: str, at: int) -> Span:
-    breathe()
+    yield_gil()
     end = text.find("\n", at)
     return text.rfind("\n", 0, at) + 1, len(text) if end < 0 else end
 

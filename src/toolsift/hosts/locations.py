@@ -10,8 +10,7 @@ from typing import Literal
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key
 from toolsift.config import dialects
-from toolsift.config.dialects import Dialect
-from toolsift.config.switches import claude_state_file
+from toolsift.config.dialects import Dialect, claude_state_file
 
 HOSTS = {
     dialect.name: dialect
@@ -36,7 +35,7 @@ _PROJECT_FILES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class Location:
     """One list of servers that a host reads."""
 
     dialect: Dialect
@@ -46,21 +45,21 @@ class Site:
     project: Path | None = None
 
 
-def find_sites(project: Path) -> list[Site]:
+def find_locations(project: Path) -> list[Location]:
     """The files that exist, each once however many links lead to it. The user's come first."""
-    found: dict[tuple[Path, bool], Site] = {}
-    for site in _candidates(project):
-        if os.path.isfile(site.path):  # noqa: PTH113
-            found.setdefault((site.path.resolve(), site.scope == "local"), site)
+    found: dict[tuple[Path, bool], Location] = {}
+    for location in _candidates(project):
+        if os.path.isfile(location.path):  # noqa: PTH113
+            found.setdefault((location.path.resolve(), location.scope == "local"), location)
     return list(found.values())
 
 
-def _candidates(project: Path) -> Iterator[Site]:
+def _candidates(project: Path) -> Iterator[Location]:
     for name, paths in user_files(sys.platform).items():
-        yield from (Site(HOSTS[name], path.absolute()) for path in paths)
-    yield Site(dialects.CLAUDE_CODE, claude_state_file().absolute(), "local", project)
+        yield from (Location(HOSTS[name], path.absolute()) for path in paths)
+    yield Location(dialects.CLAUDE_CODE, claude_state_file().absolute(), "local", project)
     for name, files in _PROJECT_FILES.items():
-        yield from (Site(HOSTS[name], project / file, "project", project) for file in files)
+        yield from (Location(HOSTS[name], project / file, "project", project) for file in files)
 
 
 def user_files(platform: str) -> dict[str, list[Path]]:

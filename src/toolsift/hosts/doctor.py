@@ -1,13 +1,17 @@
 """What `doctor` reports of an open toolbox."""
 
 import glob
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.catalog.patterns import matches_tool
+from toolsift.catalog import Catalog
+from toolsift.catalog.patterns import matches, matches_tool
+from toolsift.config import Config
+from toolsift.config.sections.policy import Rule
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
-from toolsift.hosts.sites import HOSTS
-from toolsift.hosts.typos import likely_typos
+from toolsift.hosts.locations import HOSTS
 from toolsift.search.disclosure import listing_tokens
 from toolsift.toolbox.policy import suggest_risk
 
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
 _SEARCHING_HOSTS = ("claude-code", "codex", "copilot")
 
 
-def checkup(toolbox: "Toolbox") -> JsonObject:
+def diagnose(toolbox: "Toolbox") -> JsonObject:
     config, tools = toolbox.config, toolbox.tools()
     names = dict.fromkeys([*config.servers, *toolbox.sources])
     tokens = listing_tokens(tools)
@@ -84,3 +88,45 @@ def _suggested_risk(toolbox: "Toolbox") -> dict[str, str]:
         if not matches_tool(tool, configured) and toolbox.risk(tool) == "destructive"
         if (risk := suggest_risk(tool)) in ("read", "write")
     }
+
+
+def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
+    """Names in a config that match nothing. A rule with such a name guards nothing."""
+    listed = {tool.server for tool in catalog}
+    unlisted = tuple(fold_key(name) for name in config.servers if name not in listed)
+    for place, pattern in _tool_patterns(config, catalog):
+        known = any(matches_tool(tool, [pattern]) for tool in catalog)
+        if not known and not fold_key(pattern).startswith(unlisted):
+            yield f"{pattern!r} in `{place}` matches no tool. Check its spelling."
+    servers = [("policy.rules", one) for rule in config.policy.rules for one in rule.server or ()]
+    servers += [("policy.require_check", pattern) for pattern in config.policy.require_check]
+    for place, pattern in servers:
+        if not any(matches(name, [pattern]) for name in {*config.servers, *listed}):
+            yield f"{pattern!r} in `{place}` matches no server. Check its spelling."
+    for number, rule in enumerate(config.policy.rules, 1):
+        for name in _stray_arguments(rule, catalog):
+            yield f"Policy rule {number} tests {name!r}, which none of its tools takes."
+    if config.auth.enabled:
+        yield from config.policy.bare_users()
+
+
+def _tool_patterns(config: Config, catalog: Catalog) -> list[tuple[str, str]]:
+    return [
+        *(("pin", pattern) for pattern in config.pin),
+        *(("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()),
+        *(("policy.risk", pattern) for pattern in config.policy.risk),
+        *(("tools", pattern) for pattern in config.tools),
+        *(("results.tools", pattern) for pattern in config.results.tools),
+        *((f"composites.{tool.local_name}", step) for tool in catalog for step in tool.steps),
+    ]
+
+
+def _stray_arguments(rule: Rule, catalog: Catalog) -> list[str]:
+    tools = [
+        tool
+        for tool in catalog
+        if matches_tool(tool, rule.tools or ["*"]) and matches(tool.server, rule.server or ["*"])
+    ]
+    taken = {name for tool in tools for name in (*tool.parameters, *tool.fixed_arguments)}
+    stray = (path for path in rule.arguments if taken.isdisjoint((path, path.partition(".")[0])))
+    return list(stray) if tools else []

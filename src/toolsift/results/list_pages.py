@@ -8,14 +8,11 @@ from itertools import islice
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.results.fields import brief
-from toolsift.results.filters import parse_filter
-from toolsift.results.lazy import LISTS
-from toolsift.results.listing import Listing, first_sorted, parse_sort, tally
-from toolsift.results.matches import Finder
-from toolsift.results.pace import paced
+from toolsift.results.filters import Finder, parse_filter
 from toolsift.results.page import Aside, Page
-from toolsift.results.paths import clip
+from toolsift.results.paths import brief, clip
+from toolsift.results.records import Records, first_sorted, parse_sort, tally
+from toolsift.results.values import LISTS, yielding_gil
 
 _FIRST_ITEMS = 5
 # Whoever asks for a next page wants to get through the list, and each turn costs.
@@ -24,15 +21,15 @@ _MAX_FIELDS = 30
 _MAX_NAMES = 40
 
 
-def list_page(page: Page, listing: Listing, asides: list[Aside]) -> JsonObject:
+def list_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
     query, offset = page.query, page.query.offset or 0
-    size = _page_size(page, listing)
+    size = _page_size(page, records)
     finder = Finder(query.find) if query.find else None
-    total, chosen = _choose(listing, page, finder, offset, size)
+    total, chosen = _choose(records, page, finder, offset, size)
     if query.find and not total:
         finder = Finder(query.find, in_keys=True)
-        total, chosen = _choose(listing, page, finder, offset, size)
-    fields = _fields(page, listing)
+        total, chosen = _choose(records, page, finder, offset, size)
+    fields = _fields(page, records)
     matches = [_matches(finder, item, total) for _, item in chosen]
 
     def framed(rows: list[Any], count: int) -> JsonObject:
@@ -40,62 +37,62 @@ def list_page(page: Page, listing: Listing, asides: list[Aside]) -> JsonObject:
         return {"total": total, "showing": count, "items": rows[:count], "cursor": cursor}
 
     def rows(limit: int, most_matches: int) -> list[Any]:
-        made = [listing.row(position, item, fields, limit) for position, item in chosen]
+        made = [records.row(position, item, fields, limit) for position, item in chosen]
         return [
             {**row, "matches": found[:most_matches]} if found and isinstance(row, dict) else row
             for row, found in zip(made, matches, strict=True)
         ]
 
-    bare = [[listing.label(*one, by_position=flag) for one in chosen] for flag in (False, True)]
+    bare = [[records.label(*one, by_position=flag) for one in chosen] for flag in (False, True)]
     forms = [rows(500 if query.fields else 120, 99), rows(60, 2), rows(20, 1), *bare]
     means = "cursor, id (whole item), find, filter, sort, count"
-    asides = [*page.notice(means), *_about_fields(page, listing, fields, chosen), *asides]
+    asides = [*page.notice(means), *_about_fields(page, records, fields, chosen), *asides]
     bodies = [partial(framed, form) for form in forms]
     return page.fill(bodies, enough=_FIRST_ITEMS, most=len(chosen), asides=asides)
 
 
-def _page_size(page: Page, listing: Listing) -> int:
-    if listing.settings.max_items or page.first:
-        return listing.settings.max_items or _FIRST_ITEMS
-    return _PAGE_ITEMS if any(isinstance(item, dict) for item in listing.sample) else _PAGE_VALUES
+def _page_size(page: Page, records: Records) -> int:
+    if records.settings.max_items or page.first:
+        return records.settings.max_items or _FIRST_ITEMS
+    return _PAGE_ITEMS if any(isinstance(item, dict) for item in records.sample) else _PAGE_VALUES
 
 
 def _choose(
-    listing: Listing, page: Page, finder: Finder | None, offset: int, size: int
+    records: Records, page: Page, finder: Finder | None, offset: int, size: int
 ) -> tuple[int, list[tuple[int, Any]]]:
     """How many items are selected, and those of this page with their positions."""
     query, total = page.query, 0
 
     def counted() -> Iterator[tuple[int, Any]]:
         nonlocal total
-        for pair in listing.select(query.filter, finder):
+        for pair in records.select(query.filter, finder):
             total += 1
             yield pair
 
     positions: Sequence[int]
     if query.sort:
-        listing.require(parse_sort(query.sort)[0])
+        records.require(parse_sort(query.sort)[0])
         positions = first_sorted(counted(), query.sort, offset + size)[offset:]
     elif query.filter or finder:
         positions = [position for position, _ in counted() if offset < total <= offset + size]
     else:
-        total = len(listing.items)
+        total = len(records.items)
         positions = range(total)[offset : offset + size]
-    return total, [(position, listing.items[position]) for position in paced(positions)]
+    return total, [(position, records.items[position]) for position in yielding_gil(positions)]
 
 
-def _fields(page: Page, listing: Listing) -> Sequence[str]:
+def _fields(page: Page, records: Records) -> Sequence[str]:
     query = page.query
     if query.fields:
         names = [name.strip() for name in query.fields.split(",") if name.strip()][:_MAX_FIELDS]
         for name in names:
-            listing.require(name)
+            records.require(name)
         return names
     # What was sorted or filtered by is what the reader wants to see.
     asked = [parse_sort(query.sort)[0]] if query.sort else []
     if query.filter:
         asked += [one.field for group in parse_filter(query.filter) for one in group]
-    return list(dict.fromkeys([*listing.fields, *asked]))
+    return list(dict.fromkeys([*records.fields, *asked]))
 
 
 def _matches(finder: Finder | None, item: Any, total: int) -> list[Any]:
@@ -105,13 +102,13 @@ def _matches(finder: Finder | None, item: Any, total: int) -> list[Any]:
 
 
 def _about_fields(
-    page: Page, listing: Listing, fields: Sequence[str], chosen: list[tuple[int, Any]]
+    page: Page, records: Records, fields: Sequence[str], chosen: list[tuple[int, Any]]
 ) -> Iterator[Aside]:
-    if listing.id_field not in (None, "id"):
-        yield Aside("id_field", listing.id_field, essential=True)
-    if listing.by_position:
+    if records.id_field not in (None, "id"):
+        yield Aside("id_field", records.id_field, essential=True)
+    if records.by_position:
         yield Aside("note", "For one of these whole, add its position to the path: [0]")
-    names = listing.fields_left_out(fields, [item for _, item in chosen])
+    names = records.fields_left_out(fields, [item for _, item in chosen])
     for most in (_MAX_NAMES, 8, 2) if names or page.first else ():
         more = [f"… {len(names) - most:,} more"] * (len(names) > most)
         yield Aside("more_fields", [clip(name, 60) for name in names[:most]] + more)
@@ -119,12 +116,14 @@ def _about_fields(
         yield Aside("more_fields", [f"… {len(names):,}"])
 
 
-def count_page(page: Page, listing: Listing, asides: list[Aside]) -> JsonObject:
+def count_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
     query, offset = page.query, page.query.offset or 0
     name = (query.count or "").strip()
-    listing.require(name)
-    counts = tally(listing.select(query.filter, Finder(query.find) if query.find else None), name)
-    top = heapq.nlargest(offset + _PAGE_VALUES, paced(counts.items()), key=lambda pair: pair[1])
+    records.require(name)
+    counts = tally(records.select(query.filter, Finder(query.find) if query.find else None), name)
+    top = heapq.nlargest(
+        offset + _PAGE_VALUES, yielding_gil(counts.items()), key=lambda pair: pair[1]
+    )
 
     def body(limit: int, count: int) -> JsonObject:
         shown = top[offset : offset + count]

@@ -1,13 +1,15 @@
-"""Bounds each result, keeps the large ones, and answers questions about them."""
+"""Bounds each result, stores the large ones, and answers queries about them."""
 
 import asyncio
 import logging
 import re
 import secrets
+import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
@@ -18,16 +20,59 @@ from toolsift.config.sections.toolbox import ResultSettings, ToolResultSettings
 from toolsift.protocol.result import Result
 from toolsift.results.blobs import blob_in, parse_link
 from toolsift.results.budget import Budget
+from toolsift.results.codec import PastLimit, pack, unpack
 from toolsift.results.document import Document
 from toolsift.results.page import Page
 from toolsift.results.paths import child, clip
 from toolsift.results.query import Query, parse_query
-from toolsift.results.reader import Reader
-from toolsift.results.recent import KEEP_SECONDS, Kept, Recent
-from toolsift.results.shape import said_once, shape
-from toolsift.results.size import MEGABYTE, is_light
-from toolsift.results.stored import PastLimit, pack, unpack
+from toolsift.results.reader import Reader, shape, without_duplicate
+from toolsift.results.values import MEGABYTE, is_small
 from toolsift.store.interface import Store, StoredResult
+
+_CACHE_SECONDS = 120
+_CACHE_BYTES = 150_000_000
+
+_Key = tuple[str, str]
+"""A handle and its user."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Parsed:
+    document: Document
+    settings: ToolResultSettings
+    page: Page
+    expires: float
+
+
+class _ParsedCache:
+    """The large results last read, since more reads usually follow and parsing is most of each.
+
+    Entries are held oldest first, each with the time at which it goes. Worker threads share them.
+    """
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[_Key, tuple[float, _Parsed]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: _Key) -> _Parsed | None:
+        until, parsed = self._entries.get(key, (0, None))
+        return parsed if until > time.time() else None
+
+    def put(self, key: _Key, parsed: _Parsed) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+            self._entries[key] = (min(parsed.expires, time.time() + _CACHE_SECONDS), parsed)
+        self.sweep()
+
+    def sweep(self) -> None:
+        with self._lock:
+            size = 0
+            for key, (until, parsed) in reversed(list(self._entries.items())):
+                if until <= time.time() or (size and size + parsed.page.size > _CACHE_BYTES):
+                    del self._entries[key]
+                else:
+                    size += parsed.page.size
+
 
 _log = logging.getLogger(__name__)
 
@@ -37,12 +82,18 @@ _HANDLE = re.compile(r"r[a-z2-7]{16}")
 T = TypeVar("T")
 
 
-class ResultKeeper:
+class ResultService:
+    """The one way into this package for the toolbox.
+
+    Results live in the store, so that any replica can answer for them. This holds only a cache of
+    the large ones, and the threads that keep parsing and paging off the event loop.
+    """
+
     def __init__(self, settings: ResultSettings, store: Store) -> None:
         self._settings = settings
         self._store = store
         self._budget = Budget.of(settings)
-        self._recent = Recent()
+        self._cache = _ParsedCache()
         # Huge results take turns: side by side they would only share the GIL, and add up in memory.
         # They have a thread of their own so that ordinary ones never queue behind them.
         self._huge = ThreadPoolExecutor(1, "toolsift-huge-results")
@@ -50,16 +101,20 @@ class ResultKeeper:
 
     async def bound(self, raw: JsonObject, *, tool: Tool, user: str) -> Result:
         """The result itself if it fits the budget, else what stands in for it."""
-        if is_light(raw, _INLINE_CHARACTERS) and self._budget.admits_light(raw):
+        if is_small(raw, _INLINE_CHARACTERS) and self._budget.admits_small(raw):
             return Result(raw)
         passed, huge = await self._run(False, self._try_passing, raw)
-        return Result(passed) if passed else await self._run(huge, self._keep, raw, tool, user)
+        return (
+            Result(passed)
+            if passed
+            else await self._run(huge, self._store_and_shape, raw, tool, user)
+        )
 
     async def read(self, arguments: JsonObject, *, user: str) -> Result:
         try:
             handle, query = parse_query(arguments)
-            kept = await self._open(handle, user)
-            reply = await self._run(kept.page.size > MEGABYTE, _answer, kept, query)
+            parsed = await self._open(handle, user)
+            reply = await self._run(parsed.page.size > MEGABYTE, _answer, parsed, query)
         except InputError as error:
             return self._error(str(error), "invalid_arguments")
         except StoreError as error:
@@ -72,10 +127,10 @@ class ResultKeeper:
         if (link := parse_link(uri)) is None:
             return None
         try:
-            kept = await self._open(link[0], user)
+            parsed = await self._open(link[0], user)
         except InputError:
             return None
-        if (blob := blob_in(child(kept.document.blocks, link[1]))) is None:
+        if (blob := blob_in(child(parsed.document.blocks, link[1]))) is None:
             return None
         return {"contents": [{"uri": uri, "mimeType": blob.mime_type, "blob": blob.data}]}
 
@@ -87,17 +142,17 @@ class ResultKeeper:
             )
         finally:
             if huge:
-                loop.call_later(KEEP_SECONDS + 1, self._huge.submit, self._recent.sweep)
+                loop.call_later(_CACHE_SECONDS + 1, self._huge.submit, self._cache.sweep)
 
     def _try_passing(self, raw: JsonObject) -> tuple[JsonObject | None, bool]:
         """What to pass on if nothing need be stored, and whether the result is huge."""
         if self._budget.admits(raw):
             return raw, False
-        if not is_light(raw, MEGABYTE // 2):
+        if not is_small(raw, MEGABYTE // 2):
             return None, True
-        return said_once(raw, self._budget), False
+        return without_duplicate(raw, self._budget), False
 
-    def _keep(self, raw: JsonObject, tool: Tool, user: str) -> Result:
+    def _store_and_shape(self, raw: JsonObject, tool: Tool, user: str) -> Result:
         try:
             body, size = pack(raw, int(self._settings.max_result_mb * MEGABYTE))
         except PastLimit as limit:
@@ -116,17 +171,17 @@ class ResultKeeper:
         expires = time.time() + self._settings.keep_hours * 3600
         stored = StoredResult(_new_handle(), user, about, body, expires)
         handle = stored.handle if self._put(stored) else None
-        kept = Kept(Document(raw, handle), settings, self._page(handle, about), expires)
-        page = replace(kept.page, first=True, is_error=raw.get("isError") is True)
+        parsed = _Parsed(Document(raw, handle), settings, self._page(handle, about), expires)
+        page = replace(parsed.page, first=True, is_error=raw.get("isError") is True)
         try:
-            return Result(shape(kept.document, settings, page), handle)
+            return Result(shape(parsed.document, settings, page), handle)
         except InputError:
             # The budget is too small even for the stamp and one item.
             where = f"Use read_result with result={handle}." if handle else "It is not stored."
             said = Result.of_text(f"The call ran. toolsift left out its result. {where}").raw
             return Result({**said, "isError": page.is_error}, handle)
         finally:
-            self._remember(user, kept)
+            self._remember(user, parsed)
 
     def _put(self, stored: StoredResult) -> bool:
         cap = int(self._settings.max_stored_mb * MEGABYTE)
@@ -139,13 +194,13 @@ class ResultKeeper:
             return False
         return True
 
-    def _remember(self, user: str, kept: Kept) -> None:
-        if kept.page.handle and kept.page.size > MEGABYTE:
-            self._recent.put((kept.page.handle, user), kept)
+    def _remember(self, user: str, parsed: _Parsed) -> None:
+        if parsed.page.handle and parsed.page.size > MEGABYTE:
+            self._cache.put((parsed.page.handle, user), parsed)
 
-    async def _open(self, handle: str, user: str) -> Kept:
-        if kept := self._recent.get((handle, user)):
-            return kept
+    async def _open(self, handle: str, user: str) -> _Parsed:
+        if parsed := self._cache.get((handle, user)):
+            return parsed
         stored = None
         if _HANDLE.fullmatch(handle):
             stored = await self._run(False, self._store.get_result, handle, user)
@@ -156,7 +211,7 @@ class ResultKeeper:
             )
         return await self._run(stored.about.get("size", 0) > MEGABYTE, self._load, stored)
 
-    def _load(self, stored: StoredResult) -> Kept:
+    def _load(self, stored: StoredResult) -> _Parsed:
         about = stored.about
         try:
             if stored.body is None or stored.expires <= time.time():
@@ -169,9 +224,9 @@ class ResultKeeper:
             ) from None
         settings = ToolResultSettings.model_construct(**about["view"])
         page = self._page(stored.handle, about)
-        kept = Kept(Document(raw, stored.handle), settings, page, stored.expires)
-        self._remember(stored.user, kept)
-        return kept
+        parsed = _Parsed(Document(raw, stored.handle), settings, page, stored.expires)
+        self._remember(stored.user, parsed)
+        return parsed
 
     def _page(self, handle: str | None, about: JsonObject) -> Page:
         return Page(handle, about["source"], about["collected"], about["size"], self._budget)
@@ -193,8 +248,8 @@ def _new_handle() -> str:
     return "r" + "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz234567") for _ in range(16))
 
 
-def _answer(kept: Kept, query: Query) -> JsonObject:
+def _answer(parsed: _Parsed, query: Query) -> JsonObject:
     try:
-        return Reader(kept.document, kept.settings, replace(kept.page, query=query)).answer()
+        return Reader(parsed.document, parsed.settings, replace(parsed.page, query=query)).answer()
     except (RecursionError, PastLimit):
         raise InputError("That is nested too deeply to go through. Read it with line=1.") from None
