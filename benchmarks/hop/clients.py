@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 import httptools
 
-from toolsift import protocol as wire
+from toolsift import protocol
 from toolsift.base.jsonvalue import decode, encode
 from toolsift.protocol import messages
 from toolsift.protocol.revisions import CAPABILITIES_KEY, VERSION_KEY
@@ -40,7 +40,7 @@ class StdioClient(Client):
     def __init__(self, revision, process):
         super().__init__(revision)
         self.process = process
-        self.wire = wire.Dispatcher(None, lambda method, params: None)
+        self.wire = protocol.Dispatcher(None, lambda method, params: None)
 
     async def request(self, method, params):
         return await self.wire.request(method, self.enveloped(params))
@@ -56,7 +56,7 @@ async def over_stdio(command, revision):
     os.close(there[0])
     os.close(back[1])
     client = StdioClient(revision, process)
-    pipes = wire.connect(client.wire, back[0], there[1])
+    pipes = protocol.connect(client.wire, back[0], there[1])
     try:
         await client.greet()
         yield client

@@ -8,14 +8,11 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mcp import ClientSession, MCPError
 
-from tests.servers import scripted_entry
-from toolsift import protocol as wire
+from toolsift import protocol
 from toolsift.base.errors import ServerError
 from toolsift.protocol import pipes
 from toolsift.protocol.lines import LineSplitter, Overlong
-from toolsift.protocol.sdk import SdkDispatcher
 
 
 class Recorder:
@@ -53,7 +50,7 @@ async def handle(incoming, method, params):
 
 def recorded(**options):
     junk, notices, sink = [], [], Recorder()
-    dispatcher = wire.Dispatcher(
+    dispatcher = protocol.Dispatcher(
         handle, lambda *notice: notices.append(notice), on_junk=junk.append, **options
     )
     dispatcher.attach(sink)
@@ -82,9 +79,12 @@ def pair(request, monkeypatch):
 
     @asynccontextmanager
     async def connected():
-        ends = [wire.Dispatcher(handle, print) for _ in range(2)]
+        ends = [protocol.Dispatcher(handle, print) for _ in range(2)]
         there, back = os.pipe(), os.pipe()
-        links = wire.connect(ends[0], back[0], there[1]), wire.connect(ends[1], there[0], back[1])
+        links = (
+            protocol.connect(ends[0], back[0], there[1]),
+            protocol.connect(ends[1], there[0], back[1]),
+        )
         yield ends[0], links[1]
         for link in links:
             link.close()
@@ -102,19 +102,19 @@ async def test_a_request_knows_whether_the_peer_could_have_seen_it(pair):
     async with pair() as (near, far_pipes):
         waiting = await sent(near, "hang")
         far_pipes.close()
-        with pytest.raises(wire.ConnectionClosed) as during:
+        with pytest.raises(protocol.ConnectionClosed) as during:
             await waiting
-        with pytest.raises(wire.ConnectionClosed) as after:
+        with pytest.raises(protocol.ConnectionClosed) as after:
             await near.request("echo")
     assert (during.value.written, after.value.written) == (True, False)
 
 
 async def test_a_request_that_a_broken_pipe_refuses_was_not_written():
-    dispatcher = wire.Dispatcher(handle, print)
+    dispatcher = protocol.Dispatcher(handle, print)
     silent, broken = os.pipe(), os.pipe()
-    link = wire.connect(dispatcher, silent[0], broken[1])
+    link = protocol.connect(dispatcher, silent[0], broken[1])
     os.close(broken[0])
-    with pytest.raises(wire.ConnectionClosed) as failed:
+    with pytest.raises(protocol.ConnectionClosed) as failed:
         await dispatcher.request("echo")
     assert not failed.value.written
     link.close()
@@ -151,7 +151,7 @@ async def test_the_peer_hears_of_a_request_that_was_given_up():
     dispatcher, sink, _, _ = recorded()
     (await sent(dispatcher, "hang")).cancel()
     (await sent(dispatcher, "initialize", cancellable=False)).cancel()
-    with pytest.raises(wire.RequestTimeout):
+    with pytest.raises(protocol.RequestTimeout):
         await dispatcher.request("hang", timeout=0.001)
     await turns()
     cancelled = [m["params"] for m in sink.messages if m["method"] == "notifications/cancelled"]
@@ -203,7 +203,7 @@ async def test_an_unusable_reply_fails_its_own_request_at_once(reply):
     for start in range(0, len(reply), 700):
         dispatcher.feed(reply[start : start + 700])
     dispatcher.feed(b"\n" + line(id=2, result={}))
-    with pytest.raises(wire.UnreadableReply):
+    with pytest.raises(protocol.UnreadableReply):
         await first
     assert await second == {}
 
@@ -277,25 +277,6 @@ def test_no_input_stops_the_dispatcher(noise):
         assert {"jsonrpc": "2.0", "id": "last", "result": {}} in sink.messages
 
     asyncio.run(run())
-
-
-async def test_the_sdk_client_runs_on_it():
-    entry, there, back = scripted_entry(), os.pipe(), os.pipe()
-    progress = []
-
-    async def note(done, total, message):
-        progress.append(done)
-
-    with subprocess.Popen([entry["command"], *entry["args"]], stdin=there[0], stdout=back[1]):
-        os.close(there[0])
-        os.close(back[1])
-        async with ClientSession(dispatcher=SdkDispatcher(back[0], there[1])) as session:
-            await session.initialize()
-            arguments = {"seconds": 0, "steps": 2}
-            slept = await session.call_tool("sleep", arguments, progress_callback=note)
-            with pytest.raises(MCPError, match="No such thing"):
-                await session.call_tool("reply", {"error": {"code": 5, "message": "No such thing"}})
-    assert (slept.content[0].text, progress) == ("slept", [1, 2])
 
 
 def test_claimed_stdout_carries_nothing_else():

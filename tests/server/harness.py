@@ -18,7 +18,7 @@ from mcp_types import jsonrpc_message_adapter
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import scripted_entry
-from toolsift import protocol as wire
+from toolsift import protocol
 from toolsift.config import Config
 from toolsift.server.access.keys import create_key
 from toolsift.server.address import Address
@@ -87,7 +87,9 @@ class Raw:
     def __init__(self, version, capabilities, answer):
         self.version, self.capabilities, self._answer = version, capabilities or {}, answer
         self.notices, self.asked = [], []
-        self.wire = wire.Dispatcher(self._on_request, lambda *notice: self.notices.append(notice))
+        self.wire = protocol.Dispatcher(
+            self._on_request, lambda *notice: self.notices.append(notice)
+        )
 
     async def _on_request(self, incoming, method, params):
         self.asked.append((method, params))
@@ -131,7 +133,7 @@ async def raw(served, version=LEGACY, capabilities=None, answer=None):
     version = {"legacy": LEGACY, "modern": MODERN}.get(version, version)
     async with _stdio_socket(served) as ours:
         client = Raw(version, capabilities, answer)
-        pipes = wire.connect(client.wire, os.dup(ours.fileno()), os.dup(ours.fileno()))
+        pipes = protocol.connect(client.wire, os.dup(ours.fileno()), os.dup(ours.fileno()))
         try:
             if version not in (MODERN, None):
                 hello = {"protocolVersion": version, "capabilities": client.capabilities}

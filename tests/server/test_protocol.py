@@ -9,22 +9,23 @@ from mcp_types import jsonrpc, methods, version
 
 from tests.server.harness import MODERN, envelope, gateway, raw, scripted
 from toolsift.base.errors import ServerError
-from toolsift.protocol import messages
-from toolsift.protocol import revisions as protocol
+from toolsift.protocol import messages, revisions
 
 
 def test_constants_are_the_sdks():
-    assert protocol.HANDSHAKE_VERSIONS == version.HANDSHAKE_PROTOCOL_VERSIONS
-    assert protocol.MODERN_VERSIONS == version.MODERN_PROTOCOL_VERSIONS
-    assert protocol.CACHEABLE == methods.CACHEABLE_METHODS
-    assert types.LoggingLevel.__args__ == protocol.LOG_LEVELS
-    assert protocol.VERSION_KEY == types.PROTOCOL_VERSION_META_KEY
-    assert protocol.CAPABILITIES_KEY == types.CLIENT_CAPABILITIES_META_KEY
-    assert protocol.LOG_LEVEL_KEY == types.LOG_LEVEL_META_KEY
-    assert protocol.SERVER_INFO_KEY == types.SERVER_INFO_META_KEY
-    assert protocol.MISSING_CAPABILITY == jsonrpc.MISSING_REQUIRED_CLIENT_CAPABILITY
-    assert protocol.UNSUPPORTED_VERSION == jsonrpc.UNSUPPORTED_PROTOCOL_VERSION
-    assert protocol.URL_ELICITATION_REQUIRED == jsonrpc.URL_ELICITATION_REQUIRED
+    assert revisions.LEGACY_VERSIONS == version.HANDSHAKE_PROTOCOL_VERSIONS
+    assert revisions.MODERN_VERSIONS == version.MODERN_PROTOCOL_VERSIONS
+    assert revisions.CACHEABLE == methods.CACHEABLE_METHODS
+    assert types.LoggingLevel.__args__ == revisions.LOG_LEVELS
+    assert revisions.VERSION_KEY == types.PROTOCOL_VERSION_META_KEY
+    assert revisions.CAPABILITIES_KEY == types.CLIENT_CAPABILITIES_META_KEY
+    assert revisions.LOG_LEVEL_KEY == types.LOG_LEVEL_META_KEY
+    assert revisions.SERVER_INFO_KEY == types.SERVER_INFO_META_KEY
+    assert revisions.MISSING_CAPABILITY == jsonrpc.MISSING_REQUIRED_CLIENT_CAPABILITY
+    assert revisions.UNSUPPORTED_VERSION == jsonrpc.UNSUPPORTED_PROTOCOL_VERSION
+    assert revisions.URL_ELICITATION_REQUIRED == jsonrpc.URL_ELICITATION_REQUIRED
+    assert revisions.CLIENT_INFO_KEY == types.CLIENT_INFO_META_KEY
+    assert revisions.HEADER_MISMATCH == jsonrpc.HEADER_MISMATCH
     codes = {name: code for name, code in vars(messages).items() if name.isupper()}
     assert len(codes) == 7 and codes.items() <= vars(jsonrpc).items()
 
@@ -32,8 +33,8 @@ def test_constants_are_the_sdks():
 ENVELOPES = st.fixed_dictionaries(
     {},
     optional={
-        protocol.VERSION_KEY: st.sampled_from([MODERN, "2025-11-25", "2099-01-01", None, 7, []]),
-        protocol.CAPABILITIES_KEY: st.sampled_from([{}, {"roots": {}}]),
+        revisions.VERSION_KEY: st.sampled_from([MODERN, "2025-11-25", "2099-01-01", None, 7, []]),
+        revisions.CAPABILITIES_KEY: st.sampled_from([{}, {"roots": {}}]),
     },
 )
 
@@ -43,11 +44,11 @@ def test_an_envelope_is_judged_as_the_sdk_judges_it(meta):
     verdict = classify_inbound_request({"method": "tools/list", "params": {"_meta": meta}})
     if isinstance(verdict, InboundLadderRejection):
         with pytest.raises(ServerError) as raised:
-            protocol.client_of_envelope({"_meta": meta})
+            revisions.client_of_envelope({"_meta": meta})
         assert (raised.value.code, raised.value.data) == (verdict.code, verdict.data)
     else:
-        client = protocol.client_of_envelope({"_meta": meta})
-        assert client == protocol.Client(verdict.protocol_version, verdict.client_capabilities)
+        client = revisions.client_of_envelope({"_meta": meta})
+        assert client == revisions.Client(verdict.protocol_version, verdict.client_capabilities)
 
 
 @pytest.mark.parametrize("revision", version.KNOWN_PROTOCOL_VERSIONS)
@@ -100,7 +101,7 @@ async def test_a_connection_is_strict_about_order_and_recovers():
         assert await client.request("ping") == {}
         assert await code_of(client, "tools/list") == -32602
         assert await code_of(client, "initialize") == -32602
-        future = {"_meta": {**envelope(), protocol.VERSION_KEY: "2099-01-01"}}
+        future = {"_meta": {**envelope(), revisions.VERSION_KEY: "2099-01-01"}}
         assert await code_of(client, "server/discover", future) == -32022
         # A client that has given up on a slow probe falls back on the same connection.
         await client.request("server/discover", {"_meta": envelope()})

@@ -1,4 +1,4 @@
-"""JSON-RPC over pipes, on plain dicts, for the gateway's stdio and for child servers."""
+"""MCP's messages and framing on plain dicts, for hosts and upstream servers alike."""
 
 from toolsift.protocol.dispatcher import Dispatcher, Incoming
 from toolsift.protocol.messages import ConnectionClosed, RequestTimeout, UnreadableReply

@@ -1,4 +1,7 @@
-"""What differs between protocol revisions, as pure functions.
+"""What differs between protocol revisions, for both sides, as pure functions.
+
+A legacy revision opens with `initialize` and keeps a session. A modern one has no session: each
+request names its revision and capabilities in `_meta`, its envelope.
 
 The SDK takes a second to import, so the few rules that the first answers need are restated here.
 Tests hold each of them to the SDK's own.
@@ -12,16 +15,18 @@ from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.protocol.messages import INVALID_PARAMS
 
-HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN_VERSIONS = ("2026-07-28",)
 
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+CLIENT_INFO_KEY = "io.modelcontextprotocol/clientInfo"
 LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 RESOURCE_NOT_FOUND = -32002
+HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
 URL_ELICITATION_REQUIRED = -32042
@@ -48,11 +53,12 @@ CAPABILITIES = {
     "logging": {},
 }
 
-_ASKED_WITH = {
+QUESTIONS = {
     "elicitation/create": "elicitation",
     "sampling/createMessage": "sampling",
     "roots/list": "roots",
 }
+"""What a server may ask a client, and the client capability that each needs."""
 _FEATURES = {
     "elicitation": ("form", "url"),
     "sampling": ("context", "tools"),
@@ -63,7 +69,7 @@ _BLOCK_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 
 @dataclass(slots=True)
 class Client:
-    """What a client has declared: once in the older era, with each request in the newer."""
+    """What a client has declared: once if it is legacy, with each request if it is modern."""
 
     version: str
     capabilities: JsonObject
@@ -75,7 +81,7 @@ class Client:
 
     def supports(self, method: str, params: JsonObject) -> bool:
         """Whether it has declared that it takes this request."""
-        declared = self.capabilities.get(_ASKED_WITH.get(method, ""))
+        declared = self.capabilities.get(QUESTIONS.get(method, ""))
         if declared is None:
             return False
         if method == "elicitation/create":
@@ -111,7 +117,7 @@ def client_of_handshake(params: JsonObject) -> Client:
     offered = params.get("protocolVersion")
     if not isinstance(offered, str):
         raise ServerError(INVALID_PARAMS, "initialize needs a protocolVersion")
-    version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+    version = offered if offered in LEGACY_VERSIONS else LEGACY_VERSIONS[-1]
     return Client(version, relayed_capabilities(params.get("capabilities")))
 
 
@@ -145,7 +151,7 @@ def text_param(params: JsonObject, name: str) -> str:
 
 
 def modern_result(method: str, result: JsonObject) -> JsonObject:
-    """The result with the fields that the newer era asks of each."""
+    """The result with the fields that the modern era asks of each."""
     meta = {**as_object(result.get("_meta")), SERVER_INFO_KEY: SERVER_INFO}
     stamped = {"resultType": "complete", **result, "_meta": meta}
     if method in CACHEABLE and stamped["resultType"] == "complete":
@@ -164,7 +170,7 @@ def tool_result(result: JsonObject, version: str) -> JsonObject:
         return result
     if "structuredContent" in result and not isinstance(structured, dict):
         result = {**result, "structuredContent": {"result": structured}}
-    if version < HANDSHAKE_VERSIONS[-2]:
+    if version < LEGACY_VERSIONS[-2]:
         result = {**result, "content": [content_block(block, version) for block in content]}
     return result
 

@@ -5,11 +5,11 @@ import os
 import stat
 from contextlib import suppress
 
-from toolsift import protocol as wire
+from toolsift import protocol
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import ServerError, ToolsiftError
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.protocol import revisions as protocol
+from toolsift.protocol import revisions
 from toolsift.protocol.messages import INVALID_PARAMS, INVALID_REQUEST
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import HostLink, Request
@@ -27,7 +27,7 @@ async def serve_stdio(gateway: Gateway, read_fd: int, write_fd: int) -> None:
     from_file = stat.S_ISREG(os.fstat(read_fd).st_mode)
     connection = _Connection(gateway)
     dispatcher = connection.dispatcher
-    pipes = wire.connect(dispatcher, read_fd, write_fd)
+    pipes = protocol.connect(dispatcher, read_fd, write_fd)
     try:
         await dispatcher.wait_closed()
         gateway.end_streams()
@@ -43,7 +43,7 @@ async def serve_stdio(gateway: Gateway, read_fd: int, write_fd: int) -> None:
 class _Connection:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self.dispatcher = wire.Dispatcher(
+        self.dispatcher = protocol.Dispatcher(
             self._answer, self._notice, answer_junk=True, max_line_bytes=MAX_REQUEST_BYTES
         )
         self._session: Listener | None = None
@@ -53,18 +53,20 @@ class _Connection:
         for chore in self._chores:
             chore.cancel()
 
-    async def _answer(self, incoming: wire.Incoming, method: str, params: JsonObject) -> JsonObject:
+    async def _answer(
+        self, incoming: protocol.Incoming, method: str, params: JsonObject
+    ) -> JsonObject:
         if method == "initialize":
             return self._initialize(params)
-        session = None if protocol.has_envelope(params) else self._session
+        session = None if revisions.has_envelope(params) else self._session
         if session is not None:
             client = session.client
-        elif protocol.has_envelope(params) or method == "server/discover":
-            client = protocol.client_of_envelope(params)
+        elif revisions.has_envelope(params) or method == "server/discover":
+            client = revisions.client_of_envelope(params)
         elif method == "ping":
             return {}
         else:
-            why = f"Send initialize first, or name the revision in _meta as {protocol.VERSION_KEY}"
+            why = f"Send initialize first, or name the revision in _meta as {revisions.VERSION_KEY}"
             raise ServerError(INVALID_PARAMS, why)
         request = Request(incoming.request_id, method, params, client, self.dispatcher, LOCAL)
         return await self._gateway.answer(request, session)
@@ -72,7 +74,7 @@ class _Connection:
     def _initialize(self, params: JsonObject) -> JsonObject:
         if self._session is not None:
             raise ServerError(INVALID_REQUEST, "This connection is already initialized")
-        client = protocol.client_of_handshake(params)
+        client = revisions.client_of_handshake(params)
         self._gateway.set_sole_host(HostLink(Request(0, "", {}, client, self.dispatcher, LOCAL)))
         self._session = Listener(client, LOCAL, self.dispatcher.notify)
         self._gateway.notices.add(self._session)

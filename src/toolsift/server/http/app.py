@@ -5,12 +5,11 @@ import time
 from typing import Any
 
 from mcp.shared import inbound
-from mcp_types.jsonrpc import HEADER_MISMATCH
 
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.protocol import messages
-from toolsift.protocol import revisions as protocol
+from toolsift.protocol import messages, revisions
+from toolsift.protocol.revisions import HEADER_MISMATCH
 from toolsift.server.access.limits import Limiter, OverLimit
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request
@@ -80,7 +79,7 @@ class McpApp:
     async def _post(self, visit: Visit, message: Any) -> None:
         single = as_object(message)
         if _names_modern(visit) or (
-            protocol.has_envelope(single.get("params") or {}) and single["method"] != "initialize"
+            revisions.has_envelope(single.get("params") or {}) and single["method"] != "initialize"
         ):
             await self._post_modern(visit, single)
         elif single.get("method") == "initialize" and "id" in single:
@@ -101,7 +100,7 @@ class McpApp:
         if method == _LISTEN and not visit.takes_events:
             raise HttpRefusal(406, "Accept must allow text/event-stream", message["id"])
         try:
-            client = protocol.client_of_envelope(params)
+            client = revisions.client_of_envelope(params)
         except ServerError as error:
             raise HttpRefusal(400, error, message["id"]) from None
         exchange = visit.exchange()
@@ -129,7 +128,7 @@ class McpApp:
     async def _initialize(self, visit: Visit, message: JsonObject) -> None:
         started = time.perf_counter()
         try:
-            client = protocol.client_of_handshake(message.get("params") or {})
+            client = revisions.client_of_handshake(message.get("params") or {})
         except ServerError as error:
             raise HttpRefusal(400, error, message["id"]) from None
         token = await self._sessions.start(client, visit.identity)
@@ -264,7 +263,7 @@ def _places(visit: Visit, message: Any) -> tuple[int, int]:
 def _names_modern(visit: Visit) -> bool:
     """An unknown revision goes the newer way too, which answers with the known ones."""
     version = visit.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
-    return version is not None and version not in protocol.HANDSHAKE_VERSIONS
+    return version is not None and version not in revisions.LEGACY_VERSIONS
 
 
 def _refuse_if(verdict: object, request_id: object) -> None:

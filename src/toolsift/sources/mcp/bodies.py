@@ -44,7 +44,7 @@ async def read_body(response: httpx2.Response) -> bytes:
 
 
 class Leash:
-    """Closes the reply stream of an abandoned call, which an older server may hold for ever."""
+    """Closes the reply stream of an abandoned call, which a legacy server may hold for ever."""
 
     def __init__(self, call: Call | None) -> None:
         self._scope: anyio.CancelScope | None = None

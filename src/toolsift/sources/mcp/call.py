@@ -9,8 +9,8 @@ from collections.abc import Callable
 from toolsift.base.caller import Caller, Host
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
+from toolsift.protocol.revisions import LOG_LEVELS
 
-LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _MAX_WAITING_NOTICES = 1000
 _FLUSH_SECONDS = 5
 _LONGEST_CALL_SECONDS = 3600

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Collection
 
 from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol.revisions import SUBSCRIPTION_KEY
 from toolsift.sources.mcp.connection import Connection
-from toolsift.sources.mcp.handshake import META
 from toolsift.sources.mcp.listing import METHODS
 from toolsift.sources.mcp.waiting import within
 
@@ -59,7 +59,7 @@ class Changes:
         watched = str(uris[0]) if isinstance(uris, list) and uris else None
         if (stream := self._streams.get(watched)) is None:
             return
-        stream.id = as_object(params.get("_meta")).get(f"{META}subscriptionId")
+        stream.id = as_object(params.get("_meta")).get(SUBSCRIPTION_KEY)
         stream.answered.set()
         if watched is None:
             stream.tells_of_tools |= honoured.get("toolsListChanged") is True

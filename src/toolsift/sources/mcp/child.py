@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from toolsift import protocol as wire
+from toolsift import protocol
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.pipes import Pipes
@@ -32,7 +32,7 @@ class Child:
     def __init__(self, settings: ServerSettings, relay: Relay) -> None:
         self.revision = ""
         self._settings = settings
-        self._dispatcher = wire.Dispatcher(
+        self._dispatcher = protocol.Dispatcher(
             lambda _, method, params: relay.answer(method, params),
             relay.notice,
             on_junk=lambda line: self._keep(f"[stdout] {line}\n".encode(errors="replace")),
@@ -68,7 +68,7 @@ class Child:
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or error
             raise Unreachable(f"{program} could not be run ({why}). Check its entry") from None
-        self._running = family, wire.connect(self._dispatcher, stdout, stdin)
+        self._running = family, protocol.connect(self._dispatcher, stdout, stdin)
         _in_thread(lambda: self._drain(stderr), self._stderr_ended.set)
         _in_thread(lambda: self._wait(family), self._on_exit)
 
@@ -93,7 +93,7 @@ class Child:
         self, method: str, params: JsonObject, call: Call | None = None
     ) -> JsonObject:
         if self._exit_code is not None:
-            raise wire.ConnectionClosed(written=False)
+            raise protocol.ConnectionClosed(written=False)
         return await self._dispatcher.request(method, params, cancellable=is_cancellable(method))
 
     async def notify(self, method: str) -> None:

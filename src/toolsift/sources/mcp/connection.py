@@ -8,10 +8,18 @@ from toolsift.base.caller import Host
 from toolsift.base.errors import CannotAsk, ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol import ConnectionClosed, RequestTimeout, UnreadableReply
-from toolsift.sources.mcp.call import LOG_LEVELS, Call, severity
+from toolsift.protocol.revisions import (
+    LOG_LEVEL_KEY,
+    LOG_LEVELS,
+    MODERN_VERSIONS,
+    QUESTIONS,
+    SERVER_INFO_KEY,
+    SUBSCRIPTION_KEY,
+)
+from toolsift.sources.mcp.call import Call, severity
 from toolsift.sources.mcp.channel import Channel, Unreachable
-from toolsift.sources.mcp.handshake import META, MODERN_REVISION, Greeting, envelope
-from toolsift.sources.mcp.relay import MAX_OPEN_QUESTIONS, QUESTIONS, Relay
+from toolsift.sources.mcp.handshake import Greeting, envelope
+from toolsift.sources.mcp.relay import MAX_OPEN_QUESTIONS, Relay
 
 MAX_QUESTION_ROUNDS = 32
 _BUSY_PAUSE_SECONDS = 0.1
@@ -35,8 +43,8 @@ def without_era(result: JsonObject) -> JsonObject:
     for field in ("resultType", "ttlMs", "cacheScope"):
         result.pop(field, None)
     if isinstance(meta := result.get("_meta"), dict):
-        meta.pop(f"{META}serverInfo", None)
-        meta.pop(f"{META}subscriptionId", None)
+        meta.pop(SERVER_INFO_KEY, None)
+        meta.pop(SUBSCRIPTION_KEY, None)
         if not meta:
             del result["_meta"]
     return result
@@ -47,7 +55,7 @@ class Connection:
         self.channel = channel
         self.relay = relay
         self.greeting = greeting
-        self.modern = greeting.revision == MODERN_REVISION
+        self.modern = greeting.revision in MODERN_VERSIONS
         self._log_severity = len(LOG_LEVELS) if "logging" in greeting.capabilities else 0
 
     async def send(self, method: str, params: JsonObject | None = None) -> JsonObject:
@@ -66,7 +74,7 @@ class Connection:
         if self.modern:
             meta |= envelope(capabilities_of(host))
             if level is not None:
-                meta[f"{META}logLevel"] = level
+                meta[LOG_LEVEL_KEY] = level
         elif level is not None and severity(level) < self._log_severity:
             await self._set_log_level(level)
         try:
@@ -78,7 +86,7 @@ class Connection:
         return without_era(result)
 
     async def _set_log_level(self, level: str) -> None:
-        """An older server has one level for everyone, so it gets the lowest that anyone wants."""
+        """A legacy server has one level for everyone, so it gets the lowest that anyone wants."""
         self._log_severity = severity(level)
         with suppress(SourceError, TimeoutError):
             async with asyncio.timeout(_SET_LEVEL_SECONDS):

@@ -18,7 +18,7 @@ from toolsift.sources.mcp.handshake import Greeting, WrongRevision
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.waiting import import_with_sdk
 
-# An older server is told once, and its callers may not have come yet. What a caller turns out to
+# A legacy server is told once, and its callers may not have come yet. What a caller turns out to
 # lack is refused when the server asks for it.
 _ANY_HOST: JsonObject = {
     "elicitation": {"form": {}, "url": {}},
@@ -80,7 +80,7 @@ class Dial:
         if era != "auto":
             return await self._try(Route(transport, era))
         if transport != "sse":
-            with suppress(_Died):  # The probe is fatal to some older servers.
+            with suppress(_Died):  # The probe is fatal to some legacy servers.
                 return await self._try(Route(transport, "auto"))
         return await self._try(Route(transport, "legacy"))
 

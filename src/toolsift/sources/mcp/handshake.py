@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 
-from toolsift import __version__
 from toolsift.base.errors import SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.protocol.revisions import (
+    CAPABILITIES_KEY,
+    CLIENT_INFO_KEY,
+    LEGACY_VERSIONS,
+    MODERN_VERSIONS,
+    SERVER_INFO,
+    SERVER_INFO_KEY,
+    VERSION_KEY,
+)
 from toolsift.sources.mcp.channel import Channel
-
-LEGACY_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-MODERN_REVISION = "2026-07-28"
-
-META = "io.modelcontextprotocol/"
-_CLIENT = {"name": "toolsift", "version": __version__}
 
 
 class WrongRevision(SourceError):
@@ -29,7 +31,7 @@ class Greeting:
 
     @classmethod
     def of(cls, revision: str, reply: JsonObject) -> "Greeting":
-        info = as_object(reply.get("_meta")).get(f"{META}serverInfo") or reply.get("serverInfo")
+        info = as_object(reply.get("_meta")).get(SERVER_INFO_KEY) or reply.get("serverInfo")
         instructions = reply.get("instructions")
         return cls(
             revision,
@@ -42,21 +44,21 @@ class Greeting:
 def envelope(capabilities: JsonObject) -> JsonObject:
     """The `_meta` of a modern request."""
     return {
-        f"{META}protocolVersion": MODERN_REVISION,
-        f"{META}clientInfo": _CLIENT,
-        f"{META}clientCapabilities": capabilities,
+        VERSION_KEY: MODERN_VERSIONS[-1],
+        CLIENT_INFO_KEY: SERVER_INFO,
+        CAPABILITIES_KEY: capabilities,
     }
 
 
 async def initialize(channel: Channel, capabilities: JsonObject) -> Greeting:
     offer = {
-        "protocolVersion": LEGACY_REVISIONS[-1],
+        "protocolVersion": LEGACY_VERSIONS[-1],
         "capabilities": capabilities,
-        "clientInfo": _CLIENT,
+        "clientInfo": SERVER_INFO,
     }
     reply = await channel.request("initialize", offer)
     revision = reply.get("protocolVersion")
-    if revision not in LEGACY_REVISIONS:
+    if revision not in LEGACY_VERSIONS:
         raise _unknown(revision)
     channel.revision = revision
     await channel.notify("notifications/initialized")
@@ -69,14 +71,14 @@ async def send_probe(channel: Channel) -> JsonObject:
 
 def adopt(channel: Channel, discovered: JsonObject) -> Greeting:
     revisions = discovered.get("supportedVersions")
-    if not isinstance(revisions, list) or MODERN_REVISION not in revisions:
+    if not isinstance(revisions, list) or MODERN_VERSIONS[-1] not in revisions:
         raise _unknown(revisions)
-    channel.revision = MODERN_REVISION
-    return Greeting.of(MODERN_REVISION, discovered)
+    channel.revision = MODERN_VERSIONS[-1]
+    return Greeting.of(MODERN_VERSIONS[-1], discovered)
 
 
 def _unknown(revision: object) -> WrongRevision:
     return WrongRevision(
         f"it speaks protocol revision {revision!r:.80}, and toolsift speaks "
-        f"{LEGACY_REVISIONS[0]} to {MODERN_REVISION}. Update toolsift or the server"
+        f"{LEGACY_VERSIONS[0]} to {MODERN_VERSIONS[-1]}. Update toolsift or the server"
     )

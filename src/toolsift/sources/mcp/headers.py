@@ -6,13 +6,13 @@ from mcp.shared import inbound
 
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog import Tool
-from toolsift.sources.mcp.handshake import META
+from toolsift.protocol.revisions import VERSION_KEY
 
 
 def headers_for(
     method: str, params: JsonObject, revision: str, tool: Tool | None
 ) -> dict[str, str]:
-    modern = as_object(params.get("_meta")).get(f"{META}protocolVersion")
+    modern = as_object(params.get("_meta")).get(VERSION_KEY)
     if modern is None:
         return {inbound.MCP_PROTOCOL_VERSION_HEADER: revision} if revision else {}
     headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: modern, inbound.MCP_METHOD_HEADER: method}

@@ -62,7 +62,7 @@ class _Session:
         opening = asyncio.create_task(handshake.initialize(self._channel, self._capabilities))
         try:
             while not (await asyncio.wait([opening], timeout=self._deadline))[0]:
-                # Some older servers complain of the probe on stderr, and then never read again.
+                # Some legacy servers complain of the probe on stderr, and then never read again.
                 if not self._probes[0].done() and "server/discover" in self._channel.stderr:
                     raise ConnectionClosed(written=True)
             self.greeting = opening.result()

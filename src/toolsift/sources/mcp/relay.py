@@ -15,14 +15,8 @@ from toolsift.base.errors import CannotAsk, ServerError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
 from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
+from toolsift.protocol.revisions import QUESTIONS
 from toolsift.sources.mcp.call import Call
-
-QUESTIONS = {
-    "elicitation/create": "elicitation",
-    "sampling/createMessage": "sampling",
-    "roots/list": "roots",
-}
-"""The client capability that each needs."""
 
 MAX_OPEN_QUESTIONS = 256
 _MAX_PAGES_REMEMBERED = 1000
@@ -118,7 +112,7 @@ class Relay:
     async def answer(
         self, method: str, params: JsonObject, related: Call | None = None
     ) -> JsonObject:
-        """Answer a request from an older-era server. Raises `ServerError` to refuse it."""
+        """Answer a request from a legacy server. Raises `ServerError` to refuse it."""
         if method == "ping":
             return {}
         if method not in QUESTIONS:

@@ -15,6 +15,7 @@ from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import RequestTimeout
+from toolsift.protocol.revisions import HEADER_MISMATCH
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.cache import ListingCache
 from toolsift.sources.mcp.call import Call
@@ -31,7 +32,6 @@ _PASSED_ON = (
     "notifications/message",
     "notifications/elicitation/complete",
 )
-_HEADER_MISMATCH = -32020
 
 logger = logging.getLogger(__name__)
 
@@ -178,7 +178,7 @@ class McpSource(Source):
                 call = Call(caller, self._settings.timeout, tool)
                 return await link.connection.run(method, params, call)
             except ServerError as error:
-                if error.code == _HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
+                if error.code == HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
                     link.changes.notice("notifications/tools/list_changed", {})
                 raise self._masked(error) from None
             except SourceError as error:
@@ -246,7 +246,7 @@ class McpSource(Source):
             supervisor.subscriptions.add(uri)
 
     async def roots_changed(self) -> None:
-        """Tell a running older-era server. A modern one asks whenever it needs them."""
+        """Tell a running legacy server. A modern one asks whenever it needs them."""
         if (link := self._supervisor.link) is not None and not link.connection.modern:
             with suppress(SourceError):
                 await link.connection.channel.notify("notifications/roots/list_changed")

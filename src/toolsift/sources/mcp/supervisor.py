@@ -15,11 +15,11 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
+from toolsift.protocol.revisions import MODERN_VERSIONS
 from toolsift.sources.mcp import listing as lists
 from toolsift.sources.mcp.changes import Changes
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.dial import Dial, Route, explain
-from toolsift.sources.mcp.handshake import MODERN_REVISION
 from toolsift.sources.mcp.listing import Listing
 from toolsift.sources.mcp.relay import Relay
 from toolsift.sources.mcp.vault import Vault
@@ -131,7 +131,7 @@ class Supervisor:
             return Route("stdio", "legacy")
         if afresh or (known := self.listing) is None:
             return None
-        modern = known.greeting.revision == MODERN_REVISION
+        modern = known.greeting.revision in MODERN_VERSIONS
         return Route(known.transport, "modern" if modern else "legacy")
 
     async def _connect(self, afresh: bool) -> Link | Fault:
