@@ -19,11 +19,11 @@ from retrieval_sets import arguments
 from toolsift.agent.chat import Message, Reply
 from toolsift.authoring.evaluate.queries import read_queries
 from toolsift.authoring.rewrite.ablation import ablate
-from toolsift.authoring.rewrite.bench import Bench
-from toolsift.authoring.rewrite.brief import briefs_for
+from toolsift.authoring.rewrite.draft import gather_facts
+from toolsift.authoring.rewrite.entries import statuses
+from toolsift.authoring.rewrite.evaluator import Evaluator
 from toolsift.authoring.rewrite.file import OverlayFile
 from toolsift.authoring.rewrite.run import draft_into
-from toolsift.authoring.rewrite.status import statuses
 from toolsift.authoring.rewrite.verify import verify, with_verdict
 from toolsift.catalog import read_catalog
 from toolsift.config import Config
@@ -78,13 +78,13 @@ async def measure(case, data, store, folder):
     catalog, config = read_catalog(data / name / "catalog.json"), Config()
     path = folder / f"{name}-{author}.yaml"
     path.unlink(missing_ok=True)
-    file, briefs = OverlayFile(path), list(briefs_for(catalog, config, store).values())
-    await draft_into(file, briefs, MAX_TOKENS, ReplayedDrafts() if author == "model" else None)
+    file, facts = OverlayFile(path), list(gather_facts(catalog, config, store).values())
+    await draft_into(file, facts, MAX_TOKENS, ReplayedDrafts() if author == "model" else None)
     found = statuses(file.entries, catalog)
 
     dev, test = halves(read_queries(data / name / "queries.jsonl"))
-    bench = await Bench.open(catalog, config, store)
-    run = await ablate(bench, file.entries, test, mixes=None if author == "model" else ())
+    evaluator = await Evaluator.open(catalog, config, store)
+    run = await ablate(evaluator, file.entries, test, mixes=None if author == "model" else ())
     print(
         f"\n## {case}\n{len(catalog)} tools, {sum(s.gaps for s in found)} gaps, "
         f"{sum(s.unverified for s in found)} unverified, {sum(s.shortened for s in found)} cut. "
@@ -97,7 +97,7 @@ async def measure(case, data, store, folder):
     print_regressions(run)
 
     started = time.process_time()
-    verdicts = (await verify(bench, file.entries, file.entries.keys(), dev)).verdicts
+    verdicts = (await verify(evaluator, file.entries, file.entries.keys(), dev)).verdicts
     reasons = Counter(" ".join(v.rejected.split()[:3]) or "kept" for v in verdicts.values())
     harms = sum(count for reason, count in reasons.items() if reason.startswith("It harms"))
     others = {r: count for r, count in reasons.items() if not r.startswith("It harms")}
@@ -105,7 +105,7 @@ async def measure(case, data, store, folder):
     print({**others, "It harms": harms})
     if reasons["kept"]:
         kept = {name: with_verdict(file.entries[name], each) for name, each in verdicts.items()}
-        verified = await ablate(bench, kept, test, mixes=())
+        verified = await ablate(evaluator, kept, test, mixes=())
         print_row("full, verified", verified["variants"][-1])
         print_regressions(verified)
     (folder / f"{name}-{author}.json").write_text(json.dumps(run, indent=2))

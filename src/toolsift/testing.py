@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from toolsift.authoring.check import live, saved
-from toolsift.authoring.check.outcome import Outcome
+from toolsift.authoring.check import live
+from toolsift.authoring.check.outcome import Outcome, as_json
 from toolsift.authoring.check.workflow import Workflow, read_workflow
 from toolsift.authoring.report.check import as_text
 from toolsift.base.jsonvalue import JsonObject
@@ -21,7 +21,7 @@ def check(
     workflow: str | Path | Mapping[str, Any], config: str | Path | Config | None = None
 ) -> JsonObject:
     """The JSON report of a live check. It does not count for `policy.require_check`."""
-    return saved.as_json(_run(workflow, config))
+    return as_json(_run(workflow, config))
 
 
 def assert_check(
@@ -39,7 +39,7 @@ def assert_check(
             raise AssertionError(
                 f"Gate {verdict.gate} ({verdict.name}) {what}.\n\n{as_text(outcome)}"
             )
-    return saved.as_json(outcome)
+    return as_json(outcome)
 
 
 def _run(source: str | Path | Mapping[str, Any], config: str | Path | Config | None) -> Outcome:

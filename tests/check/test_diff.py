@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.check.publisher import tool, toolsift
-from toolsift.authoring.check.diff import compare
-from toolsift.authoring.check.schema_diff import breaks_callers, breaks_readers
+from toolsift.authoring.check.diff import breaks_callers, breaks_readers, compare
 from toolsift.catalog import Catalog, Server
 from toolsift.toolbox.validation import Validator
 

@@ -21,8 +21,8 @@ from tests.rewrite.kit import (
 )
 from tests.servers import scripted_entry
 from toolsift.authoring.lint.rule import example
-from toolsift.authoring.rewrite.brief import Brief
-from toolsift.authoring.rewrite.trace import Tracer
+from toolsift.authoring.rewrite.draft import ToolFacts
+from toolsift.authoring.rewrite.model import Tracer
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 
@@ -73,8 +73,8 @@ def test_the_budget_holds_and_what_is_cut_is_on_record(budget):
     ],
 )
 def test_a_sentence_is_sound_only_if_the_definition_says_it(section, sentence, sound):
-    brief = Brief(Tool.of("shop", FIND), neighbours=[Tool.of("shop", GET)])
-    assert Tracer(brief).supports(section, sentence) == sound
+    facts = ToolFacts(Tool.of("shop", FIND), neighbours=[Tool.of("shop", GET)])
+    assert Tracer(facts).supports(section, sentence) == sound
 
 
 def test_what_a_model_invents_is_marked_and_not_served(endpoint):

@@ -24,7 +24,7 @@ from toolsift.server.access.keys import create_key
 from toolsift.server.address import Address
 from toolsift.server.gateway import Gateway
 from toolsift.server.http import listen
-from toolsift.server.http.site import Site
+from toolsift.server.http.app import HttpApp
 from toolsift.server.stdio import serve_stdio
 from toolsift.toolbox import Toolbox
 
@@ -147,23 +147,25 @@ async def raw(served, version=LEGACY, capabilities=None, answer=None):
 
 @asynccontextmanager
 async def hosted(served):
+    """The app, and the task that a signal would cancel."""
     with Address.parse("127.0.0.1:0").listen() as listening:
-        site = Site(served, f"http://127.0.0.1:{listening.getsockname()[1]}/mcp")
-        serving = asyncio.create_task(listen.serve_http(site, listening))
+        app = HttpApp(served, f"http://127.0.0.1:{listening.getsockname()[1]}/mcp")
+        serving = asyncio.create_task(listen.serve_http(app, listening))
         try:
-            yield site
+            yield app, serving
         finally:
-            serving.cancel()
+            if not serving.cancelling():  # A second signal would cut the drain short.
+                serving.cancel()
             with suppress(asyncio.CancelledError):
                 await serving
-            await site.aclose()
+            await app.aclose()
 
 
 @asynccontextmanager
 async def http(served):
     """The URL of the gateway."""
-    async with hosted(served) as site:
-        yield site.url
+    async with hosted(served) as (app, _):
+        yield app.url
 
 
 def bearer(token):

@@ -19,7 +19,7 @@ from tests.server.harness import (
 )
 from toolsift.base.errors import StoreError
 from toolsift.cli.main import app
-from toolsift.server.access import keys, mirror, signin, verifiers
+from toolsift.server.access import cache, keys, signin, verifiers
 from toolsift.server.address import Address
 
 
@@ -27,7 +27,7 @@ from toolsift.server.address import Address
 def _quick(monkeypatch):
     monkeypatch.setattr(verifiers, "KEYS_READ_SECONDS", 0.01)
     monkeypatch.setattr(signin, "RECHECK_SECONDS", 0.01)
-    monkeypatch.setattr(mirror, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", 0.01)
 
 
 @pytest.fixture

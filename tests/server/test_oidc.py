@@ -26,9 +26,8 @@ from tests.server.harness import (
 )
 from tests.servers.authorization import AuthorizationServer
 from toolsift.config.sections.http import OidcSettings
-from toolsift.server.access import mirror, verifiers
-from toolsift.server.access.claims import caller_of, verified_claims
-from toolsift.server.access.refusals import Rejected
+from toolsift.server.access import Rejected, cache, verifiers
+from toolsift.server.access.verifiers import caller_of, verified_claims
 
 METADATA = "/.well-known/oauth-protected-resource"
 ONLY_OPS_WRITE = {
@@ -135,7 +134,7 @@ async def test_a_token_that_was_let_in_is_refused_once_it_expires(web, issuer, m
         token = bearer(issuer.issue(url, exp=int(time.time()) + 60))
         monkeypatch.setattr(verifiers, "CLOCK_SKEW_SECONDS", -120)  # Its memory of it is past.
         assert await web.status(url, **token) == 200
-        monkeypatch.setattr("toolsift.server.access.claims.CLOCK_SKEW_SECONDS", -120)
+        monkeypatch.setattr("toolsift.server.access.verifiers.CLOCK_SKEW_SECONDS", -120)
         assert await web.status(url, **token) == 401
 
 
@@ -171,7 +170,7 @@ async def test_a_withdrawn_key_stops_working(web, issuer, monkeypatch):
 
 
 async def test_an_outage_of_the_issuer_spoils_no_token(web, issuer, monkeypatch, caplog):
-    monkeypatch.setattr(mirror, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", 0.01)
     issuer.down = True
     async with protected(issuer, keys=True) as (served, url):
         token = bearer(issuer.issue(url))

@@ -32,7 +32,7 @@ from tests.servers import recorded
 from tests.servers.serving import Served
 from toolsift.base.errors import StoreError
 from toolsift.base.masking import Masker
-from toolsift.server.access import keys, mirror
+from toolsift.server.access import cache, keys
 from toolsift.server.operations import logs, readiness
 from toolsift.store import open_store
 
@@ -51,7 +51,7 @@ async def test_readiness_follows_the_store_and_not_a_failed_server(web, monkeypa
         raise StoreError("db.internal is down")
 
     monkeypatch.setattr(readiness, "STORE_PROBE_SECONDS", 0.01)
-    monkeypatch.setattr(mirror, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", 0.01)
     async with gateway({"gone": MISSING}, auth=KEYS) as served, http(served) as url:
         ready, ann = partial(probe, web, url, "/readyz"), key_for(served, "ann")
         await eventually(ready, (200, None))

@@ -24,7 +24,7 @@ from tests.server.harness import (
 )
 from tests.servers import recorded
 from toolsift.base.errors import ServerError
-from toolsift.server import rounds
+from toolsift.server import multi_round_trip
 
 ASKABLE = {"elicitation": {}}
 BLUE = {"action": "accept", "content": {"colour": "blue"}}
@@ -109,7 +109,7 @@ async def test_a_retry_resumes_the_parked_call_and_only_once(tmp_path):
 
 
 async def test_a_parked_call_that_nobody_resumes_is_cancelled(tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "ANSWER_SECONDS", 0.01)
+    monkeypatch.setattr(multi_round_trip, "ANSWER_SECONDS", 0.01)
     record = tmp_path / "record"
     async with (
         gateway({"box": scripted(record=record)}) as served,
@@ -122,7 +122,7 @@ async def test_a_parked_call_that_nobody_resumes_is_cancelled(tmp_path, monkeypa
 
 
 async def test_parked_calls_are_limited(monkeypatch):
-    monkeypatch.setattr(rounds, "MAX_PARKED_PER_USER", 1)
+    monkeypatch.setattr(multi_round_trip, "MAX_PARKED_PER_USER", 1)
     async with gateway({"box": scripted("modern")}) as served:  # noqa: SIM117
         async with raw(served, "modern", ASKABLE) as client:
             asking = await client.call("box__ask")
@@ -224,7 +224,7 @@ async def test_a_retry_on_another_replica_reaches_the_parked_call(tmp_path, monk
                 asking, orphan = await client.call("box__ask"), await client.call("box__ask")
                 result = await elsewhere.call("box__ask", **answering(asking, BLUE))
         assert json.loads(text_of(result)) == BLUE
-        monkeypatch.setattr(rounds, "HANDOVER_SECONDS", 0.01)
+        monkeypatch.setattr(multi_round_trip, "HANDOVER_SECONDS", 0.01)
         with pytest.raises(ServerError, match="outcome is unknown"):
             await elsewhere.call("box__ask", **answering(orphan, BLUE))
     assert len(recorded(record, "tools/call")) == 2

@@ -20,7 +20,7 @@ from toolsift.base.masking import Masker
 from toolsift.catalog import read_catalog
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.cli import common
-from toolsift.cli.live import warn_of_failures
+from toolsift.cli.calls import warn_of_failures
 from toolsift.cli.model_options import LoopOptions, with_loop_options
 from toolsift.text.clip import clip
 
@@ -67,7 +67,7 @@ def command(
         read_only=read_only,
     )
     view = _View(toolbox.masker, streams=not as_json, shows_steps=not quiet)
-    session = _Session(Agent(toolbox, model, **settings), view, _Trace(trace, loop, toolbox.masker))
+    session = _Chat(Agent(toolbox, model, **settings), view, _Trace(trace, loop, toolbox.masker))
     answer = asyncio.run(session.run(first, chat=chat))
     if as_json and answer:
         common.print_json({**toolbox.masker.known_in(answer.as_json()), "calls": view.calls})
@@ -147,7 +147,7 @@ class _View:
 
 
 @dataclass
-class _Session:
+class _Chat:
     agent: "Agent"
     view: _View
     trace: _Trace

@@ -9,8 +9,7 @@ from toolsift.base.caller import Caller, Confirmation
 from toolsift.catalog import Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.cli import common
-from toolsift.cli.arguments import Words, parse, typed
-from toolsift.cli.live import print_result
+from toolsift.cli.calls import Words, parse, print_result, typed
 from toolsift.protocol.result import Result
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,8 +16,8 @@ from toolsift.cli import common
 from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
 
 if TYPE_CHECKING:
+    from toolsift.authoring.check.live import Route
     from toolsift.authoring.check.outcome import Outcome
-    from toolsift.authoring.check.routes import Route
     from toolsift.authoring.check.workflow import Workflow
     from toolsift.config import Config
     from toolsift.toolbox import Toolbox
@@ -55,8 +54,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Test that an integration works, in five gates that write nothing."""
-    from toolsift.authoring.check.outcome import rejudge
-    from toolsift.authoring.check.saved import read_report
+    from toolsift.authoring.check.outcome import read_report, rejudge
     from toolsift.authoring.check.workflow import Workflow, read_workflow
 
     if rerun and (init or gateway or command or url):
@@ -64,8 +62,8 @@ def command(
     if init:
         settings = common.config_for(config, None, command, url)
         return _init(settings, Workflow(server=server), file or output, as_json)
-    _keep_apart(file, output or rerun, junit, html)
-    _keep_apart(rerun, junit, html)
+    common.refuse_overwrite([output, junit, html], inputs=[file])
+    common.refuse_overwrite([junit, html], inputs=[rerun])  # A rerun may replace its own report.
     workflow = read_workflow(file) if file else Workflow()
     if server or command or url:
         workflow = workflow.model_copy(update={"server": server})
@@ -78,13 +76,6 @@ def command(
     if not (file or rerun or as_json):
         common.say("For the rest, draft a workflow file: toolsift check --init workflow.yaml")
     raise typer.Exit(outcome.exit_code)
-
-
-def _keep_apart(*paths: Path | None) -> None:
-    files = [path for path in paths if path and (path.is_file() or not path.exists())]
-    for one, other in combinations(files, 2):
-        if one.resolve() == other.resolve():
-            raise InputError(f"The report would overwrite {one}. Choose another path.")
 
 
 def _live(
@@ -109,7 +100,7 @@ def _live(
 
 
 def _through_gateway(toolbox: "Toolbox") -> "Route":
-    from toolsift.authoring.check.routes import ThroughGateway
+    from toolsift.authoring.check.live import ThroughGateway
     from toolsift.server.tools import Tools
 
     return ThroughGateway(toolbox, partial(Tools(toolbox).call, caller=LOCAL))
@@ -135,10 +126,10 @@ def _init(config: "Config", workflow: "Workflow", path: Path | None, as_json: bo
 def _report(
     outcome: "Outcome", output: Path | None, junit: Path | None, html: Path | None, as_json: bool
 ) -> None:
-    from toolsift.authoring.check import saved
-    from toolsift.authoring.report import check as acceptance
+    from toolsift.authoring.check.outcome import as_json as report_of
+    from toolsift.authoring.report import check as check_report
 
-    report = saved.as_json(outcome) if as_json or output else {}
+    report = report_of(outcome) if as_json or output else {}
     try:
         _save(outcome, report, output, junit, html)  # First, as a closed pipe ends the printing.
     finally:
@@ -146,7 +137,7 @@ def _report(
             common.print_json(report)
         else:
             console = common.console()
-            for text, style in acceptance.styled_lines(outcome):
+            for text, style in check_report.styled_lines(outcome):
                 console.print(text, style=style or None, soft_wrap=True)
 
 
@@ -157,12 +148,12 @@ def _save(
     junit: Path | None,
     html: Path | None,
 ) -> None:
-    from toolsift.authoring.report import check as acceptance
+    from toolsift.authoring.report import check as check_report
 
     if output:
         write_file(output, json.dumps(report, indent=2) + "\n")
     if junit:
-        write_file(junit, acceptance.as_junit(outcome))
+        write_file(junit, check_report.as_junit(outcome))
     if html:
         from toolsift.authoring.report.page import Page, render
 

@@ -56,6 +56,15 @@ def open_toolbox(
     return Toolbox(config_for(config, catalog, command, url), catalog=saved, read_only=read_only)
 
 
+def refuse_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """No output may replace an input or another output. A device or a pipe may be shared."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken and (path.is_file() or not path.exists()):
+            raise InputError(f"The report would overwrite {path}. Choose another path.")
+        taken.add(path.resolve())
+
+
 def config_for(
     config: Path | None, catalog: Path | None, command: str | None = None, url: str | None = None
 ) -> "Config":

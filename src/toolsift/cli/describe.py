@@ -7,7 +7,7 @@ import typer
 
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
-from toolsift.cli.live import warn_of_failures
+from toolsift.cli.calls import warn_of_failures
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

@@ -42,9 +42,8 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Compare the original descriptions, each mix of components and the full rewrite."""
-    from toolsift.authoring.rewrite.ablation import ablate
-    from toolsift.authoring.rewrite.bench import Bench, open_judge
-    from toolsift.authoring.rewrite.mixes import parse_mix
+    from toolsift.authoring.rewrite.ablation import ablate, parse_mix
+    from toolsift.authoring.rewrite.evaluator import Evaluator, open_judge
     from toolsift.store import open_store
 
     mixes = [parse_mix(text) for text in mix] if mix else None
@@ -59,7 +58,7 @@ def command(
 
     async def measure() -> JsonObject:
         async with AsyncExitStack() as stack:
-            bench = await Bench.open(
+            evaluator = await Evaluator.open(
                 tools, stated, stack.enter_context(closing(open_store(stated.store)))
             )
             judge = None
@@ -67,17 +66,19 @@ def command(
                 opened = open_judge(loop.open_model(), loop.settings, replies)
                 judge = await stack.enter_async_context(opened)
             with common.progress("Measuring each variant"):
-                return await ablate(bench, entries, cases, mixes=mixes, judge=judge)
+                return await ablate(evaluator, entries, cases, mixes=mixes, judge=judge)
 
     run = asyncio.run(measure())
-    if run["stale"]:
-        common.warn(f"Stale, so not measured: {', '.join(run['stale'])}. Run `toolsift rewrite`.")
-    if as_json:
-        common.print_json(run)
-    else:
-        _show(run)
-    if output:
-        write_file(output, json.dumps(run, indent=2) + "\n")
+    try:
+        if output:  # First, as a closed pipe ends the printing.
+            write_file(output, json.dumps(run, indent=2) + "\n")
+    finally:
+        if stale := ", ".join(run["stale"]):
+            common.warn(f"Stale, so not measured: {stale}. Run `toolsift rewrite`.")
+        if as_json:
+            common.print_json(run)
+        else:
+            _show(run)
     raise typer.Exit(3 if run["stale"] else 0)
 
 

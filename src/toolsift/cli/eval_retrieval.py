@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolsift.authoring.evaluate.queries import Query, read_queries, with_catalog_names
-from toolsift.authoring.evaluate.retrieval import DEPTH, METRICS, Ranking, rank_all
-from toolsift.authoring.evaluate.retrieval_report import SHOWN, comparison, read_run, report
+from toolsift.authoring.evaluate.retrieval import (
+    DEPTH,
+    METRICS,
+    SHOWN,
+    Ranking,
+    comparison,
+    rank_all,
+    read_run,
+    report,
+)
 from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject

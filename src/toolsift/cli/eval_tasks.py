@@ -27,8 +27,7 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Run whole tasks on live servers, and check the answer and the final state. Writes do run."""
-    from toolsift.authoring.evaluate.tasks import evaluate_tasks
-    from toolsift.authoring.evaluate.tasks_file import read_tasks
+    from toolsift.authoring.evaluate.tasks import evaluate_tasks, read_tasks
 
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None

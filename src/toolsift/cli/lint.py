@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from toolsift.authoring.lint import Report
     from toolsift.authoring.lint.rule import Rule
     from toolsift.authoring.lint.run import Verdicts
-    from toolsift.authoring.report.places import Places
+    from toolsift.authoring.report.lint_ci import Places
     from toolsift.config import Config
 
 Format = Literal["text", "json", "sarif", "github"]
@@ -194,7 +194,7 @@ def _only(report: "Report", wanted: Catalog | None) -> "Report":
 
 
 def _places(catalog: Path | None, config: Path | None, tools: Catalog) -> "Places":
-    from toolsift.authoring.report.places import Places, places_in_config, places_in_snapshot
+    from toolsift.authoring.report.lint_ci import Places, places_in_config, places_in_snapshot
 
     if catalog and catalog.is_file():
         return places_in_snapshot(catalog, read_text(catalog), tools)
@@ -211,9 +211,8 @@ def _write(
     output: Path | None,
     everything: bool,
 ) -> None:
+    from toolsift.authoring.report.lint import json_lines, lint_json, lint_lines
     from toolsift.authoring.report.lint_ci import lint_github, lint_sarif
-    from toolsift.authoring.report.lint_json import json_lines, lint_json
-    from toolsift.authoring.report.lint_text import lint_lines
 
     if places and form == "github":
         text = lint_github(report, places)

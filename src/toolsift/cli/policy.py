@@ -11,7 +11,7 @@ from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
 from toolsift.catalog.nearest import nearest_names
 from toolsift.catalog.patterns import matches
-from toolsift.cli.arguments import Words, parse, typed
+from toolsift.cli.calls import Words, parse, typed
 from toolsift.cli.common import (
     CatalogOption,
     ConfigOption,

@@ -10,7 +10,7 @@ from toolsift.base.errors import ConfigError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.cli import common
-from toolsift.cli.live import print_result
+from toolsift.cli.calls import print_result
 from toolsift.protocol.result import Result
 
 

@@ -1,13 +1,12 @@
 """`toolsift report`"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
 from toolsift.catalog import Catalog
 from toolsift.catalog.overlay import read_overlays
@@ -46,7 +45,7 @@ def command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Write one HTML page: token costs, scores, confusable tools, rewrites, evals and checks."""
-    from toolsift.authoring.check.saved import read_report
+    from toolsift.authoring.check.outcome import read_report
     from toolsift.authoring.lint import choose_rules
     from toolsift.authoring.report.page import Page, render
     from toolsift.authoring.report.page.evals import read_evals
@@ -57,7 +56,8 @@ def command(
     with_tools = any((catalog, config, command, url, overlay, queries)) or not (evals or check)
     settings = common.config_for(config, catalog, command, url) if with_tools else Config()
     overlays = overlay or settings.overlays
-    _spare(output, [catalog, config, queries, *overlays, *(evals or ()), *(check or ())])
+    inputs = [catalog, config, queries, *overlays, *(evals or ()), *(check or ())]
+    common.refuse_overwrite([output], inputs)
     page = Page(
         "Tool report",
         evals=read_evals(evals) if evals else None,
@@ -77,12 +77,6 @@ def command(
     raise typer.Exit(3 if unlisted else 0)
 
 
-def _spare(output: Path, inputs: Iterable[Path | None]) -> None:
-    for path in filter(None, inputs):
-        if path.resolve() == output.resolve():
-            raise InputError(f"The report would overwrite {path}. Choose another --output.")
-
-
 def _with_tools(
     page: "Page",
     tools: Catalog,
@@ -95,13 +89,14 @@ def _with_tools(
     from toolsift.authoring.lint.rules.neighbours import confusable_tools
     from toolsift.authoring.report.page.inventory import inventory_of
     from toolsift.authoring.report.page.neighbours import neighbours_of
-    from toolsift.authoring.report.page.rewrites import reworded, rewrites_of
+    from toolsift.authoring.report.page.rewrites import rewrites_of
+    from toolsift.authoring.rewrite.entries import reworded_by, with_reworded
 
     tools = without_secrets(tools, config)
     inventory = inventory_of(tools, linted(tools, config, rules, queries), unlisted)
     page, after = replace(page, inventory=inventory), None
     if overlay is not None:
-        served = reworded(tools, overlay)
+        served = with_reworded(tools, reworded_by(overlay, tools))
         after = linted(served, config, rules, queries)
         page = replace(page, rewrites=rewrites_of(inventory, overlay, served, after))
     if confusable_tools in rules:

@@ -20,11 +20,11 @@ from toolsift.cli.model_options import BaseUrlOption, open_model
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel
     from toolsift.authoring.evaluate.queries import Query
-    from toolsift.authoring.rewrite.bench import Bench, Judge
-    from toolsift.authoring.rewrite.brief import Brief
+    from toolsift.authoring.rewrite.draft import ToolFacts
+    from toolsift.authoring.rewrite.entries import Status
+    from toolsift.authoring.rewrite.evaluator import Evaluator, Judge
     from toolsift.authoring.rewrite.file import OverlayFile
-    from toolsift.authoring.rewrite.status import Status
-    from toolsift.authoring.rewrite.verify import Verdict, Verification
+    from toolsift.authoring.rewrite.verify import EntryVerdict, Verification
     from toolsift.config import Config
 
 _DEFAULT_FILE = Path("overlay.yaml")
@@ -88,8 +88,8 @@ def command(
 ) -> None:
     """Write better descriptions to an overlay file that the gateway serves."""
     from toolsift.authoring.evaluate.queries import read_queries
+    from toolsift.authoring.rewrite.entries import statuses
     from toolsift.authoring.rewrite.file import OverlayFile
-    from toolsift.authoring.rewrite.status import statuses
 
     if not verify and (queries or split or judge):
         raise InputError("--queries, --split and --judge are for --verify. Add it.")
@@ -156,8 +156,8 @@ async def _rewrite(
     job: _Job, tools: Catalog, wanted: Catalog
 ) -> "tuple[list[str], Verification | None]":
     from toolsift.authoring.evaluate.queries import with_catalog_names
-    from toolsift.authoring.rewrite.bench import Bench, open_judge
-    from toolsift.authoring.rewrite.brief import briefs_for
+    from toolsift.authoring.rewrite.draft import gather_facts
+    from toolsift.authoring.rewrite.evaluator import Evaluator, open_judge
     from toolsift.authoring.rewrite.run import draft_into, is_due
     from toolsift.store import open_store
 
@@ -169,37 +169,46 @@ async def _rewrite(
         if job.judge:
             chat, settings = open_model(job.judge, job.base_url), {"constrained": job.constrained}
             judge = await stack.enter_async_context(open_judge(chat, settings))
-        bench = await Bench.open(tools, job.config, store) if job.verify else None
-        if bench and job.queries:
-            with_catalog_names(job.queries, bench.shown({}))  # Fails before any draft is paid for.
+        evaluator = await Evaluator.open(tools, job.config, store) if job.verify else None
+        if evaluator and job.queries:
+            with_catalog_names(
+                job.queries, evaluator.shown({})
+            )  # Fails before any draft is paid for.
         with common.progress(f"Reading {len(tools):,} tools"):
-            briefs = briefs_for(tools, job.config, store)
-        chosen = [briefs[tool.name] for tool in wanted]
-        due = sum(is_due(brief, job.file.entries.get(brief.tool.name), model) for brief in chosen)
+            all_facts = gather_facts(tools, job.config, store)
+        chosen = [all_facts[tool.name] for tool in wanted]
+        due = sum(is_due(facts, job.file.entries.get(facts.tool.name), model) for facts in chosen)
         with common.progress("Drafting", due if model else None) as advance:
             failed = await draft_into(job.file, chosen, job.max_tokens, model, advance)
-        if bench is None:
+        if evaluator is None:
             return failed, None
         queries = job.queries or []
         if model and not queries:
-            queries = await _probes(model, chosen, briefs, bench)
-        return failed, await _verify(job, bench, wanted, queries, judge)
+            queries = await _probes(model, chosen, all_facts, evaluator)
+        return failed, await _verify(job, evaluator, wanted, queries, judge)
 
 
 async def _probes(
-    model: "ChatModel", chosen: "list[Brief]", briefs: "dict[str, Brief]", bench: "Bench"
+    model: "ChatModel",
+    chosen: "list[ToolFacts]",
+    all_facts: "dict[str, ToolFacts]",
+    evaluator: "Evaluator",
 ) -> "list[Query]":
     from toolsift.authoring.rewrite.model import probes
 
     names = dict.fromkeys(tool.name for b in chosen for tool in (b.tool, *b.neighbours))
-    shown = bench.shown({})
-    asked = [briefs[name] for name in names if shown.get(name)]
+    shown = evaluator.shown({})
+    asked = [all_facts[name] for name in names if shown.get(name)]
     with common.progress("Writing test queries", len(asked)) as advance:
         return await probes(model, asked, advance)
 
 
 async def _verify(
-    job: _Job, bench: "Bench", wanted: Catalog, queries: "list[Query]", judge: "Judge | None"
+    job: _Job,
+    evaluator: "Evaluator",
+    wanted: Catalog,
+    queries: "list[Query]",
+    judge: "Judge | None",
 ) -> "Verification":
     from toolsift.authoring.rewrite.verify import verify, with_verdict
 
@@ -207,9 +216,9 @@ async def _verify(
     overlay = read_overlays(others) | job.file.entries
     names = {tool.name for tool in wanted}
     with common.progress("Trying each entry"):
-        verified = await verify(bench, overlay, names, queries, judge=judge)
+        verified = await verify(evaluator, overlay, names, queries, judge=judge)
 
-    def judged(verdict: "Verdict", entry: Rewording | None) -> Rewording | None:
+    def judged(verdict: "EntryVerdict", entry: Rewording | None) -> Rewording | None:
         return entry and with_verdict(entry, verdict)
 
     job.file.update({name: partial(judged, each) for name, each in verified.verdicts.items()})

@@ -8,7 +8,7 @@ import typer
 from toolsift.base.errors import SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
-from toolsift.cli.live import failed_servers, warn_of_failures
+from toolsift.cli.calls import failed_servers, warn_of_failures
 
 if TYPE_CHECKING:
     from toolsift.search.hits import Hit, Hits

@@ -12,7 +12,7 @@ from toolsift.base.files import write_file
 from toolsift.catalog import Catalog
 from toolsift.catalog.snapshot import snapshot_of
 from toolsift.cli import common
-from toolsift.cli.live import failed_servers
+from toolsift.cli.calls import failed_servers
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox

@@ -1,9 +1,10 @@
-"""The address that `--http` names."""
+"""The address that `--http` names, and who could reach the gateway there."""
 
 import socket
 from dataclasses import dataclass
 
-from toolsift.base.errors import InputError
+from toolsift.base.errors import ConfigError, InputError
+from toolsift.config import Config
 from toolsift.config.sections.http import is_loopback
 
 
@@ -39,3 +40,19 @@ class Address:
     @property
     def _bare_host(self) -> str:
         return self.host.removeprefix("[").removesuffix("]")
+
+
+def check_exposure(config: Config, address: Address) -> None:
+    auth = config.auth
+    if not address.is_loopback and not auth.enabled:
+        raise ConfigError(
+            f"{address.host} is not a loopback address, and the gateway has no sign-in. "
+            f"Set auth.keys or auth.oidc in the config, or use --http 127.0.0.1:{address.port}."
+        )
+    if not address.is_loopback and auth.oidc and not config.http.public_url:
+        raise ConfigError(
+            "auth.oidc needs http.public_url, the URL at which clients reach the gateway: "
+            "they ask the issuer for a token for that URL."
+        )
+    if auth.enabled and (problems := config.policy.bare_users()):
+        raise ConfigError(problems[0])

@@ -12,9 +12,9 @@ from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 from toolsift.protocol.revisions import Client, text_param
 from toolsift.server.host import HostLink, Request
+from toolsift.server.multi_round_trip import MultiRoundTrips
 from toolsift.server.notices import LISTS, MAX_SUBSCRIPTIONS, Listener, Notices
 from toolsift.server.passthrough import Kind, PassThrough
-from toolsift.server.rounds import Rounds
 from toolsift.server.sealing import Sealer
 from toolsift.server.tools import Tools
 from toolsift.sources.source import told_to
@@ -109,7 +109,7 @@ class Gateway:
     def __init__(self, toolbox: Toolbox, *, replicated: bool = False) -> None:
         self.sealer = Sealer(lambda: self.toolbox.store)
         self.notices = Notices()
-        self._rounds = Rounds(self.sealer, replicated=replicated)
+        self._rounds = MultiRoundTrips(self.sealer, replicated=replicated)
         self._ending = asyncio.Event()
         self._warming: asyncio.TimerHandle | None = None
         self._sole_host: Host | None = None

@@ -57,7 +57,7 @@ def _readers(seen: Observation) -> list[Tool]:
 
 
 def _invoke(seen: Observation) -> str:
-    if tool := seen.exchange("invoke").tool:
+    if tool := seen.probe_call("invoke").tool:
         return f"invoke: {_flow({'tool': tool, 'arguments': {}})}"
     example = min(_readers(seen), key=lambda tool: len(_required(tool)), default=None)
     return f"# invoke: {_flow(_template(example, 'VALUE'))}"
@@ -79,7 +79,7 @@ def _template(tool: Tool | None, blank: str) -> dict[str, Any]:
 
 
 def _read(seen: Observation) -> str:
-    result = seen.exchange("invoke").result
+    result = seen.probe_call("invoke").result
     if result is None or result.is_error:
         return "# read: {invoke: [FIELD], identify: [FIELD]}"
     values = {name: payload.field(result, name) for name in payload.field_names(result)}

@@ -1,31 +1,69 @@
-"""The verdicts of gates 1 to 4."""
+"""What a verdict is, and the verdicts of gates 1 to 4."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 from toolsift.authoring.check import payload
-from toolsift.authoring.check.observation import STEPS, Exchange, Observation, Step
-from toolsift.authoring.check.verdict import Status, Verdict, worst
+from toolsift.authoring.check.observation import STEPS, Observation, ProbeCall, Step
 from toolsift.authoring.check.workflow import Lookup, Need, Workflow
-from toolsift.base.jsonvalue import as_object, compact
+from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.base.masking import Masker, is_secret_name
 from toolsift.catalog import Tool
 from toolsift.catalog.schema import with_branches
 from toolsift.protocol.result import Result
 from toolsift.toolbox.validation import Validator
 
+Status: TypeAlias = Literal["pass", "fail", "skip"]
+
+GATES = {
+    1: (
+        "discovery",
+        "that a tool can run, that the credentials allow it, or that the list is current",
+    ),
+    2: ("invocation", "that nothing was written, or that any other tool works"),
+    3: ("identity", "that the resource is complete, current or the only match"),
+    4: ("readability", "that the values are true"),
+    5: ("reachability", "that no unnamed prerequisite exists, or that a transition will succeed"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class GateVerdict:
+    gate: int
+    status: Status
+    evidence: tuple[str, ...]
+    ran: str = "no call"
+    read: str = "nothing"
+    prerequisites: tuple[JsonObject, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return GATES[self.gate][0]
+
+    @property
+    def does_not_prove(self) -> str:
+        return GATES[self.gate][1]
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    """Skipped is never passed."""
+    return min(statuses, key=("fail", "skip", "pass").index, default="skip")
+
+
 Line = tuple[Status, str]
 
 
-def _verdict(gate: int, lines: list[Line], ran: str, read: str) -> Verdict:
+def _verdict(gate: int, lines: list[Line], ran: str, read: str) -> GateVerdict:
     status = worst(status for status, _ in lines)
     ordered = sorted(lines, key=lambda line: line[0] != status)
-    return Verdict(gate, status, tuple(text for _, text in ordered), ran, read)
+    return GateVerdict(gate, status, tuple(text for _, text in ordered), ran, read)
 
 
-def discovery(workflow: Workflow, seen: Observation) -> Verdict:
+def discovery(workflow: Workflow, seen: Observation) -> GateVerdict:
     ran = "the server's description of itself, and tools/list"
     if seen.unreachable:
-        return Verdict(1, "fail", (f"The server could not be listed: {seen.unreachable}",), ran)
+        return GateVerdict(1, "fail", (f"The server could not be listed: {seen.unreachable}",), ran)
     if seen.via == "gateway":
         ran += "; search_tools and describe_tools for each needed tool"
     lines = [_need(need, seen) for need in workflow.needs]
@@ -68,27 +106,27 @@ def _argument_problems(need: Need, tool: Tool) -> list[str]:
     return [f"it also requires {', '.join(absent)}"] if absent else []
 
 
-def _unanswered(gate: int, exchange: Exchange) -> Verdict:
-    if exchange.skipped:
-        return Verdict(gate, "skip", (exchange.skipped,))
-    if exchange.result is None:
-        return Verdict(gate, "fail", (exchange.failed,), f"a try at {_call(exchange)}")
-    said = exchange.result.text or compact(exchange.result.raw)
-    evidence = (f"{exchange.tool} returned an error: {said}",)
-    return Verdict(gate, "fail", evidence, _call(exchange), "the error")
+def _unanswered(gate: int, probe_call: ProbeCall) -> GateVerdict:
+    if probe_call.skipped:
+        return GateVerdict(gate, "skip", (probe_call.skipped,))
+    if probe_call.result is None:
+        return GateVerdict(gate, "fail", (probe_call.failed,), f"a try at {_call(probe_call)}")
+    said = probe_call.result.text or compact(probe_call.result.raw)
+    evidence = (f"{probe_call.tool} returned an error: {said}",)
+    return GateVerdict(gate, "fail", evidence, _call(probe_call), "the error")
 
 
-def _call(exchange: Exchange) -> str:
-    return f"{exchange.tool} {compact(Masker().value(exchange.arguments))}"
+def _call(probe_call: ProbeCall) -> str:
+    return f"{probe_call.tool} {compact(Masker().value(probe_call.arguments))}"
 
 
-def invocation(seen: Observation) -> Verdict:
-    exchange = seen.exchange("invoke")
-    if exchange.result is None or exchange.result.is_error:
-        return _unanswered(2, exchange)
-    lines: list[Line] = [_conformance(seen.tools[exchange.tool], exchange.result)]
-    lines += [("pass", note) for note in exchange.notes]
-    return _verdict(2, lines, _call(exchange), "the result and the tool's output schema")
+def invocation(seen: Observation) -> GateVerdict:
+    probe_call = seen.probe_call("invoke")
+    if probe_call.result is None or probe_call.result.is_error:
+        return _unanswered(2, probe_call)
+    lines: list[Line] = [_conformance(seen.tools[probe_call.tool], probe_call.result)]
+    lines += [("pass", note) for note in probe_call.notes]
+    return _verdict(2, lines, _call(probe_call), "the result and the tool's output schema")
 
 
 def _conformance(tool: Tool, result: Result) -> Line:
@@ -103,13 +141,13 @@ def _conformance(tool: Tool, result: Result) -> Line:
     return "pass", f"{name} answered without an error, and the result fits its output schema."
 
 
-def identity(workflow: Workflow, seen: Observation) -> Verdict:
-    exchange, lookup = seen.exchange("identify"), workflow.identify
-    if exchange.result is None or exchange.result.is_error or lookup is None:
-        return _unanswered(3, exchange)
-    lines: list[Line] = [_identified(lookup, exchange.result)]
-    lines += [("pass", note) for note in exchange.notes]
-    return _verdict(3, lines, _call(exchange), f"`{lookup.path}` in the result")
+def identity(workflow: Workflow, seen: Observation) -> GateVerdict:
+    probe_call, lookup = seen.probe_call("identify"), workflow.identify
+    if probe_call.result is None or probe_call.result.is_error or lookup is None:
+        return _unanswered(3, probe_call)
+    lines: list[Line] = [_identified(lookup, probe_call.result)]
+    lines += [("pass", note) for note in probe_call.notes]
+    return _verdict(3, lines, _call(probe_call), f"`{lookup.path}` in the result")
 
 
 def _identified(lookup: Lookup, result: Result) -> Line:
@@ -142,29 +180,31 @@ def _fields_of(result: Result) -> str:
     return f"Its fields: {', '.join(payload.field_names(result)[:20]) or 'none'}."
 
 
-def readability(workflow: Workflow, seen: Observation) -> Verdict:
+def readability(workflow: Workflow, seen: Observation) -> GateVerdict:
     lines: list[Line] = []
     for step in STEPS:
-        lines += _readable(step, getattr(workflow.read, step), seen.exchange(step))
+        lines += _readable(step, getattr(workflow.read, step), seen.probe_call(step))
     if not (workflow.read.invoke or workflow.read.identify):
         lines.append(("skip", "Add `read`: the fields that the next step needs from each payload."))
-    read = [exchange.tool for exchange in seen.exchanges.values() if exchange.result]
+    read = [probe_call.tool for probe_call in seen.exchanges.values() if probe_call.result]
     return _verdict(
         4, lines, "no call", f"what {' and '.join(read)} returned" if read else "nothing"
     )
 
 
-def _readable(step: Step, paths: tuple[str, ...], exchange: Exchange) -> list[Line]:
-    result = exchange.result
+def _readable(step: Step, paths: tuple[str, ...], probe_call: ProbeCall) -> list[Line]:
+    result = probe_call.result
     if result is None or result.is_error:
         gate = 2 + STEPS.index(step)
         return [("skip", f"`{path}` was not read: gate {gate} gave no payload.") for path in paths]
     lines: list[Line] = []
     if flaw := payload.flaw_of_result(result):
-        lines.append(("fail", f"The payload of {exchange.tool} {flaw}: {_shown('', result.data)}"))
+        lines.append(
+            ("fail", f"The payload of {probe_call.tool} {flaw}: {_shown('', result.data)}")
+        )
     for path in paths:
         value = payload.field(result, path)
-        subject = f"`{path}` from {exchange.tool}"
+        subject = f"`{path}` from {probe_call.tool}"
         if value is None:
             lines.append(("fail", f"{subject} is missing or null. {_fields_of(result)}"))
         elif flaw := payload.flaw_of_value(value):

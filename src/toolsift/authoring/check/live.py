@@ -1,26 +1,98 @@
-"""Runs a check: one listing, at most two read-only calls, and another listing."""
+"""Runs a check: one listing, at most two read-only calls, and another listing.
+
+It reaches the server through the toolbox itself, or through the five tools that a host is given.
+"""
 
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Literal, Protocol, TypeAlias
 
-from toolsift.authoring.check.observation import Exchange, Observation, Step
+from toolsift.authoring.check.observation import Observation, ProbeCall, Step
 from toolsift.authoring.check.outcome import Outcome, judge
-from toolsift.authoring.check.routes import Direct, Route
 from toolsift.authoring.check.spotting.words import words
 from toolsift.authoring.check.workflow import Probe, Workflow
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import InputError, SourceError, StoreError
-from toolsift.base.jsonvalue import as_object, nested_deeper_than
+from toolsift.base.jsonvalue import JsonObject, as_object, decode, nested_deeper_than
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.config import Config
 from toolsift.config.document import key_in
+from toolsift.protocol.result import Result
+from toolsift.results.codec import json_text, unpack
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.policy import suggest_risk
+
+GatewayCall: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
+
+
+class Route(Protocol):
+    @property
+    def name(self) -> Literal["direct", "gateway"]: ...
+
+    async def withholds(self, tool: Tool) -> str:
+        """Why a model on this route could not find the tool. Empty if it could."""
+
+    async def call(
+        self, tool: Tool, arguments: JsonObject, *, read_only: bool
+    ) -> tuple[Result, tuple[str, ...]]:
+        """The whole result, and notes on how it came."""
+
+
+class Direct:
+    name: Literal["direct"] = "direct"
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+
+    async def withholds(self, tool: Tool) -> str:
+        return ""
+
+    async def call(
+        self, tool: Tool, arguments: JsonObject, *, read_only: bool
+    ) -> tuple[Result, tuple[str, ...]]:
+        return await self._toolbox.call(tool.name, arguments, read_only=read_only, whole=True), ()
+
+
+class ThroughGateway:
+    name: Literal["gateway"] = "gateway"
+
+    def __init__(self, toolbox: Toolbox, gateway: GatewayCall) -> None:
+        self._toolbox = toolbox
+        self._gateway = gateway
+
+    async def withholds(self, tool: Tool) -> str:
+        described = await self._gateway("describe_tools", {"names": [tool.name]})
+        if described.is_error:
+            return described.text
+        found = await self._gateway("search_tools", {"query": tool.name})
+        return "" if tool.name in found.text else f"search_tools did not find it: {found.text}"
+
+    async def call(
+        self, tool: Tool, arguments: JsonObject, *, read_only: bool
+    ) -> tuple[Result, tuple[str, ...]]:
+        door = "call_read_tool" if read_only else "call_write_tool"
+        result = await self._gateway(door, {"name": tool.name, "arguments": arguments})
+        if result.handle is None:
+            return result, (f"It came through {door}.",)
+        page = await self._gateway("read_result", {"result": result.handle})
+        whole = None if page.is_error else await asyncio.to_thread(self._stored, result.handle)
+        if whole is None:
+            cause = f"The gateway shortened the result, and could not read it back: {page.text}"
+            return Result.of_error(cause, "unavailable"), ()
+        note = f"It came through {door}, shortened. The gates judge all that read_result reaches."
+        return whole, (note,)
+
+    def _stored(self, handle: str) -> Result | None:
+        stored = self._toolbox.store.get_result(handle, LOCAL.user)
+        # Through text, because a large result is unpacked into lazy lists.
+        return Result(decode(json_text(unpack(stored.body)))) if stored and stored.body else None
+
 
 MAX_PAYLOAD_NESTING = 100
 
@@ -98,9 +170,9 @@ class _Run:
         needed = (seen.tools[need.tool] for need in workflow.needs if need.tool in seen.tools)
         withheld = {t.local_name: await self._route.withholds(self._shown(t)) for t in needed}
         invoke = workflow.invoke or (_first_call(seen) if explore else None)
-        exchanges: dict[Step, Exchange] = {
-            "invoke": await self._exchange("invoke", invoke, seen),
-            "identify": await self._exchange("identify", workflow.identify, seen),
+        exchanges: dict[Step, ProbeCall] = {
+            "invoke": await self._probe_call("invoke", invoke, seen),
+            "identify": await self._probe_call("identify", workflow.identify, seen),
         }
         await self._source.refresh()
         notes = (*seen.notes, *_changes(seen.server, self._source.server))
@@ -149,14 +221,14 @@ class _Run:
             unstated and suggest_risk(tool) == "read" and bool(verbs & set(words(tool.local_name)))
         )
 
-    async def _exchange(self, step: Step, probe: Probe | None, seen: Observation) -> Exchange:
+    async def _probe_call(self, step: Step, probe: Probe | None, seen: Observation) -> ProbeCall:
         if probe is None:
-            return Exchange(skipped=_WANTED[step])
-        exchange = Exchange(probe.tool, probe.arguments)
+            return ProbeCall(skipped=_WANTED[step])
+        probe_call = ProbeCall(probe.tool, probe.arguments)
         settings = self._toolbox.config.servers.get(self._name)
         if not (self._source.trusted or (settings and settings.disposable)):
             return replace(
-                exchange,
+                probe_call,
                 skipped=f"{self._name} is not marked trusted or disposable, so its word that a "
                 "tool only reads is not taken. Set `trust: true` or `disposable: true` on it.",
             )
@@ -167,11 +239,11 @@ class _Run:
         if tool is None or probe.tool not in seen.tools:
             gone = f"{probe.tool} was listed at {seen.time}, and left the list during the run."
             return replace(
-                exchange, failed=gone if probe.tool in seen.tools else seen.absence(probe.tool)
+                probe_call, failed=gone if probe.tool in seen.tools else seen.absence(probe.tool)
             )
         if why := self._reason_to_refrain(tool):
-            return replace(exchange, skipped=f"{probe.tool} was not called: {why}.")
-        return await self._send(exchange, self._shown(tool))
+            return replace(probe_call, skipped=f"{probe.tool} was not called: {why}.")
+        return await self._send(probe_call, self._shown(tool))
 
     def _reason_to_refrain(self, tool: Tool) -> str:
         if not _declares_read_only(tool):
@@ -181,18 +253,18 @@ class _Run:
             return f"it counts as {risk} by {source}"
         return self._bar(tool)
 
-    async def _send(self, exchange: Exchange, tool: Tool) -> Exchange:
+    async def _send(self, probe_call: ProbeCall, tool: Tool) -> ProbeCall:
         # To policy, no tool of a server that is disposable but untrusted is a read.
         read_only = self._source.trusted or self._toolbox.risk(tool) == "read"
-        result, notes = await self._route.call(tool, exchange.arguments, read_only=read_only)
+        result, notes = await self._route.call(tool, probe_call.arguments, read_only=read_only)
         if result.failure in _NOT_SENT:
-            return replace(exchange, skipped=result.text)
+            return replace(probe_call, skipped=result.text)
         if result.failure:
-            return replace(exchange, failed=result.text)
+            return replace(probe_call, failed=result.text)
         if nested_deeper_than(result.raw, MAX_PAYLOAD_NESTING):
             deep = f"The result is nested more than {MAX_PAYLOAD_NESTING} levels deep."
-            return replace(exchange, failed=deep)
-        return replace(exchange, result=result, notes=notes)
+            return replace(probe_call, failed=deep)
+        return replace(probe_call, result=result, notes=notes)
 
 
 def _declares_read_only(tool: Tool) -> bool:

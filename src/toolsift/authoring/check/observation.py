@@ -14,7 +14,7 @@ STEPS: tuple[Step, ...] = ("invoke", "identify")
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class ProbeCall:
     """A call of gate 2 or 3: the server's result, or why there is none."""
 
     tool: str = ""
@@ -41,15 +41,15 @@ class Observation:
     readers: frozenset[str] = frozenset()
     undiscoverable: Mapping[str, str] = field(default_factory=dict)
     """Needed tools that the gateway does not offer, with its answer."""
-    exchanges: Mapping[Step, Exchange] = field(default_factory=dict)
+    exchanges: Mapping[Step, ProbeCall] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
         return {**self.others, **{tool.local_name: tool for tool in self.server.tools}}
 
-    def exchange(self, step: Step) -> Exchange:
-        return self.exchanges.get(step) or Exchange(skipped="The server could not be listed.")
+    def probe_call(self, step: Step) -> ProbeCall:
+        return self.exchanges.get(step) or ProbeCall(skipped="The server could not be listed.")
 
     def absence(self, name: str) -> str:
         """A missing tool as a dated observation: the list may be different by now."""

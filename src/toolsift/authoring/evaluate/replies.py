@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from toolsift.authoring.evaluate.retrieval_report import SHOWN
+from toolsift.authoring.evaluate.retrieval import SHOWN
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog
 from toolsift.config import Config

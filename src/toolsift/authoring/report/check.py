@@ -4,8 +4,8 @@ import re
 import textwrap
 from xml.etree import ElementTree
 
+from toolsift.authoring.check.gates import GateVerdict
 from toolsift.authoring.check.outcome import Outcome
-from toolsift.authoring.check.verdict import Verdict
 from toolsift.catalog.hidden import reveal_hidden
 
 _COLOURS = {"pass": "green", "fail": "red", "skip": "yellow"}
@@ -37,7 +37,7 @@ def _indented(text: str) -> str:
     return "\n".join([first, *(textwrap.indent(line, "        | ") for line in rest)])
 
 
-def _method(verdict: Verdict) -> list[str]:
+def _method(verdict: GateVerdict) -> list[str]:
     return [
         f"Ran {verdict.ran}. Read {verdict.read}.",
         f"A pass does not prove {verdict.does_not_prove}.",

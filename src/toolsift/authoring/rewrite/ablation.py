@@ -1,21 +1,78 @@
 """The original, each mix of components and the full rewrite, on the same queries. Format 1."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from statistics import fmean
+from typing import TypeAlias, get_args
 
 from toolsift.agent.chat import Usage
 from toolsift.authoring.evaluate.queries import Query
 from toolsift.authoring.evaluate.retrieval import Ranking, mean_score
 from toolsift.authoring.evaluate.runs import Outcome, compare, summarize
 from toolsift.authoring.evaluate.selection import expected_arguments
-from toolsift.authoring.rewrite.bench import Bench, Judge, Reworded, reworded_by
-from toolsift.authoring.rewrite.mixes import COMPONENTS, Mix, cut_to, mixes_of, stages_for
+from toolsift.authoring.rewrite.entries import Reworded, reworded_by
+from toolsift.authoring.rewrite.evaluator import Evaluator, Judge
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog import Tool
 from toolsift.catalog.overlay import Rewording
+from toolsift.config.sections.toolbox import Component, DisclosureSettings
 from toolsift.search.disclosure import listing_tokens
+from toolsift.search.disclosure.stages import UNCUT, card_lines
+
+Mix: TypeAlias = tuple[Component, ...]
+
+COMPONENTS: Mix = get_args(Component)
+_VARIED: Mix = ("guidelines", "limitations", "parameters", "examples")
+_CHOOSING: Mix = ("guidelines", "limitations")
+
+
+def parse_mix(text: str) -> Mix:
+    """Every mix has the purpose."""
+    names = set(re.findall(r"[^\s,+;]+", text.lower()))
+    if not names or names.difference(COMPONENTS):
+        raise InputError(f"{text!r} is not a mix. Join some of {', '.join(COMPONENTS)} with +.")
+    return _ordered({"purpose", *names})
+
+
+def mixes_of(tools: Collection[Tool]) -> list[Mix]:
+    """The purpose with each subset of the rubric's other components, where some tool has them."""
+    present = [c for c in COMPONENTS[1:] if any(_has(tool, c) for tool in tools)]
+    varied = [component for component in _VARIED if component in present]
+    subsets = [each for size in range(len(varied) + 1) for each in combinations(varied, size)]
+    if any(tool.hints for tool in tools):
+        subsets.append(tuple(present))  # Beside `full`, it shows what the example requests add.
+    return list(dict.fromkeys(_ordered({"purpose", *subset}) for subset in subsets))
+
+
+def cut_to(tool: Tool, mix: Mix) -> Tool:
+    """Without `parameters`, the schema is the server's own. No mix has the example requests."""
+    definition = {**tool.definition, "description": "\n".join(card_lines(tool, mix, UNCUT))}
+    if "parameters" not in mix and "inputSchema" in tool.original:
+        definition["inputSchema"] = tool.original["inputSchema"]
+    return replace(tool, definition=definition, hints=())
+
+
+def stages_for(mix: Mix, base: DisclosureSettings, *, keep_rest: bool) -> DisclosureSettings:
+    """With `keep_rest`, what the mix lacks is still there for a tool that has been chosen."""
+    selection = _ordered(set(mix).intersection(_CHOOSING))
+    invocation = _ordered(set(COMPONENTS if keep_rest else mix) - {"purpose", *selection})
+    stages = {"discovery": ("purpose",), "selection": selection, "invocation": invocation}
+    return base.model_copy(update=stages)
+
+
+def _has(tool: Tool, component: Component) -> bool:
+    noted = tool.definition.get("inputSchema") != tool.original.get("inputSchema")
+    return bool(card_lines(tool, [component], UNCUT)) or (component == "parameters" and noted)
+
+
+def _ordered(components: Iterable[str]) -> Mix:
+    wanted = set(components)
+    return tuple(component for component in COMPONENTS if component in wanted)
+
 
 FORMAT_VERSION = 1
 METRICS = ("hit@1", "hit@3", "hit@5", "recall@5", "mrr")
@@ -33,7 +90,7 @@ class _Variant:
 
 
 async def ablate(
-    bench: Bench,
+    evaluator: Evaluator,
     overlay: Mapping[str, Rewording],
     queries: Sequence[Query],
     *,
@@ -41,28 +98,30 @@ async def ablate(
     judge: Judge | None = None,
 ) -> JsonObject:
     """Without `mixes`, all that the rewrite allows are tried."""
-    full = reworded_by(overlay, bench.catalog)
+    full = reworded_by(overlay, evaluator.catalog)
     if not full:
         raise InputError(
             "No entry of the overlay is served for these tools. See `toolsift rewrite --check`."
         )
-    queries, seen = bench.unseen(queries, overlay)
+    queries, seen = evaluator.unseen(queries, overlay)
     planned = _variants(full, mixes_of(full.values()) if mixes is None else mixes)
-    variants = [await _measured(variant, bench, queries, judge) for variant in planned]
+    variants = [await _measured(variant, evaluator, queries, judge) for variant in planned]
     original = variants[0]
     return {
         "version": FORMAT_VERSION,
         "kind": "ablation",
-        "catalog": bench.catalog.fingerprint,
-        "tools": len(bench.catalog),
+        "catalog": evaluator.catalog.fingerprint,
+        "tools": len(evaluator.catalog),
         "rewritten": len(full),
-        "stale": [t.name for t in bench.catalog if (e := overlay.get(t.name)) and not e.is_for(t)],
+        "stale": [
+            t.name for t in evaluator.catalog if (e := overlay.get(t.name)) and not e.is_for(t)
+        ],
         "queries": len(queries),
         "seen": [query.id for query in seen],
         "model": judge.model.name if judge else None,
         "variants": [_row(variant, original) for variant in variants],
         "changes": _changes(original.rankings, variants[-1].rankings),
-        "stages": await _stages(variants, bench, queries, judge) if judge else None,
+        "stages": await _stages(variants, evaluator, queries, judge) if judge else None,
     }
 
 
@@ -89,18 +148,20 @@ def _variants(full: Reworded, mixes: Sequence[Mix]) -> list[_Variant]:
 
 
 async def _measured(
-    variant: _Variant, bench: Bench, queries: Sequence[Query], judge: Judge | None
+    variant: _Variant, evaluator: Evaluator, queries: Sequence[Query], judge: Judge | None
 ) -> _Variant:
-    index = bench.index(variant.tools)
-    rankings = bench.rank(index, queries, costed=True)
+    index = evaluator.index(variant.tools)
+    rankings = evaluator.rank(index, queries, costed=True)
     variant = replace(variant, tokens=listing_tokens(index.catalog), rankings=rankings)
     if judge is None:
         return variant
     # The config may hide a component that this mix is there to try.
     stages = (
-        stages_for(variant.mix, bench.config.disclosure, keep_rest=True) if variant.mix else None
+        stages_for(variant.mix, evaluator.config.disclosure, keep_rest=True)
+        if variant.mix
+        else None
     )
-    return replace(variant, outcomes=await bench.select(variant.tools, queries, judge, stages))
+    return replace(variant, outcomes=await evaluator.select(variant.tools, queries, judge, stages))
 
 
 def _row(variant: _Variant, original: _Variant) -> JsonObject:
@@ -145,7 +206,7 @@ def _changes(before: Sequence[Ranking], after: Sequence[Ranking]) -> list[JsonOb
 
 
 async def _stages(
-    variants: Sequence[_Variant], bench: Bench, queries: Sequence[Query], judge: Judge
+    variants: Sequence[_Variant], evaluator: Evaluator, queries: Sequence[Query], judge: Judge
 ) -> JsonObject | None:
     """The cheapest of the most successful mixes as `disclosure`, tried on the full rewrite."""
     original, *mixes, full = variants
@@ -160,8 +221,8 @@ async def _stages(
         ),
     )
     calls_judged = any(expected_arguments(query) is not None for query in queries)
-    stages = stages_for(best.mix, bench.config.disclosure, keep_rest=not calls_judged)
-    outcomes = await bench.select(full.tools, queries, judge, stages)
+    stages = stages_for(best.mix, evaluator.config.disclosure, keep_rest=not calls_judged)
+    outcomes = await evaluator.select(full.tools, queries, judge, stages)
     return {
         "from": best.name,
         "disclosure": stages.model_dump(mode="json", exclude={"max_tokens"}),

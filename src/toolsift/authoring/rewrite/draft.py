@@ -1,18 +1,91 @@
-"""A rewrite in the making: what a definition states, sorted, fitted to a budget, with its gaps."""
+"""A draft of a rewrite: what a definition states, sorted, fitted to a budget, with its gaps."""
 
 import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from toolsift.authoring.lint import Finding, lint
 from toolsift.authoring.lint.reading.parameters import Parameter
+from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import EXPLAINED, credit
-from toolsift.authoring.rewrite.brief import Brief
+from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
+from toolsift.catalog import Catalog, Tool
+from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.overlay import GAP, MARKER, SECTIONS, UNVERIFIED, Rewording, compose
+from toolsift.config import Config
+from toolsift.search.offline import Index, build_index
 from toolsift.search.words import terms
+from toolsift.store.interface import Store
 from toolsift.text.clip import clip
+
+NEIGHBOURS = 3
+
+
+@dataclass(frozen=True)
+class ToolFacts:
+    tool: Tool
+    smells: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    rivals: Sequence[Tool] = ()
+    """The tools that it is confused with."""
+    neighbours: Sequence[Tool] = ()
+    """Its rivals, then the nearest others."""
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject(self.tool)
+
+    def name_of(self, other: Tool) -> str:
+        return other.local_name if other.server == self.tool.server else other.name
+
+
+def gather_facts(catalog: Catalog, config: Config, store: Store) -> dict[str, ToolFacts]:
+    """Secrets and hidden characters are taken out first: they must reach no model and no file."""
+    masker = Masker(config.secrets)
+    tools = catalog.only(
+        replace(tool, definition=masker.known_in(strip_hidden_in(tool.definition)))
+        for tool in catalog
+    )
+    index = build_index(tools, config.search, store)
+    report = lint(tools, index=index)
+    smells = {each.name: each.smells for each in report.tools}
+    findings: dict[str, list[Finding]] = defaultdict(list)
+    for finding in report.findings:
+        if len(finding.tools) == 1:
+            findings[finding.tools[0]].append(finding)
+    rivals: dict[str, list[str]] = defaultdict(list)
+    for one, other in (pair.tools for pair in report.pairs):
+        rivals[one].append(other)
+        rivals[other].append(one)
+    by_name = {tool.name: tool for tool in tools}
+    nearest = _nearest(tools.tools, index)
+    all_facts = {}
+    for tool in tools:
+        names = dict.fromkeys([*rivals[tool.name], *nearest[tool.name]])
+        near = [by_name[name] for name in names if name != tool.name][:NEIGHBOURS]
+        confused = [other for other in near if other.name in rivals[tool.name]]
+        all_facts[tool.name] = ToolFacts(
+            tool, smells[tool.name], findings[tool.name], confused, near
+        )
+    return all_facts
+
+
+def _nearest(tools: Sequence[Tool], index: Index) -> dict[str, list[str]]:
+    if (vectors := index.tool_vectors()) is None:
+        asked = {t.name: f"{' '.join(Subject(t).name_words)} {t.card.purpose[:200]}" for t in tools}
+        return {
+            name: [hit.name for hit in index.search([words], limit=NEIGHBOURS + 1)]
+            for name, words in asked.items()
+        }
+    orders = ((-(vectors @ vector)).argsort(kind="stable")[: NEIGHBOURS + 1] for vector in vectors)
+    return {
+        t.name: [tools[row].name for row in rows] for t, rows in zip(tools, orders, strict=True)
+    }
+
 
 RULES = "rules"
 """The author of a draft that no model had a part in."""
@@ -50,13 +123,13 @@ class Draft:
     left_out: list[str] = field(default_factory=list)
 
 
-def restructured(brief: Brief) -> Draft:
+def restructured(facts: ToolFacts) -> Draft:
     """The description's own sentences, each once. Notes on a parameter move to its schema."""
     draft = Draft()
-    described = {each.name: set(terms(each.description)) for each in brief.subject.parameters}
-    described = {name: said for name, said in described.items() if name in brief.tool.parameters}
+    described = {each.name: set(terms(each.description)) for each in facts.subject.parameters}
+    described = {name: said for name, said in described.items() if name in facts.tool.parameters}
     current = None
-    for part, text, _ in brief.subject.statements:
+    for part, text, _ in facts.subject.statements:
         entry = _ENTRY.match(text) if part == "parameters" else None
         if entry or part != "parameters" or text.endswith(":"):
             current = entry[1] if entry and entry[1] in described else None
@@ -65,9 +138,9 @@ def restructured(brief: Brief) -> Draft:
                 draft.sections[_SECTION_OF[part]].append(text)
         elif not set(terms(note := text[entry.end() :] if entry else text)) <= described[current]:
             draft.parameters[current].append(note)
-    if not draft.sections["purpose"] and brief.subject.described:
-        _borrow_purpose(draft, brief.tool.card.purpose)
-    if rest := brief.tool.description[len(brief.subject.folded) :].strip():
+    if not draft.sections["purpose"] and facts.subject.described:
+        _borrow_purpose(draft, facts.tool.card.purpose)
+    if rest := facts.tool.description[len(facts.subject.folded) :].strip():
         draft.left_out.append(rest)
     return draft
 
@@ -79,25 +152,25 @@ def _borrow_purpose(draft: Draft, stand_in: str) -> None:
     draft.sections["purpose"] += [stand_in] * bool(stand_in)
 
 
-def finished(draft: Draft, brief: Brief, max_tokens: int) -> Rewording:
+def finished(draft: Draft, facts: ToolFacts, max_tokens: int) -> Rewording:
     kept, cut = _fitted(draft.sections, max_tokens)
-    questions = dict(_questions(brief, kept, modelled=draft.by != RULES))
+    questions = dict(_questions(facts, kept, modelled=draft.by != RULES))
     texts = {
         key: _field(_unlabelled(key, kept[key]), draft.doubted_sections[key], questions.get(key))
         for key in SECTIONS
     }
     notes = {
-        each.name: _note(each, draft, brief)
-        for each in brief.subject.parameters
-        if each.name in brief.tool.parameters
+        each.name: _note(each, draft, facts)
+        for each in facts.subject.parameters
+        if each.name in facts.tool.parameters
     }
     remarks = {
-        "neighbours": ", ".join(other.name for other in brief.neighbours),
+        "neighbours": ", ".join(other.name for other in facts.neighbours),
         "left_out": _wrapped([*draft.left_out, *cut]),
         "drafted_by": draft.by,
     }
     return Rewording(
-        brief.tool.fingerprint,
+        facts.tool.fingerprint,
         {key: text for key, text in texts.items() if text},
         {name: note for name, note in notes.items() if note},
         requests=tuple(dict.fromkeys(filter(None, (_defused(r).strip() for r in draft.requests)))),
@@ -147,34 +220,34 @@ def _unlabelled(key: str, sentences: Sequence[str]) -> list[str]:
 
 
 def _questions(
-    brief: Brief, kept: Mapping[str, Sequence[str]], *, modelled: bool
+    facts: ToolFacts, kept: Mapping[str, Sequence[str]], *, modelled: bool
 ) -> Iterator[tuple[str, str]]:
     def lacks(key: str, smell: str) -> bool:
-        return not kept[key] or (smell in brief.smells and not modelled)
+        return not kept[key] or (smell in facts.smells and not modelled)
 
-    rivals = " or ".join(map(brief.name_of, brief.rivals))
+    rivals = " or ".join(map(facts.name_of, facts.rivals))
     if rivals:
-        said = clip(brief.rivals[0].card.purpose, 120)
-        quoted = f' {brief.name_of(brief.rivals[0])} says: "{said}"' if said else ""
+        said = clip(facts.rivals[0].card.purpose, 120)
+        quoted = f' {facts.name_of(facts.rivals[0])} says: "{said}"' if said else ""
         yield "purpose", f"What does it do, and to what, that {rivals} does not?{quoted}"
     elif lacks("purpose", "purpose"):
         yield "purpose", "What exactly does it act on, and what comes back?"
     if lacks("use_when", "guidelines"):
         yield "use_when", f"Which requests call for it{f', and not for {rivals}' * bool(rivals)}?"
     if not kept["do_not_use_when"]:
-        others = rivals or " or ".join(map(brief.name_of, brief.neighbours[:2])) or "another tool"
+        others = rivals or " or ".join(map(facts.name_of, facts.neighbours[:2])) or "another tool"
         yield "do_not_use_when", f"When is {others} the better choice? Name it."
     if lacks("limitations", "limitations"):
         yield "limitations", "What does it not cover, return or change? Is there a cap?"
 
 
-def _note(parameter: Parameter, draft: Draft, brief: Brief) -> str:
+def _note(parameter: Parameter, draft: Draft, facts: ToolFacts) -> str:
     """Empty where the schema's own note stands as it is."""
     name = parameter.name
     added, doubted = draft.parameters[name], draft.doubted_parameters[name]
-    question = " ".join(each.fix for each in brief.findings if each.about == name)
+    question = " ".join(each.fix for each in facts.findings if each.about == name)
     helped = added and draft.by != RULES
-    if not question and not helped and credit(parameter, brief.subject) < EXPLAINED:
+    if not question and not helped and credit(parameter, facts.subject) < EXPLAINED:
         question = "What does it mean, in what form, and what does it change?"
     if not (added or doubted or question):
         return ""

@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from toolsift.agent.chat import ChatModel
-from toolsift.authoring.rewrite.brief import Brief
-from toolsift.authoring.rewrite.draft import RULES, finished, restructured
+from toolsift.authoring.rewrite.draft import RULES, ToolFacts, finished, restructured
+from toolsift.authoring.rewrite.entries import merged
 from toolsift.authoring.rewrite.file import Change, OverlayFile
-from toolsift.authoring.rewrite.merge import merged
 from toolsift.authoring.rewrite.model import drafted, for_each
 from toolsift.catalog.overlay import Rewording
 
@@ -17,7 +16,7 @@ SAVE_SECONDS = 20
 
 async def draft_into(
     file: OverlayFile,
-    briefs: Sequence[Brief],
+    all_facts: Sequence[ToolFacts],
     max_tokens: int,
     model: ChatModel | None = None,
     on_draft: Callable[[], None] = lambda: None,
@@ -26,20 +25,20 @@ async def draft_into(
 
     A model's drafts are saved as they come, and stand until the tool or the model changes.
     """
-    due = [brief for brief in briefs if is_due(brief, file.entries.get(brief.tool.name), model)]
+    due = [facts for facts in all_facts if is_due(facts, file.entries.get(facts.tool.name), model)]
     if model is None:
         file.update(_by_rules(due, max_tokens))
         return []
     unsaved: dict[str, Change] = {}
     saved_at = time.monotonic()
 
-    async def draft(brief: Brief) -> None:
+    async def draft(facts: ToolFacts) -> None:
         nonlocal saved_at
         try:
-            entry = finished(await drafted(model, brief, max_tokens), brief, max_tokens)
+            entry = finished(await drafted(model, facts, max_tokens), facts, max_tokens)
         finally:
             on_draft()
-        unsaved[brief.tool.name] = partial(merged, draft=entry)
+        unsaved[facts.tool.name] = partial(merged, draft=entry)
         if time.monotonic() > saved_at + SAVE_SECONDS:
             file.update(unsaved)
             unsaved.clear()
@@ -55,15 +54,15 @@ async def draft_into(
     return failed
 
 
-def is_due(brief: Brief, entry: Rewording | None, model: ChatModel | None = None) -> bool:
-    if entry is None or not entry.is_for(brief.tool):
+def is_due(facts: ToolFacts, entry: Rewording | None, model: ChatModel | None = None) -> bool:
+    if entry is None or not entry.is_for(facts.tool):
         return entry is None or entry.enabled
     author = entry.remarks.get("drafted_by", RULES)
     return entry.enabled and (author != model.name if model else author == RULES)
 
 
-def _by_rules(briefs: Sequence[Brief], max_tokens: int) -> dict[str, Change]:
+def _by_rules(all_facts: Sequence[ToolFacts], max_tokens: int) -> dict[str, Change]:
     return {
-        brief.tool.name: partial(merged, draft=finished(restructured(brief), brief, max_tokens))
-        for brief in briefs
+        facts.tool.name: partial(merged, draft=finished(restructured(facts), facts, max_tokens))
+        for facts in all_facts
     }

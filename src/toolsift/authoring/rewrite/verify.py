@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from toolsift.authoring.evaluate.queries import Query
-from toolsift.authoring.evaluate.retrieval import Ranking
-from toolsift.authoring.evaluate.retrieval_report import SHOWN
+from toolsift.authoring.evaluate.retrieval import SHOWN, Ranking
 from toolsift.authoring.rewrite.ablation import first_hits
-from toolsift.authoring.rewrite.bench import Bench, Judge, Reworded, reworded_by
+from toolsift.authoring.rewrite.entries import Reworded, reworded_by
+from toolsift.authoring.rewrite.evaluator import Evaluator, Judge
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.overlay import Rewording
 
@@ -30,7 +30,7 @@ class Standing(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class EntryVerdict:
     helps: tuple[str, ...] = ()
     """The ids of the queries that fare better with the entry than without."""
     rejected: str = ""
@@ -39,7 +39,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
-    verdicts: Mapping[str, Verdict]
+    verdicts: Mapping[str, EntryVerdict]
     queries: int
     seen: Sequence[str]
     """The ids of the queries left out, as the overlay holds them as example requests."""
@@ -50,22 +50,24 @@ class Verification:
 class _Trial:
     """One set of rewordings. Each query is tried when first asked for."""
 
-    def __init__(self, bench: Bench, tools: Reworded, judge: Judge | None) -> None:
-        self.tools, self._bench, self._judge = tools, bench, judge
-        self._index = bench.index(tools)
+    def __init__(self, evaluator: Evaluator, tools: Reworded, judge: Judge | None) -> None:
+        self.tools, self._evaluator, self._judge = tools, evaluator, judge
+        self._index = evaluator.index(tools)
         self.rankings: dict[str | int, Ranking] = {}
         self._standings: dict[str | int, Standing] = {}
 
     def without(self, names: Collection[str]) -> "_Trial":
         rest = {name: tool for name, tool in self.tools.items() if name not in names}
-        return _Trial(self._bench, rest, self._judge)
+        return _Trial(self._evaluator, rest, self._judge)
 
     async def standings(self, queries: Sequence[Query]) -> list[Standing]:
         new = [query for query in queries if query.id not in self._standings]
         chosen = [True] * len(new)
         if self._judge and new:
-            chosen = [each.ok for each in await self._bench.select(self.tools, new, self._judge)]
-        for ranking, ok in zip(self._bench.rank(self._index, new), chosen, strict=True):
+            chosen = [
+                each.ok for each in await self._evaluator.select(self.tools, new, self._judge)
+            ]
+        for ranking, ok in zip(self._evaluator.rank(self._index, new), chosen, strict=True):
             query = ranking.query
             closeness = sum(1 / rank for rank in sorted(ranking.need_ranks) if rank <= SHOWN)
             self.rankings[query.id] = ranking
@@ -79,7 +81,7 @@ class _Trial:
 
 
 async def verify(
-    bench: Bench,
+    evaluator: Evaluator,
     overlay: Mapping[str, Rewording],
     names: Collection[str],
     queries: Sequence[Query],
@@ -87,15 +89,15 @@ async def verify(
     judge: Judge | None = None,
 ) -> Verification:
     """Judges the entries of `names` afresh. The overlay's others stay as they are throughout."""
-    queries, seen = bench.unseen(queries, overlay)
-    reopened = {n: with_verdict(e, Verdict()) if n in names else e for n, e in overlay.items()}
-    current = _Trial(bench, reworded_by(reopened, bench.catalog), judge)
+    queries, seen = evaluator.unseen(queries, overlay)
+    reopened = {n: with_verdict(e, EntryVerdict()) if n in names else e for n, e in overlay.items()}
+    current = _Trial(evaluator, reworded_by(reopened, evaluator.catalog), judge)
     waiting = [name for name in current.tools if name in names]
     original = current.without(waiting)
     await original.standings(queries)
-    shown_as = {tool.origin: tool.name for tool in bench.shown({})}
+    shown_as = {tool.origin: tool.name for tool in evaluator.shown({})}
 
-    verdicts = _untried(bench, current.tools, waiting, shown_as, original, queries)
+    verdicts = _untried(evaluator, current.tools, waiting, shown_as, original, queries)
     current = current.without(verdicts)
     judged_on: dict[str, object] = {}
     settled = False
@@ -121,19 +123,19 @@ async def verify(
     )
 
 
-def with_verdict(entry: Rewording, verdict: Verdict) -> Rewording:
+def with_verdict(entry: Rewording, verdict: EntryVerdict) -> Rewording:
     remarks = {**entry.remarks, "rejected": verdict.rejected}
     return replace(entry, remarks={key: text for key, text in remarks.items() if text})
 
 
 def _untried(
-    bench: Bench,
+    evaluator: Evaluator,
     reworded: Reworded,
     names: Sequence[str],
     shown_as: Mapping[str, str],
     original: _Trial,
     queries: Sequence[Query],
-) -> dict[str, Verdict]:
+) -> dict[str, EntryVerdict]:
     """The entries that cannot be seen to help, which are dropped together."""
     at_stake: set[str] = set()
     for query in queries:
@@ -142,10 +144,10 @@ def _untried(
         at_stake.update(*query.relevant, ranking.ranked[: int(min(beaten - 1, SHOWN))])
     verdicts = {}
     for name in names:
-        if reworded[name] is bench.catalog.get(name):
-            verdicts[name] = Verdict(rejected="It changes nothing yet.")
+        if reworded[name] is evaluator.catalog.get(name):
+            verdicts[name] = EntryVerdict(rejected="It changes nothing yet.")
         elif shown_as.get(name) not in at_stake:
-            verdicts[name] = Verdict(rejected="No query tests it.")
+            verdicts[name] = EntryVerdict(rejected="No query tests it.")
     return verdicts
 
 
@@ -163,7 +165,7 @@ def _verdict(
     original: Sequence[Standing],
     without: Sequence[Standing],
     kept: Sequence[Standing],
-) -> Verdict:
+) -> EntryVerdict:
     helps, hurts, harms = [], [], []
     for query, at_first, absent, present in zip(queries, original, without, kept, strict=True):
         if present > absent:
@@ -176,12 +178,14 @@ def _verdict(
     if harms:
         victims = sorted({tool for query in harms for need in query.relevant for tool in need})
         whom = _some(victims) if victims else "requests that need no tool"
-        return Verdict(ids, f"It harms {whom}, on query {_some([query.id for query in harms])}.")
+        return EntryVerdict(
+            ids, f"It harms {whom}, on query {_some([query.id for query in harms])}."
+        )
     if hurts and len(hurts) >= len(helps):
-        return Verdict(
+        return EntryVerdict(
             ids, f"Its own queries fare worse: query {_some([query.id for query in hurts])}."
         )
-    return Verdict(ids, "" if helps else "No query fares better.")
+    return EntryVerdict(ids, "" if helps else "No query fares better.")
 
 
 def _some(items: Sequence[object]) -> str:

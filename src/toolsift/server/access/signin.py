@@ -11,8 +11,7 @@ from starlette.types import Scope
 from toolsift.base.caller import Caller
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.http import AuthSettings
-from toolsift.server.access import keys
-from toolsift.server.access.refusals import Rejected, Unverifiable
+from toolsift.server.access import Rejected, Unverifiable, keys
 from toolsift.server.http.exchange import HttpRefusal
 from toolsift.store.interface import Store
 

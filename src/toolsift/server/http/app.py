@@ -1,272 +1,175 @@
-"""MCP at /mcp: both eras on one path, within each caller's limits."""
+"""Every route, and the order of the checks in front of /mcp: origin, then sign-in."""
 
-import asyncio
-import time
-from typing import Any
+import re
+from functools import partial
+from urllib.parse import urlsplit
 
-from mcp.shared import inbound
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request as HttpRequest
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from toolsift.base.errors import ServerError
-from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.protocol import messages, revisions
-from toolsift.protocol.revisions import HEADER_MISMATCH
-from toolsift.server.access.limits import Limiter, OverLimit
+from toolsift.base.caller import LOCAL
+from toolsift.base.errors import StoreError
+from toolsift.config import Config
+from toolsift.config.sections.http import is_loopback
+from toolsift.server.access.limits import Limiter
+from toolsift.server.access.signin import METADATA_PATH, SignIn
 from toolsift.server.gateway import Gateway
-from toolsift.server.host import Request
-from toolsift.server.http.exchange import Exchange, HttpRefusal, Reply, respond
-from toolsift.server.http.sessions import Session, SessionChannel, Sessions
-from toolsift.server.http.visit import Visit
-from toolsift.server.operations.telemetry import Telemetry
-from toolsift.server.rounds import STOPPED
+from toolsift.server.http.endpoint import PATH, McpEndpoint
+from toolsift.server.http.exchange import HttpRefusal, McpRequest, respond, respond_with
+from toolsift.server.operations.readiness import Readiness
+from toolsift.server.operations.telemetry import CONTENT_TYPE, Metrics, Telemetry
 
-PATH = "/mcp"
-OVER_LIMIT = 429
-"""Also the JSON-RPC code, as the range below -32000 belongs to the protocol."""
-
-_LISTEN = "subscriptions/listen"
-_SESSION_HEADER = "mcp-session-id"
-# A handler's own use of the generic codes is a reply like any other.
-_GENERIC_CODES = (messages.PARSE_ERROR, messages.INVALID_REQUEST, messages.INVALID_PARAMS)
-_MODERN_STATUSES = {
-    code: status
-    for code, status in inbound.ERROR_CODE_HTTP_STATUS.items()
-    if code not in _GENERIC_CODES
+_CALLER = "toolsift.caller"
+_UNCACHED = ((b"cache-control", b"no-store"),)
+_GUARD_CURES = {
+    400: "Send the body as Content-Type: application/json",
+    403: "This Origin is not allowed. The operator can add it to http.allowed_origins",
+    421: "This Host is not allowed. The operator can add it to http.allowed_hosts",
 }
 
 
-class McpApp:
-    def __init__(self, gateway: Gateway, limiter: Limiter, telemetry: Telemetry) -> None:
+class HttpApp:
+    """The ASGI app of a gateway that listens at `url`.
+
+    It holds what must outlive a reload of the config: sign-in, limits, readiness and metrics.
+    """
+
+    def __init__(self, gateway: Gateway, url: str) -> None:
         self.gateway = gateway
-        self._limiter = limiter
-        self._telemetry = telemetry
-        self._sessions = Sessions(gateway)
-        self._answering: set[asyncio.Task[Any] | None] = set()
-        self._abandoned = False
+        self.url = url
+        self._signin = SignIn(gateway.toolbox.store)
+        self._limiter = Limiter()
+        self.readiness = Readiness(gateway.toolbox, self._signin)
+        self.metrics = Metrics(gateway, self._limiter, self.readiness)
+        self._telemetry = Telemetry(gateway, self.metrics)
+        self.mcp = McpEndpoint(gateway, self._limiter, self._telemetry)
+        self.configure()
 
-    async def serve(self, visit: Visit) -> None:
-        """Raises `HttpRefusal` or `StoreError`, before any of the response has gone out."""
-        message = await self._read(visit) if visit.http.method == "POST" else None
-        user, (calls, streams) = visit.identity.user, _places(visit, message)
-        self._admit(user, calls, streams, as_object(message).get("id"))
+    def configure(self) -> None:
+        """Follow the gateway's toolbox, once it has a new one."""
+        toolbox = self.gateway.toolbox
+        config = toolbox.config
+        public_url = config.http.public_url or self.url
+        self._signin.configure(config.auth, public_url)
+        self._limiter.configure(config.limits, signed_in=config.auth.enabled)
+        self._guard = origin_guard(config, self.url)
+        self._app = with_cors(self._serve, config.http.allowed_origins)
+        self._routes = {
+            PATH: self._mcp,
+            "/healthz": self._health,
+            "/readyz": self._ready,
+            "/metrics": self._metrics,
+        }
+        if config.auth.oidc:
+            for path in ("", urlsplit(public_url).path):
+                self._routes[METADATA_PATH + path] = self._metadata
+        toolbox.audit.observers.append(self._telemetry.audited)
+
+    async def aclose(self) -> None:
+        self.readiness.close()
+        self._signin.close()
+        await self._telemetry.aclose()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"].removesuffix("/")
         try:
-            await (self._get_or_delete(visit) if message is None else self._post(visit, message))
-        finally:
-            self._limiter.release(user, calls, streams)
+            if (route := self._routes.get(path)) is None:
+                raise HttpRefusal(404, f"MCP is served at {PATH}")
+            if path != PATH and scope["method"] not in ("GET", "HEAD"):
+                raise HttpRefusal(405, "Method not allowed", headers=[(b"allow", b"GET, HEAD")])
+            await route(scope, receive, send)
+        except StoreError:
+            # What is wrong with it is in the log, and is no business of a client's.
+            why = "The gateway cannot reach its store just now"
+            await self._refuse(HttpRefusal.unavailable(why), scope, send)
+        except HttpRefusal as refusal:
+            await self._refuse(refusal, scope, send)
 
-    def abandon(self) -> int:
-        """Answer each request in flight with an error, and say how many there were."""
-        self._abandoned = True
-        return sum(task.cancel() for task in self._answering if task)
+    async def _refuse(self, refusal: HttpRefusal, scope: Scope, send: Send) -> None:
+        peer = (scope.get("client") or ("",))[0]
+        self._telemetry.refused(refusal, scope.get(_CALLER, LOCAL).user, peer)
+        await respond(send, refusal.status, refusal.reply, refusal.headers)
 
-    def _admit(self, user: str, calls: int, streams: int, request_id: object = None) -> None:
-        try:
-            self._limiter.admit(user, calls, streams)
-        except OverLimit as over:
-            facts = {"limit": over.setting, "retryAfter": over.retry_after}
-            error = ServerError(OVER_LIMIT, str(over), facts)
-            wait = [(b"retry-after", b"%d" % over.retry_after)]
-            raise HttpRefusal(OVER_LIMIT, error, request_id, wait, over.setting) from None
+    async def _check_origin(self, scope: Scope) -> None:
+        is_post = scope["method"] == "POST"
+        if refusal := await self._guard.validate_request(HttpRequest(scope), is_post):
+            raise HttpRefusal(refusal.status_code, _GUARD_CURES[refusal.status_code])
 
-    async def _read(self, visit: Visit) -> Any:
-        if not visit.takes_json:
-            raise HttpRefusal(406, "Accept must allow application/json and text/event-stream")
-        message = await visit.message(self.gateway.toolbox.config.http.max_body_bytes)
-        for part in message if isinstance(message, list) and message else [message]:
-            if (flaw := messages.flaw_of(part)) is not None:
-                raise HttpRefusal(400, flaw, as_object(part).get("id"))
-        return message
+    async def _mcp(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._check_origin(scope)
+        caller, token = LOCAL, None
+        if self._signin.enabled:
+            token = self._signin.take_token(scope)
+            caller = scope[_CALLER] = await self._signin.caller(token)
+        lapse = partial(self._signin.until_lapsed, token, caller)
+        await self.mcp.serve(McpRequest(scope, receive, send, caller, lapse))
 
-    async def _post(self, visit: Visit, message: Any) -> None:
-        single = as_object(message)
-        if _names_modern(visit) or (
-            revisions.has_envelope(single.get("params") or {}) and single["method"] != "initialize"
-        ):
-            await self._post_modern(visit, single)
-        elif single.get("method") == "initialize" and "id" in single:
-            await self._initialize(visit, single)
+    async def _health(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await respond(send, 200, {"status": "ok"}, _UNCACHED)
+
+    async def _ready(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if obstacles := self.readiness.obstacles:
+            await respond(send, 503, {"status": "unready", "because": obstacles}, _UNCACHED)
         else:
-            await self._post_in_session(visit, await self._session(visit), message)
+            await respond(send, 200, {"status": "ready"}, _UNCACHED)
 
-    async def _post_modern(self, visit: Visit, message: JsonObject) -> None:
-        if "method" not in message:
-            raise HttpRefusal(400, "The body must be one request or notification")
-        if "id" not in message:
-            version = visit.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, "")
-            _refuse_if(inbound.unsupported_protocol_version_rejection(version), None)
-            await respond(visit.send, 202)
-            return
-        self._check_headers(visit, message)
-        method, params = message["method"], message["params"]
-        if method == _LISTEN and not visit.takes_events:
-            raise HttpRefusal(406, "Accept must allow text/event-stream", message["id"])
-        try:
-            client = revisions.client_of_envelope(params)
-        except ServerError as error:
-            raise HttpRefusal(400, error, message["id"]) from None
-        exchange = visit.exchange()
-        request = Request(message["id"], method, params, client, exchange, visit.identity)
-        work = self._reply(visit, request, None)
-        if method == _LISTEN:
-            await exchange.serve_stream(work, visit.until_lapsed(), _MODERN_STATUSES)
+    async def _metrics(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._signin.enabled:
+            caller = scope[_CALLER] = await self._signin.caller(self._signin.take_token(scope))
+            groups = self.gateway.toolbox.config.auth.metrics_groups
+            if caller.groups.isdisjoint(groups):
+                raise HttpRefusal(403, "Metrics are for the groups in auth.metrics_groups")
         else:
-            await exchange.serve(work, statuses=_MODERN_STATUSES, hanging_up_cancels=True)
+            await self._check_origin(scope)
+        await respond_with(send, 200, self.metrics.exposition(), CONTENT_TYPE.encode(), _UNCACHED)
 
-    def _check_headers(self, visit: Visit, message: JsonObject) -> None:
-        request_id = message["id"]
-        if twice := inbound.find_duplicated_routing_header(visit.fields):
-            error = ServerError(HEADER_MISMATCH, f"{twice} header appears more than once")
-            raise HttpRefusal(400, error, request_id)
-        _refuse_if(inbound.classify_inbound_request(message, headers=visit.headers), request_id)
-        name = message["params"].get("name")
-        if message["method"] != "tools/call" or not isinstance(name, str):
-            return
-        if (tool := self.gateway.tools.listed_tool(name, visit.identity)) is not None:
-            arguments = as_object(message["params"].get("arguments"))
-            schema, headers = tool.input_schema, visit.http.headers
-            _refuse_if(inbound.validate_mcp_param_headers(schema, arguments, headers), request_id)
-
-    async def _initialize(self, visit: Visit, message: JsonObject) -> None:
-        started = time.perf_counter()
-        try:
-            client = revisions.client_of_handshake(message.get("params") or {})
-        except ServerError as error:
-            raise HttpRefusal(400, error, message["id"]) from None
-        token = await self._sessions.start(client, visit.identity)
-        reply = messages.success(message["id"], self.gateway.welcome(client))
-        self._telemetry.welcomed(visit.identity, time.perf_counter() - started)
-        await respond(visit.send, 200, reply, [(_SESSION_HEADER.encode(), token.encode())])
-
-    async def _session(self, visit: Visit) -> Session:
-        if (token := visit.headers.get(_SESSION_HEADER)) is None:
-            raise HttpRefusal(
-                400, "Send initialize first, then its Mcp-Session-Id with each request"
-            )
-        if (session := await self._sessions.find(token, visit.identity)) is None:
-            raise HttpRefusal(404, "Session not found: send initialize again")
-        return session
-
-    async def _post_in_session(self, visit: Visit, session: Session, message: Any) -> None:
-        requests = []
-        for part in message if isinstance(message, list) else [message]:
-            if "method" not in part:
-                await self._take_answer(visit, session, part)
-            elif "id" in part:
-                requests.append(part)
-            elif part["method"] == "notifications/cancelled":
-                target = as_object(part.get("params")).get("requestId")
-                if messages.is_id(target) and (task := session.running.get(target)):
-                    task.cancel()
-        if not requests:
-            await respond(visit.send, 202)
-            return
-        exchange = visit.exchange()
-        channel = SessionChannel(self._sessions, session, exchange)
-        client, identity = session.listener.client, visit.identity
-        answers = (
-            self._reply_in_session(
-                visit,
-                Request(
-                    part["id"], part["method"], part.get("params") or {}, client, channel, identity
-                ),
-                session,
-            )
-            for part in requests
-        )
-
-        async def batch() -> Reply:
-            replies = await asyncio.gather(*answers, return_exceptions=True)
-            return [reply for reply in replies if isinstance(reply, dict)] or None
-
-        work = batch() if isinstance(message, list) else next(answers)
-        await exchange.serve(work, statuses={}, hanging_up_cancels=False)
-
-    async def _take_answer(self, visit: Visit, session: Session, reply: JsonObject) -> None:
-        """One for another replica is written to the store, so it counts as a request."""
-        user = visit.identity.user
-        calls = int(not (messages.is_id(reply["id"]) and reply["id"] in session.questions))
-        self._admit(user, calls, 0)
-        try:
-            await self._sessions.answered(session, reply)
-        finally:
-            self._limiter.release(user, calls, 0)
-
-    async def _reply_in_session(
-        self, visit: Visit, request: Request, session: Session
-    ) -> JsonObject:
-        if (task := asyncio.current_task()) is not None:
-            session.running[request.id] = task
-        try:
-            return await self._reply(visit, request, session)
-        finally:
-            session.running.pop(request.id, None)
-
-    async def _reply(self, visit: Visit, request: Request, session: Session | None) -> JsonObject:
-        self._answering.add(task := asyncio.current_task())
-        try:
-            listener = session.listener if session else None
-            result = await self._telemetry.answer(request, listener, visit.headers)
-        except Exception as error:
-            return messages.failure(request.id, error)
-        except asyncio.CancelledError:
-            if not self._abandoned:
-                raise
-            return messages.failure(request.id, ServerError(messages.INTERNAL_ERROR, STOPPED))
-        finally:
-            self._answering.discard(task)
-        return messages.success(request.id, result)
-
-    async def _get_or_delete(self, visit: Visit) -> None:
-        verb = visit.http.method
-        if verb not in ("GET", "DELETE") or _names_modern(visit):
-            allowed = b"POST" if _names_modern(visit) else b"GET, POST, DELETE"
-            raise HttpRefusal(405, "Method not allowed", headers=[(b"allow", allowed)])
-        if verb == "GET" and _SESSION_HEADER not in visit.headers:
-            why = "This is an MCP endpoint for Streamable HTTP: POST to it"
-            raise HttpRefusal(405, why, headers=[(b"allow", b"POST")])
-        session = await self._session(visit)
-        if verb == "DELETE":
-            await self._sessions.end(visit.headers[_SESSION_HEADER])
-            await respond(visit.send, 200)
-            return
-        if not visit.takes_events:
-            raise HttpRefusal(406, "Accept must allow text/event-stream")
-        exchange = visit.exchange()
-        await exchange.serve_stream(self._stream(session, exchange), visit.until_lapsed(), {})
-
-    async def _stream(self, session: Session, exchange: Exchange) -> None:
-        """Carry the session's notices until it or the gateway ends."""
-        session.streams.append(exchange)
-        exchange.ping()
-        ends = [
-            asyncio.create_task(session.ended.wait()),
-            asyncio.create_task(self.gateway.until_ending()),
-        ]
-        try:
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            session.streams.remove(exchange)
-            for end in ends:
-                end.cancel()
+    async def _metadata(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await respond(send, 200, self._signin.metadata, [(b"access-control-allow-origin", b"*")])
 
 
-def _places(visit: Visit, message: Any) -> tuple[int, int]:
-    """How many calls and streams this is. What only ends or answers a call is never held up."""
-    if message is None:
-        return 0, int(visit.http.method == "GET")
-    if isinstance(message, list):
-        return sum("method" in part and "id" in part for part in message), 0
-    if message.get("method") == _LISTEN:
-        return 0, 1
-    return int("method" in message and "id" in message), 0
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
-def _names_modern(visit: Visit) -> bool:
-    """An unknown revision goes the newer way too, which answers with the known ones."""
-    version = visit.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
-    return version is not None and version not in revisions.LEGACY_VERSIONS
+def origin_guard(config: Config, url: str) -> TransportSecurityMiddleware:
+    """`url` is where the gateway listens."""
+    settings, listening = config.http, urlsplit(url)
+    own = [listening.netloc.rpartition(":")[0]] if is_loopback(listening.hostname or "") else []
+    hosts = [form for host in (*_LOOPBACK, *own) for form in (host, f"{host}:*")]
+    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
+    if settings.public_url:
+        public = urlsplit(settings.public_url)
+        hosts.append(public.netloc)
+        origins.append(f"{public.scheme}://{public.netloc}")
+    rules = TransportSecuritySettings(
+        allowed_hosts=[*hosts, *settings.allowed_hosts],
+        allowed_origins=[*origins, *settings.allowed_origins],
+        # A page that rebinds its name to this machine still has no token.
+        validate_host=bool(settings.allowed_hosts) or not config.auth.enabled,
+    )
+    return TransportSecurityMiddleware(rules)
 
 
-def _refuse_if(verdict: object, request_id: object) -> None:
-    if isinstance(verdict, inbound.InboundLadderRejection):
-        error = ServerError(verdict.code, verdict.message, verdict.data)
-        raise HttpRefusal(inbound.ERROR_CODE_HTTP_STATUS[verdict.code], error, request_id)
+def with_cors(app: ASGIApp, origins: tuple[str, ...]) -> ASGIApp:
+    """Only the pages that the config names may read replies."""
+    if not origins:
+        return app
+    return CORSMiddleware(
+        app,
+        allow_origin_regex=f"(?i:{'|'.join(map(_pattern, origins))})",
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["mcp-session-id", "www-authenticate", "retry-after"],
+    )
+
+
+def _pattern(origin: str) -> str:
+    if origin.endswith(":*"):
+        return re.escape(origin[:-1]) + "[0-9]+"
+    if origin.endswith("://*") and not origin.lower().startswith(("http:", "https:")):
+        return re.escape(origin[:-1]) + ".+"
+    return re.escape(origin)

@@ -1,13 +1,16 @@
-"""One HTTP response: plain JSON, or an event stream as soon as there is more than the reply."""
+"""One HTTP request to /mcp, and its response: JSON, or an event stream if there is more to say."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from starlette.types import Receive, Send
+from mcp.server.streamable_http import check_accept_headers
+from starlette.requests import Request as HttpRequest
+from starlette.types import Receive, Scope, Send
 
+from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError
-from toolsift.base.jsonvalue import JsonObject, encode
+from toolsift.base.jsonvalue import JsonObject, decode, encode
 from toolsift.protocol import messages
 
 Headers: TypeAlias = Iterable[tuple[bytes, bytes]]
@@ -62,7 +65,13 @@ async def respond_with(send: Send, status: int, body: bytes, kind: bytes, header
     await send({"type": "http.response.body", "body": body})
 
 
-class Exchange:
+class McpResponse:
+    """The response to one request.
+
+    It holds the events not yet written and their size, so that notifications to a slow client can
+    be dropped. It becomes an event stream only if something comes before the reply.
+    """
+
     def __init__(self, receive: Receive, send: Send, *, may_stream: bool) -> None:
         self._receive = receive
         self._send = send
@@ -70,7 +79,7 @@ class Exchange:
         self._events: list[bytes] = []
         self._backlog = 0
         self._streaming = False
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self.open = may_stream
         """Whether a message other than the reply can still reach the client."""
         self.gone = asyncio.Event()
@@ -81,7 +90,7 @@ class Exchange:
             event = _event(message)
             self._events.append(event)
             self._backlog += len(event)
-            self._stirred.set()
+            self._changed.set()
 
     def notify(self, method: str, params: Mapping[str, Any] | None = None) -> None:
         if self._backlog < _MAX_BACKLOG_BYTES:
@@ -95,7 +104,7 @@ class Exchange:
         """Start the stream, or keep it alive."""
         if self.open:
             self._events.append(b": ping\r\n\r\n")
-            self._stirred.set()
+            self._changed.set()
 
     async def serve(
         self,
@@ -106,14 +115,14 @@ class Exchange:
     ) -> None:
         """Run the work and send its reply. `statuses` gives the HTTP status of an error code."""
         task = self._loop.create_task(work)
-        task.add_done_callback(lambda _: self._stirred.set())
+        task.add_done_callback(lambda _: self._changed.set())
         watcher = self._loop.create_task(self._watch(task if hanging_up_cancels else None))
         try:
             while not task.done():
                 timer = self._loop.call_later(PING_SECONDS, self.ping)
-                await self._stirred.wait()
+                await self._changed.wait()
                 timer.cancel()
-                self._stirred.clear()
+                self._changed.clear()
                 if not task.done() and self._events:
                     await self._flush(more=True)
             await self._finish(None if task.cancelled() else task.result(), statuses)
@@ -170,3 +179,51 @@ class Exchange:
 
 def _event(message: Reply) -> bytes:
     return b"event: message\r\ndata: %b\r\n\r\n" % encode(message)
+
+
+class McpRequest:
+    """One HTTP request to /mcp, from a known caller."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+        identity: Caller,
+        until_lapsed: Callable[[], Coroutine[Any, Any, None]],
+    ) -> None:
+        self.http = HttpRequest(scope, receive)
+        self.receive, self.send = receive, send
+        self.fields = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in scope["headers"]]
+        self.headers = dict(reversed(self.fields))
+        self.identity = identity
+        self.until_lapsed = until_lapsed
+        """Returns once the caller's credential would no longer let them in."""
+        self.takes_json, self.takes_events = (
+            check_accept_headers(self.http) if "accept" in self.headers else (True, True)
+        )
+
+    def response(self) -> McpResponse:
+        return McpResponse(self.receive, self.send, may_stream=self.takes_events)
+
+    async def message(self, limit: int) -> Any:
+        declared = self.headers.get("content-length", "")
+        if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
+            raise _too_large(limit)
+        body, more = bytearray(), True
+        while more:
+            event = await self.receive()
+            body += event.get("body", b"")
+            more = event.get("more_body", False)
+            if len(body) > limit:
+                raise _too_large(limit)
+        try:
+            return decode(bytes(body))
+        except ValueError:
+            error = ServerError(messages.PARSE_ERROR, "The body is not valid JSON")
+            raise HttpRefusal(400, error) from None
+
+
+def _too_large(limit: int) -> HttpRefusal:
+    why = f"The request is over {limit} bytes, the limit that http.max_body_bytes sets"
+    return HttpRefusal(413, why, limit="http.max_body_bytes")

@@ -1,4 +1,4 @@
-"""Runs the site on a socket, and drains it."""
+"""Runs the app on a socket, and drains it."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from functools import partial
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from toolsift.server.http.site import Site
+from toolsift.server.http.app import HttpApp
 
 LINGER_SECONDS = 1
 """Closing an idle connection at once could cut off a request that is just on its way."""
@@ -62,10 +62,10 @@ class _Server(uvicorn.Server):
             await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
 
 
-async def serve_http(site: Site, listening: socket.socket) -> None:
+async def serve_http(app: HttpApp, listening: socket.socket) -> None:
     """Serve until cancelled, and then drain. A second cancellation cuts the drain short."""
     config = uvicorn.Config(
-        site,
+        app,
         http=_Protocol,
         interface="asgi3",
         lifespan="off",
@@ -83,23 +83,23 @@ async def serve_http(site: Site, listening: socket.socket) -> None:
     finally:
         try:
             if server.started and not serving.done():
-                await _drain(site, server, serving, listening)
+                await _drain(app, server, serving, listening)
         finally:
             server.should_exit = True
-            site.gateway.end_streams()
-            if unfinished := site.mcp.abandon():
+            app.gateway.end_streams()
+            if unfinished := app.mcp.abandon():
                 logger.warning("stopping with %d call(s) unfinished", unfinished)
             await asyncio.wait([serving], timeout=_LAST_REPLIES_SECONDS)
             serving.cancel()
 
 
 async def _drain(
-    site: Site, server: _Server, serving: "asyncio.Task[None]", listening: socket.socket
+    app: HttpApp, server: _Server, serving: "asyncio.Task[None]", listening: socket.socket
 ) -> None:
-    gateway = site.gateway
+    gateway = app.gateway
     settings = gateway.toolbox.config.http
     logger.info("draining. A second signal stops the gateway at once.")
-    site.readiness.draining = True
+    app.readiness.draining = True
     await asyncio.sleep(settings.drain_delay)
     await server.refuse_connections(listening)
     server.config.timeout_lame_duck = LINGER_SECONDS if server.server_state.connections else 0

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from toolsift.catalog import Catalog
 from toolsift.config import Config
-from toolsift.server.access.exposure import check_exposure
-from toolsift.server.address import Address
+from toolsift.server.address import Address, check_exposure
 from toolsift.server.operations.logs import LogFormat, start_logging
 from toolsift.server.process import open_gateway
 from toolsift.store import open_store
@@ -54,17 +53,17 @@ async def serve(setup: Setup) -> None:
         opening = open_gateway(build(config), replicated=True)
         start_logging(setup.log_format, pool.masker)
         # Only now, so that bad usage is not kept waiting for the SDK.
-        from toolsift.server.http.app import PATH
+        from toolsift.server.http.app import HttpApp
+        from toolsift.server.http.endpoint import PATH
         from toolsift.server.http.listen import serve_http
-        from toolsift.server.http.site import Site
         from toolsift.server.operations.reload import Reloader
 
         gateway = await stack.enter_async_context(opening)
-        site = Site(gateway, f"http://{setup.address.host}:{listening.getsockname()[1]}{PATH}")
-        stack.push_async_callback(site.aclose)
-        await stack.enter_async_context(Reloader(site, read, build, setup.config_path, asked))
-        logger.info("serving MCP at %s", site.url)
-        await serve_http(site, listening)
+        app = HttpApp(gateway, f"http://{setup.address.host}:{listening.getsockname()[1]}{PATH}")
+        stack.push_async_callback(app.aclose)
+        await stack.enter_async_context(Reloader(app, read, build, setup.config_path, asked))
+        logger.info("serving MCP at %s", app.url)
+        await serve_http(app, listening)
 
 
 def _on_sighup(reload: Callable[[], None]) -> None:

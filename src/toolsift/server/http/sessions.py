@@ -1,4 +1,4 @@
-"""Older-era sessions. The id is sealed and holds the handshake, so any replica can take one up."""
+"""Legacy sessions. The id is sealed and holds the handshake, so any replica can take one up."""
 
 import asyncio
 import secrets
@@ -13,18 +13,20 @@ from toolsift.protocol.messages import RequestId
 from toolsift.protocol.revisions import Client
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import ANSWER_SECONDS
-from toolsift.server.http.exchange import Exchange
+from toolsift.server.http.exchange import McpResponse
 from toolsift.server.notices import Listener
 
 SESSION_SECONDS = 30 * 24 * 3600.0
 MAX_HELD_SESSIONS = 10_000
 
 
-class Session:
+class LegacySession:
+    """A legacy client's part on this replica: its streams, running requests and open questions."""
+
     def __init__(self, name: str, client: Client, identity: Caller) -> None:
         self.name = name
         self.listener = Listener(client, identity, self._announce)
-        self.streams: list[Exchange] = []
+        self.streams: list[McpResponse] = []
         """The open GET streams."""
         self.running: dict[RequestId, asyncio.Task[Any]] = {}
         self.questions: dict[RequestId, asyncio.Future[JsonObject]] = {}
@@ -35,13 +37,13 @@ class Session:
             self.streams[-1].notify(method, params)
 
 
-class Sessions:
+class LegacySessions:
     """Holds the sessions in use. One that it has let go is rebuilt from its id."""
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._sealer = gateway.sealer
-        self._held: OrderedDict[str, Session] = OrderedDict()
+        self._held: OrderedDict[str, LegacySession] = OrderedDict()
 
     async def start(self, client: Client, identity: Caller) -> str:
         claims: JsonObject = {
@@ -51,10 +53,10 @@ class Sessions:
             "capabilities": client.capabilities,
         }
         token = await self._sealer.seal("session", claims, SESSION_SECONDS)
-        self._hold(token, Session(claims["name"], client, identity))
+        self._hold(token, LegacySession(claims["name"], client, identity))
         return token
 
-    async def find(self, token: str, identity: Caller) -> Session | None:
+    async def find(self, token: str, identity: Caller) -> LegacySession | None:
         session = self._held.get(token) or await self._take_up(token, identity)
         if session is None or session.listener.identity.user != identity.user:
             return None
@@ -69,21 +71,25 @@ class Sessions:
         await self._sealer.spend(session.name, SESSION_SECONDS)
 
     async def ask(
-        self, session: Session, exchange: Exchange, method: str, params: Mapping[str, Any] | None
+        self,
+        session: LegacySession,
+        response: McpResponse,
+        method: str,
+        params: Mapping[str, Any] | None,
     ) -> JsonObject:
         """Put a request on the stream of a call. Its reply may be posted to any replica."""
-        if not exchange.open:
+        if not response.open:
             raise messages.ConnectionClosed(written=False)
         name = f"toolsift-{secrets.token_hex(8)}"
         here = session.questions[name] = asyncio.get_running_loop().create_future()
         elsewhere = asyncio.create_task(self._sealer.collect(f"answer:{session.name}:{name}"))
-        hung_up = asyncio.create_task(exchange.gone.wait())
-        exchange.emit(messages.request(name, method, params))
+        hung_up = asyncio.create_task(response.gone.wait())
+        response.emit(messages.request(name, method, params))
         ends: list[asyncio.Future[Any]] = [here, elsewhere, hung_up]
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            exchange.notify("notifications/cancelled", {"requestId": name})
+            response.notify("notifications/cancelled", {"requestId": name})
             raise
         finally:
             del session.questions[name]
@@ -96,7 +102,7 @@ class Sessions:
             raise outcome
         return outcome
 
-    async def answered(self, session: Session, reply: JsonObject) -> None:
+    async def answered(self, session: LegacySession, reply: JsonObject) -> None:
         name = reply["id"]
         if not isinstance(name, str) or not name.startswith("toolsift-") or len(name) > 64:
             return
@@ -105,7 +111,7 @@ class Sessions:
         elif not question.done():
             question.set_result(reply)
 
-    async def _take_up(self, token: str, identity: Caller) -> Session | None:
+    async def _take_up(self, token: str, identity: Caller) -> LegacySession | None:
         claims = await self._sealer.unseal("session", token)
         if claims is None or claims["user"] != digest(identity.user):
             return None
@@ -113,10 +119,10 @@ class Sessions:
             return None
         if token not in self._held:
             client = Client(claims["version"], claims["capabilities"])
-            self._hold(token, Session(claims["name"], client, identity))
+            self._hold(token, LegacySession(claims["name"], client, identity))
         return self._held[token]
 
-    def _hold(self, token: str, session: Session) -> None:
+    def _hold(self, token: str, session: LegacySession) -> None:
         if len(self._held) >= MAX_HELD_SESSIONS:
             idle = (
                 key for key, held in self._held.items() if not held.streams and not held.running
@@ -125,7 +131,7 @@ class Sessions:
         self._held[token] = session
         self._gateway.notices.add(session.listener)
 
-    def _let_go(self, token: str) -> Session:
+    def _let_go(self, token: str) -> LegacySession:
         session = self._held.pop(token)
         self._gateway.notices.remove(session.listener)
         session.ended.set()
@@ -133,13 +139,15 @@ class Sessions:
 
 
 class SessionChannel:
-    def __init__(self, sessions: Sessions, session: Session, exchange: Exchange) -> None:
+    def __init__(
+        self, sessions: LegacySessions, session: LegacySession, response: McpResponse
+    ) -> None:
         self._sessions = sessions
         self._session = session
-        self._exchange = exchange
+        self._response = response
 
     def notify(self, method: str, params: Mapping[str, Any] | None = None) -> None:
-        self._exchange.notify(method, params)
+        self._response.notify(method, params)
 
     async def request(self, method: str, params: Mapping[str, Any] | None = None) -> JsonObject:
-        return await self._sessions.ask(self._session, self._exchange, method, params)
+        return await self._sessions.ask(self._session, self._response, method, params)

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from toolsift.server.access.mirror import Mirror
+from toolsift.server.access.cache import RefreshingCache
 from toolsift.server.access.signin import SignIn
 from toolsift.toolbox import Toolbox
 
@@ -25,7 +25,7 @@ class Readiness:
         self._signin = signin
         self._warming = asyncio.create_task(warm_up(toolbox, WARM_UP_SECONDS))
         store = toolbox.store
-        self._store = Mirror(
+        self._store = RefreshingCache(
             "the store",
             lambda: store.get_all("probe"),
             every=STORE_PROBE_SECONDS,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from toolsift.base.errors import ConfigError, ToolsiftError
 from toolsift.config import Config
-from toolsift.server.http.site import Site
+from toolsift.server.http.app import HttpApp
 from toolsift.server.operations.readiness import warm_up
 from toolsift.toolbox import Toolbox
 
@@ -25,13 +25,13 @@ class Reloader:
 
     def __init__(
         self,
-        site: Site,
+        app: HttpApp,
         read: Callable[[], Config],
         build: Callable[[Config], Toolbox],
         path: Path | None,
         asked: asyncio.Event,
     ) -> None:
-        self._site, self._read, self._build, self._asked = site, read, build, asked
+        self._app, self._read, self._build, self._asked = app, read, build, asked
         self._files = [path] if path else []
         self._former: dict[Toolbox, asyncio.Task[None]] = {}
         self._closing: set[Toolbox] = set()
@@ -49,7 +49,7 @@ class Reloader:
         await asyncio.gather(*(toolbox.aclose() for toolbox in self._former))
 
     def _stamps(self) -> dict[Path, object]:
-        overlays = self._site.gateway.toolbox.config.overlays
+        overlays = self._app.gateway.toolbox.config.overlays
         return {path: _stamp(path) for path in (*self._files, *overlays)}
 
     async def _follow(self, in_use: dict[Path, object]) -> None:
@@ -68,7 +68,7 @@ class Reloader:
             last = now
 
     async def _reload(self) -> None:
-        gateway = self._site.gateway
+        gateway = self._app.gateway
         former = gateway.toolbox
         try:
             config = await asyncio.to_thread(self._read)
@@ -77,12 +77,12 @@ class Reloader:
         except Exception as error:
             unforeseen = not isinstance(error, ToolsiftError)
             logger.error("The config in use stays. %s", error, exc_info=unforeseen)
-            self._site.metrics.reloaded("refused")
+            self._app.metrics.reloaded("refused")
             return
         idle = gateway.replace(toolbox)
-        self._site.configure()
+        self._app.configure()
         self._former[former] = asyncio.create_task(self._retire(former, idle))
-        self._site.metrics.reloaded("applied")
+        self._app.metrics.reloaded("applied")
         for name, source in toolbox.sources.items():
             if source.status.failed:
                 logger.warning("%s is not available. %s", name, source.status.reason)

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from toolsift.authoring.lint import COMPONENTS, RULES, Finding, Report, ToolReport
 from toolsift.authoring.lint.rule import Rule
-from toolsift.authoring.report.lint_text import SMELLS, leading
+from toolsift.authoring.report.lint import SMELLS, leading
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool
 

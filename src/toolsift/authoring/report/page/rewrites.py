@@ -6,10 +6,9 @@ from typing import Literal
 
 from toolsift.authoring.lint import Report, ToolReport
 from toolsift.authoring.report.page.inventory import Inventory, ToolRow
+from toolsift.authoring.rewrite.entries import State, state_of
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.overlay import MARKER, Rewording
-
-State = Literal["served", "unchanged", "rejected", "disabled", "stale"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +16,7 @@ class Change:
     before: ToolRow
     tool: Tool
     report: ToolReport
-    state: State
+    state: State | Literal["unchanged"]
     rewording: Rewording
 
     @property
@@ -55,14 +54,6 @@ class Rewrites:
         return sum(tool.tokens for tool in self.after.tools)
 
 
-def reworded(catalog: Catalog, overlay: Mapping[str, Rewording]) -> Catalog:
-    def served(tool: Tool) -> Tool:
-        entry = overlay.get(tool.origin)
-        return entry.applied_to(tool) if entry and entry.is_for(tool) else tool
-
-    return catalog.only(map(served, catalog))
-
-
 def rewrites_of(
     before: Inventory, overlay: Mapping[str, Rewording], catalog: Catalog, after: Report
 ) -> Rewrites:
@@ -71,15 +62,10 @@ def rewrites_of(
     for tool, report in zip(catalog, after.tools, strict=True):
         if entry := overlay.get(tool.origin):
             old = before.tools[tool.name]
-            changes.append(Change(old, tool, report, _state(entry, old.tool, tool), entry))
+            state = state_of(entry, old.tool)
+            same = (old.tool.definition, old.tool.hints) == (tool.definition, tool.hints)
+            idle = same and state == "served"
+            changes.append(Change(old, tool, report, "unchanged" if idle else state, entry))
     changes.sort(key=lambda c: (c.state != "served", (c.gain or 0) >= 0, -abs(c.gain or 0)))
     known = {tool.origin for tool in catalog}
     return Rewrites(after, changes, [name for name in overlay if name not in known])
-
-
-def _state(entry: Rewording, old: Tool, new: Tool) -> State:
-    if not entry.is_for(old):
-        return "stale"
-    if not entry.served:
-        return "rejected" if "rejected" in entry.remarks else "disabled"
-    return "unchanged" if (old.definition, old.hints) == (new.definition, new.hints) else "served"

@@ -1,12 +1,16 @@
-"""A lint report for a person: the few findings that matter most, then the rest as counts."""
+"""A lint report for a person, with the worst findings first, and as JSON (format version 1)."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from textwrap import indent
+from typing import Any
 
-from toolsift.authoring.lint import COMPONENTS, Finding, Report
+from toolsift.authoring.lint import COMPONENTS, Finding, Report, ToolReport
 from toolsift.authoring.lint.rubric import written
 from toolsift.authoring.lint.rule import listed
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.hidden import reveal_hidden
 
 LEADING = 8
@@ -104,3 +108,51 @@ def _count(number: int, noun: str) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(reveal_hidden(text).split())
+
+
+FORMAT_VERSION = 1
+
+
+def lint_json(report: Report) -> JsonObject:
+    return {
+        "version": FORMAT_VERSION,
+        "summary": {
+            "tools": len(report.tools),
+            "judged": len(report.judged),
+            "score": report.score,
+            "smells": report.smell_counts,
+            "accepted": report.accepted,
+            "neighbours_by": "meaning" if report.by_meaning else "words",
+        },
+        "tools": [_tool(tool) for tool in report.tools],
+        "findings": [_finding_json(finding) for finding in report.findings],
+        "pairs": [asdict(pair) for pair in report.pairs],
+    }
+
+
+def json_lines(document: JsonObject) -> str:
+    """JSON with each tool and finding on a line: quick to write, and good for grep and diff."""
+
+    def written(value: Any) -> str:
+        if not isinstance(value, list) or not value:
+            return json.dumps(value)
+        return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+
+    fields = (f'  "{key}": {written(value)}' for key, value in document.items())
+    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def _tool(tool: ToolReport) -> JsonObject:
+    return {
+        "name": tool.name,
+        "language": tool.language,
+        "scores": tool.scores or dict.fromkeys(COMPONENTS),
+        "smells": tool.smells,
+        "tokens": tool.tokens,
+    } | ({"judges": tool.judges} if tool.judges else {})
+
+
+def _finding_json(finding: Finding) -> JsonObject:
+    fields = ("code", "rule", "severity", "tools", "message", "fix", "evidence")
+    optional = {key: text for key in ("about", "skeleton") if (text := getattr(finding, key))}
+    return {key: getattr(finding, key) for key in fields} | optional

@@ -1,4 +1,4 @@
-"""Where wordings are tried: one catalog, searched and shown as its config would have it."""
+"""Measures wordings on one catalog, searched and shown as its config would have it."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -14,10 +14,11 @@ from toolsift.authoring.evaluate.replies import reply_tokens
 from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, rank_all
 from toolsift.authoring.evaluate.runs import Outcome
 from toolsift.authoring.evaluate.selection import evaluate_selection, isolated
+from toolsift.authoring.rewrite.entries import Reworded, with_reworded
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
-from toolsift.catalog import Catalog, Tool
+from toolsift.catalog import Catalog
 from toolsift.catalog.overlay import Rewording
 from toolsift.config import Config
 from toolsift.config.sections.toolbox import DisclosureSettings
@@ -26,9 +27,6 @@ from toolsift.search.words import terms
 from toolsift.store.interface import Store
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.arrange import Arranger
-
-Reworded = Mapping[str, Tool]
-"""The tools that have other words, by their full names."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ async def open_judge(
             yield Judge(recorded, settings)
 
 
-class Bench:
+class Evaluator:
     """Nothing is learned from use here, and the config's own overlays are not applied."""
 
     def __init__(
@@ -70,7 +68,7 @@ class Bench:
     def shown(self, reworded: Reworded) -> Catalog:
         """After the config's overrides and policy."""
         arranger = Arranger(self.config, Masker(self.config.secrets))
-        arranged = arranger.arrange(self._with(reworded).servers.values())
+        arranged = arranger.arrange(with_reworded(self.catalog, reworded).servers.values())
         return arranged.only(tool for tool in arranged if tool.origin in self._allowed)
 
     def index(self, reworded: Reworded) -> Index:
@@ -109,20 +107,12 @@ class Bench:
     ) -> list[Outcome]:
         config = self.config.model_copy(update={"disclosure": disclosure or self.config.disclosure})
         return await evaluate_selection(
-            self._with(reworded), queries, judge.model, config=config, **judge.settings
+            with_reworded(self.catalog, reworded),
+            queries,
+            judge.model,
+            config=config,
+            **judge.settings,
         )
-
-    def _with(self, reworded: Reworded) -> Catalog:
-        return self.catalog.only(reworded.get(tool.name, tool) for tool in self.catalog)
-
-
-def reworded_by(overlay: Mapping[str, Rewording], catalog: Catalog) -> dict[str, Tool]:
-    """Each tool whose entry the gateway would serve."""
-    return {
-        tool.name: entry.applied_to(tool)
-        for tool in catalog
-        if (entry := overlay.get(tool.name)) and entry.served and entry.is_for(tool)
-    }
 
 
 def _wording(text: str) -> frozenset[str]:

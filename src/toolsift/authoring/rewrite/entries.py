@@ -1,14 +1,17 @@
-"""Joins a new draft with what the author has made of the last one.
+"""An overlay's entries: how a new draft joins the author's edits, and where each one stands.
 
 An entry holds a checksum of each field as it was drafted. A field that differs from it, or that
 has been deleted, is the author's.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from toolsift.base.jsonvalue import digest
+from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording, settled
+from toolsift.search.disclosure import listing_tokens
 
 Slot = tuple[str, str]
 _NAME_DIGITS = 4
@@ -89,3 +92,71 @@ def _entry(slots: Mapping[Slot, str], rest: Rewording) -> Rewording:
 def _checksum(slot: Slot, text: str) -> str:
     """Blind to how lines are wrapped, which an editor may change."""
     return digest(slot)[:_NAME_DIGITS] + digest(text.split())[:8]
+
+
+Reworded = Mapping[str, Tool]
+"""The tools that have other words, by their full names."""
+
+State = Literal["served", "rejected", "disabled", "stale", "absent"]
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    name: str
+    state: State
+    gaps: int
+    unverified: int
+    edited: bool
+    shortened: bool
+    """Whether some of the server's own text is left out."""
+    tokens_before: int
+    tokens_after: int
+    reason: str
+
+
+def statuses(overlay: Mapping[str, Rewording], catalog: Catalog) -> list[Status]:
+    tools = {tool.name: tool for tool in catalog}
+    return [_status(name, entry, tools.get(name)) for name, entry in overlay.items()]
+
+
+def _status(name: str, entry: Rewording, tool: Tool | None) -> Status:
+    texts = [*entry.texts.values(), *entry.parameters.values(), *entry.tags, *entry.requests]
+    markers = [marker.lower() for text in texts for marker in MARKER.findall(text)]
+    gaps = sum("todo" in marker for marker in markers)
+    before = [tool] if tool else []
+    after = [entry.applied_to(tool) if entry.is_for(tool) else tool for tool in before]
+    return Status(
+        name,
+        state_of(entry, tool),
+        gaps,
+        len(markers) - gaps,
+        bool(edited(entry)),
+        "left_out" in entry.remarks,
+        listing_tokens(before),
+        listing_tokens(after),
+        entry.remarks.get("rejected", ""),
+    )
+
+
+def state_of(entry: Rewording, tool: Tool | None) -> State:
+    """Of several reasons not to serve an entry, the first that its author would have to undo."""
+    if tool is None:
+        return "absent"
+    if not entry.enabled:
+        return "disabled"
+    if not entry.is_for(tool):
+        return "stale"
+    return "served" if entry.served else "rejected"
+
+
+def reworded_by(overlay: Mapping[str, Rewording], catalog: Catalog) -> dict[str, Tool]:
+    """Each tool whose entry the gateway would serve."""
+    return {
+        tool.name: entry.applied_to(tool)
+        for tool in catalog
+        if (entry := overlay.get(tool.origin)) and state_of(entry, tool) == "served"
+    }
+
+
+def with_reworded(catalog: Catalog, reworded: Reworded) -> Catalog:
+    return catalog.only(reworded.get(tool.name, tool) for tool in catalog)

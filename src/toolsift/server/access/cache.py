@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from toolsift.base.errors import ToolsiftError
-from toolsift.server.access.refusals import Unverifiable
+from toolsift.server.access import Unverifiable
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 10.0
 logger = logging.getLogger(__name__)
 
 
-class Mirror(Generic[T]):
+class RefreshingCache(Generic[T]):
     """Fetches in a thread `every` so many seconds. Through an outage a copy `lasts` that long."""
 
     def __init__(self, what: str, fetch: Callable[[], T], *, every: float, lasts: float) -> None:

@@ -1,4 +1,4 @@
-"""Questions for a newer-era client, which come back as `input_required` and a retry.
+"""Multi round-trip requests: a modern client gets a question as `input_required`, and retries.
 
 A confirmation that comes before anything has run ends the request, and the retry starts afresh on
 any replica. Any other question parks the running call, which its retry resumes: never a second
@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 from toolsift.base.caller import Caller, Confirmation
 from toolsift.base.errors import CannotAsk, ServerError, StoreError
 from toolsift.base.jsonvalue import JsonObject, as_object, digest
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.protocol import messages
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS
 from toolsift.server.host import ANSWER_SECONDS, HostLink, Request, is_yes, question_of
@@ -40,7 +41,7 @@ class _Question:
     """What a restartable confirmation is about, as a digest."""
 
 
-class _Nowhere:
+class _ClosedChannel:
     """The channel of a call between two requests."""
 
     def notify(self, method: str, params: Mapping[str, Any] | None = None) -> None:
@@ -50,7 +51,7 @@ class _Nowhere:
         raise messages.ConnectionClosed(written=False)
 
 
-class _Run(HostLink):
+class _ResumableCall(HostLink):
     """A call in a task of its own, so that it can outlive the request that started it."""
 
     def __init__(self, request: Request, work: Work, verdicts: dict[str, bool]) -> None:
@@ -60,19 +61,19 @@ class _Run(HostLink):
         self._unused_verdicts = dict(verdicts)
         self._early = _answers(request) if request.params.get("requestState") is None else {}
         self._asked = 0
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self.task = asyncio.ensure_future(work(self.caller()))
         self.task.add_done_callback(self._finished)
 
     def _finished(self, task: "asyncio.Future[JsonObject]") -> None:
         if not task.cancelled():
             task.exception()  # Nobody may come back for it.
-        self._stirred.set()
+        self._changed.set()
 
     async def until_done_or_asking(self) -> None:
         while not self.task.done() and not self.questions:
-            self._stirred.clear()
-            await self._stirred.wait()
+            self._changed.clear()
+            await self._changed.wait()
 
     def resume(self, request: Request) -> None:
         self.request = request
@@ -103,7 +104,7 @@ class _Run(HostLink):
         answer = asyncio.get_running_loop().create_future()
         question = _Question({"method": method, "params": params}, answer, restart)
         self.questions[key] = question
-        self._stirred.set()
+        self._changed.set()
         try:
             return await question.answer
         finally:
@@ -111,44 +112,48 @@ class _Run(HostLink):
                 del self.questions[key]
 
 
-class Rounds:
+class MultiRoundTrips:
+    """Holds the calls that wait for a retry, by the id in their sealed `requestState`.
+
+    Each has a watcher task, which expires it or resumes it for another replica. They are counted
+    by user, so that no user can fill the memory.
+    """
+
     def __init__(self, sealer: Sealer, *, replicated: bool) -> None:
         self._sealer = sealer
         self._replicated = replicated
-        self._parked: dict[str, tuple[_Run, asyncio.Task[None]]] = {}
+        self._parked: dict[str, tuple[_ResumableCall, asyncio.Task[None]]] = {}
         self._parked_by: Counter[str] = Counter()
-        self._keepers: set[asyncio.Task[None]] = set()
+        self._watchers = BackgroundTasks()
 
     async def run(self, request: Request, work: Work) -> JsonObject:
         state = request.params.get("requestState")
         if state is None:
             if not request.client.capabilities:
                 return await work(HostLink(request).caller())
-            return await self._advance(_Run(request, work, {}))
+            return await self._advance(_ResumableCall(request, work, {}))
         ticket = await self._redeem(state, request)
         if "confirming" in ticket:
             verdicts = ticket["verdicts"]
             if (answer := _answers(request).get(_CONFIRM_KEY)) is not None:
                 verdicts[ticket["confirming"]] = is_yes(answer)
-            return await self._advance(_Run(request, work, verdicts))
+            return await self._advance(_ResumableCall(request, work, verdicts))
         if ticket["id"] not in self._parked:
             return await self._hand_over(ticket["id"], request)
-        run, keeper = self._unpark(ticket["id"])
-        keeper.cancel()
+        run, watcher = self._unpark(ticket["id"])
+        watcher.cancel()
         run.resume(request)
         return await self._advance(run)
 
     async def until_none_parked(self) -> None:
-        while self._keepers:
-            await asyncio.wait(self._keepers)
+        await self._watchers.wait()
 
     def close(self) -> None:
         for run, _ in self._parked.values():
             run.task.cancel()
-        for keeper in self._keepers:
-            keeper.cancel()
+        self._watchers.cancel()
 
-    async def _advance(self, run: _Run) -> JsonObject:
+    async def _advance(self, run: _ResumableCall) -> JsonObject:
         """Let the call go on until it has a result, or a question for the client."""
         try:
             await run.until_done_or_asking()
@@ -157,7 +162,7 @@ class Rounds:
             run.task.cancel()
             raise
 
-    async def _suspend(self, run: _Run) -> JsonObject:
+    async def _suspend(self, run: _ResumableCall) -> JsonObject:
         request, questions = run.request, dict(run.questions)
         ticket: JsonObject = {"id": secrets.token_hex(16), "for": _binding(request)}
         first, *others = questions.values()
@@ -183,20 +188,18 @@ class Rounds:
             raise ServerError(INVALID_PARAMS, "Invalid or expired requestState", why)
         return ticket
 
-    def _park(self, name: str, run: _Run) -> None:
-        run.request = replace(run.request, channel=_Nowhere())
-        keeper = asyncio.create_task(self._keep(name, run))
-        self._keepers.add(keeper)
-        keeper.add_done_callback(self._keepers.discard)
-        self._parked[name] = run, keeper
+    def _park(self, name: str, run: _ResumableCall) -> None:
+        run.request = replace(run.request, channel=_ClosedChannel())
+        watcher = self._watchers.start(self._watch(name, run))
+        self._parked[name] = run, watcher
         self._parked_by[run.request.identity.user] += 1
 
-    def _unpark(self, name: str) -> "tuple[_Run, asyncio.Task[None]]":
-        run, keeper = self._parked.pop(name)
+    def _unpark(self, name: str) -> "tuple[_ResumableCall, asyncio.Task[None]]":
+        run, watcher = self._parked.pop(name)
         self._parked_by -= Counter([run.request.identity.user])
-        return run, keeper
+        return run, watcher
 
-    async def _keep(self, name: str, run: _Run) -> None:
+    async def _watch(self, name: str, run: _ResumableCall) -> None:
         """Watch a parked call: end it when its state expires, or resume it for another replica."""
         retry = None
         with suppress(TimeoutError):
