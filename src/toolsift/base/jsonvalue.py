@@ -59,18 +59,21 @@ def as_object(value: Any) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
+_CONTAINERS = (dict, list)
+
+
 def nested_deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit + 1):
-        containers = [node for node in level if isinstance(node, dict | list)]
-        if not containers:
-            return False
+    level = [value] if isinstance(value, _CONTAINERS) else []
+    for _ in range(limit):
         level = [
             child
-            for node in containers
+            for node in level
             for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, _CONTAINERS)
         ]
-    return True
+        if not level:
+            break
+    return bool(level)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
