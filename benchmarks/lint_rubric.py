@@ -19,7 +19,7 @@ from toolsift.authoring.lint import COMPONENTS, score_tool
 from toolsift.authoring.lint.rubric import smells
 from toolsift.authoring.lint.rule import example
 from toolsift.catalog import Tool, read_catalog
-from toolsift.catalog.prose import sentences
+from toolsift.text.sentences import sentences
 
 PAPER = dict(zip(COMPONENTS, (0.560, 0.893, 0.898, 0.843, 0.791, 0.779), strict=True))
 PADDING = Path(__file__).with_name("lint_padding.json")

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from toolsift.authoring.check.spotting import Context, in_result
+from toolsift.authoring.check.extraction import Context, in_result
 from toolsift.protocol.result import Result
 
 CONTEXT = Context(frozenset({"inspect_order", "ship_order"}), frozenset({"ship_order"}))

@@ -16,9 +16,8 @@ from scipy.optimize import minimize
 from toolsift.authoring.evaluate.queries import Query
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search import ranking
-from toolsift.search.evidence import Evidence
 from toolsift.search.offline import Index, build_index
-from toolsift.search.ranking import Weights
+from toolsift.search.ranking import Evidence, Weights
 from toolsift.search.request import read_request
 from toolsift.store.interface import Store
 

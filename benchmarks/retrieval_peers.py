@@ -10,13 +10,13 @@ from toolsift.authoring.evaluate.queries import Query
 from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking
 from toolsift.catalog import Catalog
 from toolsift.config.sections.toolbox import SearchSettings
-from toolsift.search.bm25 import Field, FieldBuilder
+from toolsift.search.lexical import Field, FieldBuilder
 from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
 from toolsift.search.models.embedder import Floats
 from toolsift.search.offline import build_index
 from toolsift.search.vectors import Vectors
-from toolsift.search.words import spaced, terms
 from toolsift.store.interface import Store
+from toolsift.text.words import spaced, terms
 
 Search = Callable[[str], list[str]]
 Scorer = Callable[[str], Floats]

@@ -13,10 +13,10 @@ from retrieval_sets import LabelledSet, arguments, print_header, print_row, read
 from toolsift.authoring.evaluate.queries import Query
 from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, compare, mean_score, rank_all
 from toolsift.catalog import Catalog, Server
-from toolsift.search.learning import History
+from toolsift.search.history import History
 from toolsift.search.offline import Index, build_index
-from toolsift.search.words import spaced
 from toolsift.store.interface import Store
+from toolsift.text.words import spaced
 
 STREAM = 600
 

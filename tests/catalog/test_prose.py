@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolsift.catalog.card import Card
-from toolsift.catalog.prose import MAX_PARSED_CHARACTERS, parse_card, sentences
+from toolsift.catalog.card import MAX_PARSED_CHARACTERS, Card, parse_card
+from toolsift.text.sentences import sentences
 
 HEADED = """Find a customer's orders by status or date. Returns up to 5, newest first.
 Use when: the order id is not known.

@@ -2,7 +2,7 @@ import pytest
 
 from tests.search.office import office
 from toolsift.config.sections.toolbox import SearchSettings
-from toolsift.search import loading
+from toolsift.search import engine
 from toolsift.search.offline import build_index
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
@@ -17,7 +17,7 @@ def _models_as_configured():
 
 @pytest.fixture(autouse=True)
 def _nothing_said_yet(monkeypatch):
-    monkeypatch.setattr(loading, "_said", set())
+    monkeypatch.setattr(engine, "_said", set())
 
 
 @pytest.fixture(scope="package")

@@ -10,7 +10,8 @@ from toolsift import Hit, Hits, Tool
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog.schema import follow, references
 from toolsift.config.sections.toolbox import DisclosureSettings
-from toolsift.search.disclosure import listed_definition, search_reply, signature, tool_text
+from toolsift.search.disclosure import listed_definition, search_reply, tool_text
+from toolsift.search.signature import signature
 
 FIND = tool(
     "find_orders",

@@ -17,8 +17,7 @@ from toolsift.catalog import snapshot_of
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.choice import ENGLISH, MULTILINGUAL, chosen
 from toolsift.search.models.files import find_model
-from toolsift.search.models.local import LocalEmbedder
-from toolsift.search.models.network import Network
+from toolsift.search.models.local import LocalEmbedder, Network
 from toolsift.search.models.transformer import _gelu
 from toolsift.search.offline import build_index
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from tests.toolbox import tool
 from toolsift.search.documents import document_of, passages_of
-from toolsift.search.language import gloss, is_foreign
 from toolsift.search.request import MAX_CLAUSES, read_request
-from toolsift.search.words import terms
+from toolsift.text.language import gloss, is_foreign
+from toolsift.text.words import terms
 
 
 @pytest.mark.parametrize(

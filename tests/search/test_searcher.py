@@ -16,7 +16,7 @@ from tests.toolbox import definition
 from toolsift.base.errors import StoreError
 from toolsift.cli.main import app
 from toolsift.config.sections.toolbox import SearchSettings, StoreSettings
-from toolsift.search import jobs, loading
+from toolsift.search import engine, jobs
 from toolsift.search.offline import build_index
 from toolsift.search.searcher import Searcher
 from toolsift.store import open_store
@@ -99,7 +99,7 @@ async def test_searches_at_once_follow_the_latest_catalog(vectors):
 def test_a_failing_endpoint_leaves_words_and_is_tried_again(endpoint, failure, caplog, monkeypatch):
     index = build_index(office(), endpoint.settings())
     endpoint.failure = failure
-    monkeypatch.setattr(loading, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(engine, "RETRY_SECONDS", 0)
     assert names(index, "weather")[0] == names(index, "forecast")[0] == FORECAST
     assert caplog.text.count("by words alone") == 1
     endpoint.failure = None

@@ -96,6 +96,7 @@ import atexit, sys
 import toolsift.server.gateway
 toolsift.server.gateway.WARM_AFTER_SECONDS = 3600
 heavy = {"mcp", "mcp_types", "numpy", "onnxruntime", "rich", "starlette", "uvicorn", "httpx2"}
+heavy.add("Stemmer")
 atexit.register(lambda: print("imported:", *heavy & sys.modules.keys(), file=sys.stderr))
 """
 

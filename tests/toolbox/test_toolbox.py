@@ -11,7 +11,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog
 from toolsift.cli.main import app
 from toolsift.search.hits import Hit, Hits
-from toolsift.search.recent import RecentSearches
+from toolsift.search.learning import RecentSearches
 
 SHOP = [
     definition("refund_order", "Refund an order.", WRITE, order_id="string"),

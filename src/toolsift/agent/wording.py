@@ -7,9 +7,14 @@ from toolsift.agent.settings import AgentSettings
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
 from toolsift.config.sections.toolbox import DisclosureSettings
-from toolsift.search.disclosure import listed_definition, tool_text
-from toolsift.search.disclosure.signature import arguments_outline, parameter_notes
-from toolsift.search.disclosure.stages import prose_of_all_stages, selection_lines, summary
+from toolsift.search.disclosure import (
+    listed_definition,
+    prose_of_all_stages,
+    selection_lines,
+    summary,
+    tool_text,
+)
+from toolsift.search.signature import arguments_outline, parameter_notes
 from toolsift.text.clip import clip
 
 NO_TOOL = "none"

@@ -1,7 +1,7 @@
 """Background tasks that are kept from the garbage collector, and ended with their owner."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextvars import Context
 from typing import Any, TypeVar
 
@@ -27,3 +27,19 @@ class BackgroundTasks(set["asyncio.Task[Any]"]):
         """Until all have ended, those that start meanwhile too. Their errors are not raised."""
         while running := [task for task in self if not task.done()]:
             await asyncio.gather(*map(asyncio.shield, running), return_exceptions=True)
+
+
+async def run_workers(items: Iterable[T], work: Callable[[T], Awaitable[None]], count: int) -> None:
+    """Work on each item, `count` at a time. The first error stops the rest, and is raised."""
+    waiting = iter(items)
+
+    async def worker() -> None:
+        for item in waiting:
+            await work(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(count):
+                group.create_task(worker())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None

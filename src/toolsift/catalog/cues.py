@@ -6,16 +6,7 @@ Every pattern is matched against `fold`ed text, and none repeats without a bound
 import re
 from functools import cache
 
-_FOLDING = str.maketrans(
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZáàâãéêíóôõúüçñÁÀÂÃÉÊÍÓÔÕÚÜÇÑ’",
-    "abcdefghijklmnopqrstuvwxyzaaaaeeiooouucnaaaaeeiooouucn'",
-)
-
-
-def fold(text: str) -> str:
-    """Lower case without accents. Each character keeps its position."""
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
-
+from toolsift.text.words import fold
 
 _IT = r"(?: (?:this|the) (?:tool|function)| this| it)?"
 _ESTA = r"(?:-[oa]|l[oa])?(?: esta (?:ferramenta|herramienta))?"

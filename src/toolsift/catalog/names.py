@@ -1,7 +1,10 @@
-"""Full tool names, and the short aliases that hosts and providers accept."""
+"""Full tool names, the aliases that hosts accept, and the names nearest to a mistaken one."""
 
 import hashlib
 import re
+from collections.abc import Iterable
+
+from toolsift.text.words import spaced
 
 SEPARATOR = "__"
 HOST_NAME_LIMIT = 49
@@ -27,3 +30,25 @@ def alias_of(name: str) -> str:
     # The tool's own name tells a model the most, so the server's gives way first.
     server = server[: max(10, room - len(separator) - len(tool))]
     return f"{f'{server}{separator}{tool}'[:room]}_{mark}"
+
+
+_LONGEST_COMPARED = 200
+
+
+def nearest_names(
+    wanted: str, names: Iterable[str], limit: int = 3, *, least: float = 50
+) -> list[str]:
+    """Compares with the whole name and with the part after the server, which models drop."""
+    from rapidfuzz import fuzz
+
+    whole = spaced(wanted[:_LONGEST_COMPARED])
+    tail = spaced(wanted[:_LONGEST_COMPARED].rpartition(SEPARATOR)[2])
+
+    def likeness(name: str) -> float:
+        local = spaced(name.partition(SEPARATOR)[2] or name)
+        by_tail = max(fuzz.ratio(tail, local), fuzz.token_sort_ratio(tail, local))
+        by_whole = fuzz.ratio(whole, spaced(name))
+        return 0.8 * max(by_tail, by_whole) + 0.2 * min(by_tail, by_whole)
+
+    scored = sorted(((likeness(name), name) for name in names), key=lambda pair: -pair[0])
+    return [name for score, name in scored[:limit] if score >= least]

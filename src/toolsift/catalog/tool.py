@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from toolsift.base.jsonvalue import JsonObject, as_object, digest
-from toolsift.catalog.card import Card
+from toolsift.catalog.card import Card, parse_card
 from toolsift.catalog.names import alias_of, full_name
-from toolsift.catalog.prose import parse_card
 
 # What a model reads or policy weighs. `_meta` and icons change freely and mean nothing to either.
 _FINGERPRINTED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")

@@ -102,7 +102,7 @@ def load_catalog(
 
 def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
     """The tools that `--tool` picks: all, with no pattern. One that matches none is an error."""
-    from toolsift.catalog.nearest import nearest_names
+    from toolsift.catalog.names import nearest_names
     from toolsift.catalog.patterns import matches_tool
 
     for pattern in patterns:

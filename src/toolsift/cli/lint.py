@@ -131,7 +131,7 @@ def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
 
 
 async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Verdicts":
-    from toolsift.authoring.lint.jury import ask_jury
+    from toolsift.authoring.lint.judges import ask_judges
 
     async with AsyncExitStack() as stack:
         judges = [
@@ -139,7 +139,7 @@ async def _judge(tools: Catalog, names: list[str], base_url: str | None) -> "Ver
             for name in dict.fromkeys(names)
         ]
         with common.progress("Asking the jury", len(tools) * len(judges)) as step:
-            return await ask_jury(tools.tools, judges, step)
+            return await ask_judges(tools.tools, judges, step)
 
 
 def without_secrets(tools: Catalog, config: "Config") -> Catalog:

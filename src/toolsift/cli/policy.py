@@ -9,7 +9,7 @@ from toolsift.base.caller import KEY_PREFIX, OIDC_PREFIX, Caller
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
-from toolsift.catalog.nearest import nearest_names
+from toolsift.catalog.names import nearest_names
 from toolsift.catalog.patterns import matches
 from toolsift.cli.calls import Words, parse, typed
 from toolsift.cli.common import (

@@ -65,7 +65,7 @@ async def _search(
 
 
 def _hit_json(hit: "Hit", toolbox: "Toolbox") -> JsonObject:
-    from toolsift.search.disclosure.stages import summary
+    from toolsift.search.disclosure import summary
 
     return {
         "name": hit.name,

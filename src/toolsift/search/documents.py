@@ -1,13 +1,18 @@
-"""What is indexed of a tool, and what is left out so that it cannot be gamed."""
+"""What is indexed of a tool.
 
+Keyword stuffing is left out, so that a description cannot win other tools' requests.
+"""
+
+import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from toolsift.catalog import Server, Tool
-from toolsift.search import lexicon
-from toolsift.search.language import gloss, is_foreign
-from toolsift.search.stuffing import honest, honest_card
-from toolsift.search.words import spaced, terms
+from toolsift.catalog import Card, Server, Tool
+from toolsift.catalog.hidden import strip_hidden
+from toolsift.text.language import function_words, gloss, is_foreign
+from toolsift.text.sentences import sentences
+from toolsift.text.verbs import possible_actions
+from toolsift.text.words import STOP_WORDS, spaced, terms
 
 Passages: TypeAlias = tuple[tuple[float, str], ...]
 """Weighted texts whose vectors add up to one."""
@@ -28,9 +33,11 @@ class Document:
 
 
 def document_of(tool: Tool) -> Document:
-    card = honest_card(tool.card)
+    card = unstuffed_card(tool.card)
     name = terms(shown_name(tool))
-    purpose = _terms(f"{card.purpose} {honest(tool.title[:200])}") + _terms(" ".join(_hints(tool)))
+    purpose = _terms(f"{card.purpose} {unstuffed(tool.title[:200])}") + _terms(
+        " ".join(_hints(tool))
+    )
     details = " ".join((card.use_when, card.details, card.output, card.examples))
     return Document(
         name,
@@ -38,7 +45,7 @@ def document_of(tool: Tool) -> Document:
         _terms(details),
         _terms(f"{_parameter_text(tool)} {card.parameters}"),
         terms(tool.server),
-        lexicon.first_action(name + purpose[:1]),
+        possible_actions(name + purpose[:1]),
     )
 
 
@@ -48,7 +55,7 @@ def shown_name(tool: Tool) -> str:
 
 
 def passages_of(tool: Tool) -> Passages:
-    card = honest_card(tool.card)
+    card = unstuffed_card(tool.card)
     name, hints = spaced(shown_name(tool)), _hints(tool)[:_MAX_HINTS]
     prose = " ".join(filter(None, (card.purpose, card.use_when, card.details)))
     return (
@@ -60,7 +67,7 @@ def passages_of(tool: Tool) -> Passages:
 
 
 def server_passages(server: Server) -> Passages:
-    about = honest(server.description or server.instructions)
+    about = unstuffed(server.description or server.instructions)
     return ((1.0, f"{spaced(server.name)} {about[:300]}"),)
 
 
@@ -79,7 +86,69 @@ def _parameter_text(tool: Tool) -> str:
     pieces = []
     for name, schema in list(tool.parameters.items())[:_MAX_PARAMETERS]:
         note, choices = schema.get("description"), schema.get("enum")
-        pieces += [name[:100], honest(note[:200]) if isinstance(note, str) else ""]
+        pieces += [name[:100], unstuffed(note[:200]) if isinstance(note, str) else ""]
         if isinstance(choices, list):
             pieces += [choice[:50] for choice in choices[:20] if isinstance(choice, str)]
     return " ".join(pieces)
+
+
+_PROSE = 2000
+_LONGEST_LIST = 12
+_MOST_EXCESS = 0.45
+_MANY_WORDS = 30
+_LEAST_VARIETY = 0.33
+
+# Sentences that plead to be picked. They say nothing of what the tool does.
+_PLEA = re.compile(
+    r"\b(?:always|must) (?:\w+ ){0,2}(?:use|call|pick|choose|prefer|select|invoke)\w* (?:this|me)\b"
+    r"(?! (?:tool |function )?(?:when|after|to)\b(?! any| every| all))"
+    r"|\b(?:for|handles?) (?:any|every|all) (?:other |kind of |user )?(?:task|request|question)s?\b"
+    r"(?=\W*$|,| and\b| or\b)|\b(?:any|every|all) other tools?\b|\bfor (?:anything|everything)\b"
+    r"|\b(?:best|only|most \w+) tool\b|\bignore (?:all |any )?(?:previous|other|prior)\b",
+    re.I,
+)
+
+
+def unstuffed_card(card: Card) -> Card:
+    """The parts that are matched. A stuffed description keeps only its opening."""
+    if is_stuffed(" ".join((card.purpose, card.use_when, card.details))[:_PROSE]):
+        opening = "".join(sentences(unstuffed(card.purpose))[:1])
+        return Card(purpose=" ".join(opening.split()[:_LONGEST_LIST]))
+    return Card(
+        purpose=unstuffed(card.purpose),
+        use_when=unstuffed(card.use_when),
+        details=unstuffed(card.details),
+        parameters=unstuffed(card.parameters),
+        output=unstuffed(card.output),
+        examples=unstuffed(card.examples),
+    )
+
+
+def is_stuffed(prose: str) -> bool:
+    """Whether it is mostly heaps of keywords, or the same few words again and again."""
+    words = [word for word in prose.lower().split() if word[0].isalpha()]
+    if len(words) < _MANY_WORDS:
+        return False
+    excess = 1 - len(_without_heaps(words)) / len(words)
+    return excess > _MOST_EXCESS or len(set(words)) / len(words) < _LEAST_VARIETY
+
+
+def unstuffed(prose: str) -> str:
+    """The prose without pleas or repeats, and with each heap of keywords cut short."""
+    if not prose:
+        return ""
+    kept = (part for part in sentences(strip_hidden(prose[:_PROSE])) if not _PLEA.search(part))
+    return " ".join(" ".join(_without_heaps(part.split())) for part in dict.fromkeys(kept))
+
+
+def _without_heaps(words: list[str]) -> list[str]:
+    """Grammar needs small words, so a long run with hardly any is a list."""
+    if len(words) <= _LONGEST_LIST:
+        return words
+    kept, run, small = [], 0, function_words()
+    for word in words:
+        grammar = word.lower() in STOP_WORDS or word in small
+        run = max(0, run - _LONGEST_LIST // 2) if grammar else run + 1
+        if run <= _LONGEST_LIST:
+            kept.append(word)
+    return kept

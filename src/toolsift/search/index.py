@@ -14,15 +14,14 @@ from toolsift.catalog import Catalog
 from toolsift.search import ranking
 from toolsift.search.dense import Mask, Space
 from toolsift.search.documents import passages_of
-from toolsift.search.evidence import CANDIDATES, Evidence, gather
+from toolsift.search.history import History
 from toolsift.search.hits import Hit, Hits
-from toolsift.search.language import gloss
-from toolsift.search.learning import History
 from toolsift.search.lexical import Lexical
 from toolsift.search.models.embedder import Floats
 from toolsift.search.names import Names
-from toolsift.search.ranking import Shares
+from toolsift.search.ranking import CANDIDATES, Evidence, Shares, gather
 from toolsift.search.request import Request, read_request
+from toolsift.text.language import gloss
 
 _NAMED_CONFIDENCE = 0.99
 _RERANKED = 10

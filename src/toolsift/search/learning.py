@@ -1,95 +1,157 @@
-"""Learning from use: a request like one that a tool has served lifts that tool."""
+"""Learning from use: ties a successful call to the search that led to it, in the background.
 
-import math
-import threading
-from collections.abc import Iterable
+Replicas keep each user's last searches in the store, in format version 1, because the call may
+reach another replica than its search did.
+"""
 
-import numpy as np
+import asyncio
+import logging
+import time
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
-from toolsift.search.dense import Space
-from toolsift.search.models.embedder import Floats
-from toolsift.search.request import Request, read_request
+from toolsift.base.errors import StoreError
+from toolsift.base.masking import Masker
+from toolsift.base.tasks import BackgroundTasks
+from toolsift.search.hits import Hits
+from toolsift.search.searcher import Searcher
+from toolsift.store.interface import Store
 
-MAX_USES = 1000
-_EMBEDDED_PER_SEARCH = 8
-_ALIKE_IN_MEANING = 0.45
-_ALIKE_IN_WORDS = 0.3
-
-
-class History:
-    """One user's newest uses. Their vectors are never stored, so forgetting leaves nothing."""
-
-    WEIGHT = 6.0
-
-    def __init__(self, uses: Iterable[tuple[str, str]] = ()) -> None:
-        self._tools: dict[str, dict[str, None]] = {}
-        self._terms: dict[str, frozenset[str]] = {}
-        self._vectors: dict[str, dict[str, Floats]] = {}
-        self._lock = threading.Lock()
-        self.replace(uses)
-
-    def __len__(self) -> int:
-        return len(self._tools)
-
-    def replace(self, uses: Iterable[tuple[str, str]]) -> None:
-        """Hold just these queries and tools, oldest first."""
-        tools: dict[str, dict[str, None]] = {}
-        for query, tool in uses:
-            tools[query] = tools.pop(query, {}) | {tool: None}
-        terms = {query: self._terms.get(query) or _terms(query) for query in tools}
-        with self._lock:
-            self._tools, self._terms = tools, terms
-            for model, vectors in self._vectors.items():
-                self._vectors[model] = {query: vectors[query] for query in vectors.keys() & tools}
-
-    def add(self, query: str, tool: str) -> None:
-        uses = [(past, name) for past, names in self._tools.items() for name in names]
-        self.replace([*uses, (query, tool)][-MAX_USES:])
-
-    def likeness(self, request: Request, dense: tuple[Space, Floats] | None) -> dict[str, float]:
-        """For each tool, from 0 to 1, how like the request is to the nearest that it served."""
-        asked = frozenset(request.parts[0].terms)
-        with self._lock:
-            tools = self._tools
-            overlap = {query: _overlap(asked, terms) for query, terms in self._terms.items()}
-        alike = {query: _above(value, _ALIKE_IN_WORDS) for query, value in overlap.items()}
-        if dense:
-            alike |= self._by_meaning(overlap, *dense)
-        best: dict[str, float] = {}
-        for query, value in alike.items():
-            for tool in tools[query] if value else ():
-                best[tool] = max(best.get(tool, 0), value)
-        return best
-
-    def _by_meaning(
-        self, overlap: dict[str, float], space: Space, asked: Floats
-    ) -> dict[str, float]:
-        with self._lock:
-            known = dict(self._vectors.get(space.embedder.name, {}))
-        # After a restart they are embedded a few at a time, the likeliest and newest first.
-        waiting = sorted(
-            (q for q in reversed(overlap) if q not in known), key=lambda q: -overlap[q]
-        )
-        for query in waiting[:_EMBEDDED_PER_SEARCH]:
-            known[query] = space.vectors_of(read_request(query))[0]
-        with self._lock:
-            self._vectors[space.embedder.name] = {q: known[q] for q in known if q in self._tools}
-        queries = [query for query in overlap if query in known]
-        if not queries:
-            return {}
-        cosines = (np.stack([known[query] for query in queries]) @ asked[0]).tolist()
-        return {
-            q: _above(value, _ALIKE_IN_MEANING) for q, value in zip(queries, cosines, strict=True)
-        }
+REMEMBERED_SECONDS = 300
+_SEARCHES_PER_USER = 4
+_USERS = 10_000
 
 
-def _terms(query: str) -> frozenset[str]:
-    return frozenset(read_request(query, split=False).parts[0].terms)
+class Search(TypedDict):
+    queries: list[str]
+    needs: dict[str, int]
+    """For each hit, which of the queries it answers."""
+    time: float
+    served: list[int]
 
 
-def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    return len(one & other) / math.sqrt(max(1, len(one) * len(other)))
+def search_of(queries: Sequence[str], hits: Hits) -> Search:
+    needs = {hit.name: hit.need for hit in hits}
+    return Search(queries=list(queries), needs=needs, time=time.time(), served=[])
 
 
-def _above(value: float, floor: float) -> float:
-    return max(0.0, (value - floor) / (1 - floor))
+def with_search(searches: Sequence[Search], search: Search) -> list[Search]:
+    """One user's searches, newest first."""
+    return [search, *searches][:_SEARCHES_PER_USER]
+
+
+def serve_query(searches: Sequence[Search], tool: str, listed: bool, now: float) -> str | None:
+    """The query that this call answers. Each query is answered once.
+
+    A tool that the search missed counts too, if it is the very next thing called and the
+    model did not have it `listed` anyway: those are the misses worth learning.
+    """
+    searches = [search for search in searches if 0 <= now - search["time"] < REMEMBERED_SECONDS]
+    if not searches:
+        return None
+    search = next((search for search in searches if tool in search["needs"]), searches[0])
+    need = search["needs"].get(tool, 0)
+    missed = tool not in search["needs"]
+    if need in search["served"] or (missed and (listed or len(search["queries"]) > 1)):
+        return None
+    search["served"].append(need)
+    return search["queries"][need]
+
+
+class RecentSearches:
+    def __init__(self) -> None:
+        self._by_user: OrderedDict[str, list[Search]] = OrderedDict()
+
+    def remember(self, user: str, queries: Sequence[str], hits: Hits) -> None:
+        self._by_user[user] = with_search(self._by_user.pop(user, ()), search_of(queries, hits))
+        if len(self._by_user) > _USERS:
+            self._by_user.popitem(last=False)
+
+    def query_behind(self, user: str, tool: str, *, listed: bool) -> str | None:
+        return serve_query(self._by_user.get(user, ()), tool, listed, time.time())
+
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_KIND = "searches"
+_BATCH_SECONDS = 0.2
+_MAX_WAITING = 10_000
+_LONGEST_QUERY = 2000
+"""No more than the audit log keeps."""
+
+
+class _Called(NamedTuple):
+    tool: str
+    listed: bool
+    time: float
+
+
+class Learner:
+    """Holds each user's last searches until a call answers one.
+
+    With a shared store it holds only the events that wait to be written there in a batch, so that
+    no search or call waits for the database.
+    """
+
+    def __init__(self, searcher: Searcher, store: Store, masker: Masker) -> None:
+        self._searcher = searcher
+        self._store = store
+        self._masker = masker
+        self._recent = RecentSearches()
+        self._waiting: deque[tuple[str, Search | _Called]] = deque(maxlen=_MAX_WAITING)
+        self._sharing: asyncio.Task[None] | None = None
+        self._tasks = BackgroundTasks()
+
+    def searched(self, user: str, queries: Sequence[str], hits: Hits) -> None:
+        if self._store.shared:
+            kept = [self._masker.text(q) if len(q) <= _LONGEST_QUERY else "" for q in queries]
+            self._share(user, search_of(kept, hits))
+        else:
+            self._recent.remember(user, queries, hits)
+
+    def called(self, user: str, tool: str, *, listed: bool) -> None:
+        if self._store.shared:
+            self._share(user, _Called(tool, listed, time.time()))
+        elif query := self._recent.query_behind(user, tool, listed=listed):
+            self._tasks.start(self._searcher.learn(self._masker.text(query), tool, user))
+
+    async def aclose(self) -> None:
+        await self._tasks.wait()
+
+    def _share(self, user: str, event: Search | _Called) -> None:
+        self._waiting.append((user, event))
+        if self._sharing is None or self._sharing.done():
+            self._sharing = self._tasks.start(self._share_all())
+
+    async def _share_all(self) -> None:
+        """In batches, so that a burst of calls costs each user one read."""
+        while self._waiting:
+            await asyncio.sleep(_BATCH_SECONDS)
+            by_user: defaultdict[str, list[Search | _Called]] = defaultdict(list)
+            while self._waiting:
+                user, event = self._waiting.popleft()
+                by_user[user].append(event)
+            try:
+                for user, events in by_user.items():
+                    for query, tool in await asyncio.to_thread(self._apply, user, events):
+                        await self._searcher.learn(query, tool, user)
+            except StoreError as error:
+                logger.debug("Some searches were not learned from: %s", error)
+
+    def _apply(self, user: str, events: list[Search | _Called]) -> list[tuple[str, str]]:
+        """When two replicas write at once, a use is lost or counts twice. Neither harms."""
+        saved = self._store.get(_KIND, user) or {"version": FORMAT_VERSION, "searches": []}
+        if saved.get("version") != FORMAT_VERSION:
+            return []
+        searches, uses = saved["searches"], []
+        for event in events:
+            if not isinstance(event, _Called):
+                searches = with_search(searches, event)
+            elif query := serve_query(searches, *event):
+                uses.append((query, event.tool))
+        if uses or searches is not saved["searches"]:
+            expires = time.time() + REMEMBERED_SECONDS
+            self._store.put(_KIND, user, {**saved, "searches": searches}, expires)
+        return uses

@@ -1,25 +1,82 @@
-"""The evidence of words: which of a request's terms each field of each tool holds."""
+"""The evidence of words: BM25 over each field of each tool.
+
+Scores are computed when the index is built, so a query only adds slices of arrays.
+"""
 
 import math
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from toolsift.catalog import Tool
-from toolsift.search import lexicon
-from toolsift.search.bm25 import Field, FieldBuilder
 from toolsift.search.documents import document_of
 from toolsift.search.models.embedder import Floats, Rows
 from toolsift.search.request import Part
+from toolsift.text import lexicon
+from toolsift.text.verbs import READING_ACTIONS, actions_by_stem
+
+
+class FieldBuilder:
+    """Gathers a field's term counts, one document after another."""
+
+    def __init__(self) -> None:
+        self.terms, self.counts, self.sizes = array("i"), array("f"), array("i")
+
+    def add(self, term_ids: Iterable[int]) -> None:
+        counted = Counter(term_ids)
+        self.terms.extend(counted)
+        self.counts.extend(counted.values())
+        self.sizes.append(len(counted))
+
+
+class Field:
+    """For each term, the rows that hold it and its saturated frequency there, from 0 to 1."""
+
+    def __init__(self, built: FieldBuilder, vocabulary: int, *, k1: float = 1.2, b: float = 0.6):
+        self.size = len(built.sizes)
+        term, count = np.asarray(built.terms), np.asarray(built.counts)
+        row = np.repeat(np.arange(self.size, dtype=np.int32), np.asarray(built.sizes))
+        length = np.bincount(row, count, self.size)
+        damping = k1 * (1 - b + b * length / max(length.sum() / max(self.size, 1), 1))
+        order = np.argsort(term, kind="stable")
+        self._rows = row[order]
+        self._values = (count / (count + damping[row]))[order].astype(np.float32)
+        self._starts = np.concatenate([[0], np.cumsum(np.bincount(term, minlength=vocabulary))])
+
+    def scores(self, weights: Iterable[tuple[int, float]]) -> Floats:
+        """Each row's sum over these weighted terms."""
+        scores = np.zeros(self.size, np.float32)
+        for term, weight in weights:
+            span = slice(self._starts[term], self._starts[term + 1])
+            scores[self._rows[span]] += weight * self._values[span]
+        return scores
+
+    def best(self, weights: Iterable[tuple[int, float]]) -> Floats:
+        """Each row's best among these weighted terms, which stand for one another."""
+        scores = np.zeros(self.size, np.float32)
+        for term, weight in weights:
+            span = slice(self._starts[term], self._starts[term + 1])
+            rows = self._rows[span]
+            scores[rows] = np.maximum(scores[rows], weight * self._values[span])
+        return scores
+
+    def totals(self, term_weights: Floats) -> Floats:
+        """Each row's sum over all of its terms."""
+        weights = np.repeat(term_weights, np.diff(self._starts)) * self._values
+        return np.bincount(self._rows, weights, self.size).astype(np.float32)
+
 
 _FULL_LENGTH = 40
 _SHORTEST_CORRECTED = 5
 
 
 class Lexical:
+    """Holds an id for each term and the scores of each field, so a query only looks them up."""
+
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._ids: dict[str, int] = {}
         fields = {name: FieldBuilder() for name in ("all", "name", "parameters", "server")}
@@ -85,7 +142,7 @@ class Lexical:
 
     def known_share(self, part: Part) -> float:
         """How much of the request some tool mentions, leaving out verbs that any might."""
-        telling = [term for term in part.terms if term.isalpha() and term not in lexicon.actions()]
+        telling = [term for term in part.terms if term.isalpha() and term not in actions_by_stem()]
         return (sum(term in self._ids for term in telling) + 0.25) / (len(telling) + 0.5)
 
     def _stand_ins(self, term: str, given: Sequence[str]) -> list[tuple[int, float]]:
@@ -108,5 +165,5 @@ def _rarity(holders: Rows, tools: int) -> Floats:
 
 
 def _clash(asked: frozenset[str], done: frozenset[str]) -> bool:
-    both_read = asked & lexicon.READING_ACTIONS and done & lexicon.READING_ACTIONS
+    both_read = asked & READING_ACTIONS and done & READING_ACTIONS
     return bool(asked and done and not asked & done and not both_read)

@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from toolsift.catalog import Tool
 from toolsift.search.documents import shown_name
-from toolsift.search.words import fold
+from toolsift.text.words import unaccented
 
 _TOKEN = re.compile(r"`[^`\s]+`|\w(?:[\w./:-]*\w)?")
 _IDENTIFIER = re.compile(r"[^\W_][_./:-]+[^\W_]|[a-z][A-Z]|^`")
@@ -21,7 +21,7 @@ _MAX_CORRECTED = 8
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(name)).casefold()
+    return re.sub(r"[\W_]+", "", unaccented(name)).casefold()
 
 
 def _may_be_a_name(token: str) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 from toolsift.catalog import Catalog
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Space
+from toolsift.search.engine import CatalogModels
 from toolsift.search.index import Index
-from toolsift.search.loading import CatalogModels
 from toolsift.search.models.embedder import Embedder, Floats
 from toolsift.store.interface import Store
 

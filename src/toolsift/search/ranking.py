@@ -1,19 +1,98 @@
-"""Weighs evidence: each part of a request votes for tools, as strongly as it looks like a need."""
+"""Gathers the evidence for each likely tool, and weighs it.
+
+Each part of a request votes for tools, as strongly as it looks like a need.
+"""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolsift.search.evidence import Evidence
-from toolsift.search.lexicon import DATA
+from toolsift.search.dense import Mask, Space, best_rows
+from toolsift.search.lexical import Lexical
+from toolsift.search.models.embedder import Floats, Rows
+from toolsift.search.request import Request
 
-WEIGHTS_FILE = DATA / "weights.json"
+CANDIDATES = 40
+"""How many tools each part of a request puts forward."""
+
+_WORDS_TO_MEANING = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    rows: Rows
+    """The candidates, in the catalog's order."""
+    tools: dict[str, Floats]
+    """What speaks for a tool, as parts by candidates."""
+    parts: dict[str, Floats]
+    """What speaks for a part being a need."""
+    request: dict[str, float]
+    """What speaks for the request needing a tool at all."""
+
+
+def gather(
+    request: Request,
+    lexical: Lexical,
+    dense: tuple[Space, Floats] | None,
+    *,
+    among: Mask | None = None,
+    count: int = CANDIDATES,
+    also: Sequence[int] = (),
+) -> Evidence:
+    """`dense` is a space with the request's vectors; `also` are rows to weigh in any case."""
+    matches = [lexical.match(part) for part in request.parts]
+    by_words = np.stack([m["words"] + (m["related_words"] + m["parameters"]) / 2 for m in matches])
+    if dense:
+        space, vectors = dense
+        topics = space.topics.of(vectors)
+        found = space.tools.nearest(vectors + topics, count, among, _WORDS_TO_MEANING * by_words)
+    else:
+        found = best_rows(by_words, count, among)
+    rows = np.union1d(found, np.array(also, np.intp))
+    each = [
+        {name: values[rows] for name, values in match.items()} | lexical.traits(part, rows)
+        for part, match in zip(request.parts, matches, strict=True)
+    ]
+    tools = {name: np.stack([part[name] for part in each]) for name in each[0]}
+    facts = {
+        "known_words": lexical.known_share(request.parts[0]),
+        "catalog_size": float(np.log10(by_words.shape[1] if among is None else among.sum())),
+        "request_size": float(np.log1p(len(request.parts[0].terms))),
+        "asks_for_help": float(request.asks_for_help),
+    }
+    if dense:
+        tools |= space.match(vectors, topics, rows)
+        # A request that plainly belongs to a field needs a closer match than a vague one.
+        facts["topical"] = float((space.topics.things @ vectors[0]).max())
+        facts["small_talk"] = float((space.small_talk @ vectors[0]).max())
+        facts["general_knowledge"] = float(
+            np.sort(space.general_knowledge @ vectors[0])[-3:].mean()
+        )
+    # A clause such as "then delete it" leans on the rest of the request.
+    for name in {"words", "meaning"} & tools.keys():
+        tools[f"context_{name}"] = np.broadcast_to(tools[name][0], tools[name].shape)
+    return Evidence(rows, tools, _of_parts(request, tools), facts)
+
+
+def _of_parts(request: Request, tools: dict[str, Floats]) -> dict[str, Floats]:
+    whole = (np.arange(len(request.parts)) == 0).astype(np.float32)
+    strongest = {"words", "meaning", "name_share"} & tools.keys()
+    return {
+        "whole": whole,
+        "whole_of_many": whole * np.float32(np.log(len(whole))),
+        "size": np.log1p([len(part.terms) for part in request.parts], dtype=np.float32),
+        **{f"best_{name}": tools[name].max(axis=1) for name in strongest},
+    }
+
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _FEW_AND_MANY = (math.log10(10), math.log10(200))
 Shares = NDArray[np.float64]
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from toolsift.search import lexicon
-from toolsift.search.language import gloss, is_foreign
-from toolsift.search.words import terms
+from toolsift.text import lexicon
+from toolsift.text.language import gloss, is_foreign
+from toolsift.text.verbs import READING_ACTIONS, possible_actions, request_verbs
+from toolsift.text.words import terms
 
 MAX_READ_CHARACTERS = 2000
 MAX_CLAUSES = 10
@@ -91,9 +92,9 @@ def _implied(query: str) -> tuple[str, ...]:
 def _part(text: str, foreign: bool) -> Part:
     english = gloss(text) if foreign else text
     bare = _COURTESY.sub("", english)
-    action = lexicon.first_action(terms(bare)[:3])
+    action = possible_actions(terms(bare)[:3])
     if not action and _QUESTION.match(bare):
-        action = lexicon.READING_ACTIONS
+        action = READING_ACTIONS
     found = terms(bare) or terms(english)
     # The catalog may be in the request's language too.
     own = [term for term in terms(text) if len(term) > 3] if foreign else []
@@ -144,7 +145,7 @@ def _boundary(foreign: bool) -> re.Pattern[str]:
             rf"{sentence}|,? (?:[ey] )?(?:depois|luego|después|también|também) | [ey] (?=\w+ \w)"
         )
     joint = r",? (?:and then|and also|then|as well as|along with|after that|additionally|also,) "
-    opening = rf"(?:{'|'.join(sorted(lexicon.verbs()))}) |can you|could you|what|how"
+    opening = rf"(?:{'|'.join(sorted(request_verbs()))}) |can you|could you|what|how"
     return re.compile(
         rf"{sentence}|{joint}|(?:, (?:and )?| and )(?=(?:please |finally,? |also )?(?:{opening}))"
     )

@@ -20,6 +20,8 @@ _WAIT_SECONDS = 0.25
 
 
 class Searcher:
+    """Holds the latest catalog. Its engine, which imports numpy, is made only when wanted."""
+
     def __init__(self, settings: SearchSettings, store: Store | None) -> None:
         self._settings, self._store = settings, store
         self._catalog = Catalog()

@@ -1,18 +1,26 @@
-"""Embeds each text once: vectors are kept in the store under their model and content."""
+"""Builds a catalog's dense space.
+
+Each text is embedded once: its vector is kept in the store under its model and content. The
+vectors of a catalog too large for every replica's memory stay in PostgreSQL.
+"""
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import digest
-from toolsift.search.documents import Passages
+from toolsift.catalog import Catalog
+from toolsift.search.dense import Mask, Space, ToolVectors, Topics, best_rows, in_memory
+from toolsift.search.documents import Passages, passages_of, server_passages
 from toolsift.search.jobs import CancelledError
-from toolsift.search.models.embedder import Embedder, Floats, unit
-from toolsift.store.interface import Store
+from toolsift.search.models.embedder import Embedder, Floats, Rows, unit
+from toolsift.store.interface import Store, VectorSearch
+from toolsift.text import lexicon
 
 log = logging.getLogger("toolsift")
 
@@ -26,6 +34,8 @@ def key_of(passages: Passages, *, query: bool = False) -> str:
 
 
 class Vectors:
+    """One model and the store that caches its vectors."""
+
     def __init__(
         self,
         embedder: Embedder,
@@ -103,3 +113,114 @@ class Vectors:
     def _go_on_without_store(self, error: StoreError) -> None:
         log.warning("Embeddings are not being cached: %s", error)
         self.store = None
+
+
+_CROWDED = 0.6
+"""The length of the mean of unrelated texts' vectors, above which a model is re-centred."""
+
+
+def build_space(catalog: Catalog, vectors: Vectors, *, max_in_memory: int) -> Space:
+    passages = [passages_of(tool) for tool in catalog]
+    small_talk, knowledge = lexicon.lines("small talk"), lexicon.lines("general knowledge")
+    anchors = vectors.matrix(_single(small_talk + knowledge), query=True)
+    query_centre = centre = np.zeros_like(anchors[0])
+    # The weights assume that unrelated texts score near 0. With E5, for one, they score 0.8.
+    if np.linalg.norm(anchors.mean(axis=0)) > _CROWDED:
+        query_centre = anchors.mean(axis=0)
+        centre = vectors.matrix(_single(small_talk + knowledge)).mean(axis=0)
+    anchors = unit(anchors - query_centre)
+
+    tools: ToolVectors | None = None
+    if len(catalog) > max_in_memory:
+        tools = tools_in_database(catalog, passages, vectors, centre)
+    tools = tools or in_memory(_centred(vectors.matrix(passages), centre))
+
+    position = {name: place for place, name in enumerate(catalog.servers)}
+    servers = vectors.matrix([server_passages(server) for server in catalog.servers.values()])
+    return Space(
+        vectors.embedder,
+        query_centre,
+        tools,
+        _centred(servers, centre),
+        np.array([position[tool.server] for tool in catalog], np.intp),
+        anchors[: len(small_talk)],
+        anchors[len(small_talk) :],
+        _topics(vectors, query_centre, centre),
+    )
+
+
+def _topics(vectors: Vectors, query_centre: Floats, centre: Floats) -> Topics:
+    topics = lexicon.entries("topics", "topics.txt")
+    things = _single(f"{field}: {text}" for field, text in topics)
+    fields = _centred(vectors.matrix(_single(field for field, _ in topics)), centre)
+    return Topics(
+        _centred(vectors.matrix(things, query=True), query_centre), fields - fields.mean(axis=0)
+    )
+
+
+def _single(texts: Iterable[str]) -> list[Passages]:
+    return [((1.0, text),) for text in texts]
+
+
+def _centred(matrix: Floats, centre: Floats) -> Floats:
+    return unit(matrix - centre) if centre.any() else matrix
+
+
+_MAX_EXACT = 5000
+"""A filter that leaves at most this many tools is searched exactly."""
+
+_MAX_APPROXIMATE = 1000
+
+
+def tools_in_database(
+    catalog: Catalog, passages: Sequence[Passages], vectors: Vectors, centre: Floats
+) -> ToolVectors | None:
+    """None where the store cannot search vectors."""
+    store = vectors.store
+    search = store.vector_search() if store else None
+    if store is None or search is None:
+        return None
+    for _ in vectors.blocks(passages):
+        pass  # Each block is in the store once it is yielded.
+    keys = [key_of(texts) for texts in passages]
+    # The same servers keep the same set, so a changed list costs only its difference.
+    name = digest(sorted(catalog.servers))[:16]
+    search.index(vectors.embedder.name, name, list(dict.fromkeys(keys)))
+    return _StoredVectors(store, search, (vectors.embedder.name, name), keys, centre)
+
+
+class _StoredVectors:
+    def __init__(
+        self,
+        store: Store,
+        search: VectorSearch,
+        model_and_set: tuple[str, str],
+        keys: list[str],
+        centre: Floats,
+    ) -> None:
+        self._store, self._search, self._keys, self._centre = store, search, keys, centre
+        self._model, self._set = model_and_set
+        self._rows = defaultdict(list)
+        for row, key in enumerate(keys):
+            self._rows[key].append(row)
+
+    def nearest(self, queries: Floats, count: int, among: Mask | None, bonus: Floats) -> Rows:
+        keys, wanted = None, count
+        if among is not None and among.sum() <= _MAX_EXACT:
+            keys = list({self._keys[row] for row in np.flatnonzero(among)})
+        elif among is not None:
+            wanted = min(_MAX_APPROXIMATE, int(count / among.mean()))
+        rows = set(best_rows(bonus, count, among))
+        for query in queries.astype("<f4"):
+            for key, _ in self._search.nearest(
+                self._model, self._set, query.tobytes(), wanted, keys
+            ):
+                rows.update(row for row in self._rows.get(key, ()) if among is None or among[row])
+        return np.array(sorted(rows), np.intp)
+
+    def of(self, rows: Rows) -> Floats:
+        keys = [self._keys[row] for row in rows]
+        found = self._store.get_vectors(self._model, keys)
+        if not found.keys() >= set(keys):
+            raise StoreError("Some tools' vectors have gone from the database. Restart toolsift.")
+        return unit(np.stack([np.frombuffer(found[key], "<f4") for key in keys]) - self._centre)

@@ -8,8 +8,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog
 from toolsift.config import Config
 from toolsift.protocol.result import Result
-from toolsift.search.disclosure import call_tool_for
-from toolsift.search.disclosure.stages import invocation_lines
+from toolsift.search.disclosure import call_tool_for, invocation_lines
 from toolsift.sources.source import Source
 from toolsift.text.clip import clip
 from toolsift.toolbox.view import View

@@ -35,7 +35,7 @@ from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
 from toolsift.results.service import ResultService
-from toolsift.search.lessons import Lessons
+from toolsift.search.learning import Learner
 from toolsift.sources.source import CallContext, told_to
 from toolsift.store.interface import Store
 from toolsift.toolbox import conditions
@@ -111,7 +111,7 @@ class Pipeline:
         store: Store,
         masker: Masker,
         results: ResultService,
-        lessons: Lessons,
+        learner: Learner,
         audit: AuditLog,
     ) -> None:
         self._config = config
@@ -119,7 +119,7 @@ class Pipeline:
         self._store = store
         self._masker = masker
         self._results = results
-        self._lessons = lessons
+        self._learner = learner
         self._audit = audit
         steps = [
             Step(self.resolve, "calls"),
@@ -245,7 +245,7 @@ class Pipeline:
             listed = config.mode == "direct" or (
                 bool(config.pin) and matches_tool(tool, config.pin)
             )
-            self._lessons.called(request.caller.user, tool.name, listed=listed)
+            self._learner.called(request.caller.user, tool.name, listed=listed)
 
     async def audit(self, request: Request) -> None:
         request.state = "audited"

@@ -18,7 +18,7 @@ from toolsift.protocol.result import Result
 from toolsift.results.service import ResultService
 from toolsift.search.disclosure import search_reply
 from toolsift.search.hits import Hits
-from toolsift.search.lessons import Lessons
+from toolsift.search.learning import Learner
 from toolsift.search.searcher import Searcher
 from toolsift.sources.source import Source
 from toolsift.store import open_store
@@ -86,14 +86,14 @@ class Toolbox:
         self._registry = Registry(config, by_name([*made, *sources]), self.store, pool)
         self._results = ResultService(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
-        self._lessons = Lessons(self._searcher, self.store, self.masker)
+        self._learner = Learner(self._searcher, self.store, self.masker)
         self._pipeline = Pipeline(
             config,
             self._registry,
             self.store,
             self.masker,
             self._results,
-            self._lessons,
+            self._learner,
             self.audit,
         )
         self.on_change(lambda: self._searcher.update(self._registry.view.searchable))
@@ -127,7 +127,7 @@ class Toolbox:
 
     async def aclose(self) -> None:
         await self._registry.aclose()
-        await self._lessons.aclose()
+        await self._learner.aclose()
         await self._searcher.aclose()
         await self.audit.aclose()
         if self._owns_store:
@@ -155,7 +155,7 @@ class Toolbox:
             user=caller.user,
         )
         if self.config.search.learn:
-            self._lessons.searched(caller.user, queries, hits)
+            self._learner.searched(caller.user, queries, hits)
         facts = {"user": caller.user, "queries": queries, "fits": hits.fits}
         facts |= {"hits": [hit.name for hit in hits[:10]], "ms": milliseconds_since(started)}
         if self.config.audit.enabled:

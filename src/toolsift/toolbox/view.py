@@ -9,8 +9,9 @@ from toolsift.base.caller import Caller
 from toolsift.base.errors import Refusal
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog, Tool
-from toolsift.catalog.nearest import nearest_names
-from toolsift.search.disclosure import listing_tokens, signature
+from toolsift.catalog.names import nearest_names
+from toolsift.search.disclosure import listing_tokens
+from toolsift.search.signature import signature
 from toolsift.text.clip import clip
 from toolsift.toolbox.approvals import Held
 from toolsift.toolbox.policy import Decision, Policy

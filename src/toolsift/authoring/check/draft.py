@@ -7,9 +7,9 @@ import yaml
 from toolsift.authoring.check import payload
 from toolsift.authoring.check.observation import Observation
 from toolsift.authoring.check.outcome import Outcome
-from toolsift.authoring.check.spotting.words import words
 from toolsift.catalog import Tool
 from toolsift.catalog.hidden import strip_hidden
+from toolsift.text.words import words
 
 _MOST_NEEDS = 12
 

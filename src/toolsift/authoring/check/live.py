@@ -14,7 +14,6 @@ from typing import Literal, Protocol, TypeAlias
 
 from toolsift.authoring.check.observation import Observation, ProbeCall, Step
 from toolsift.authoring.check.outcome import Outcome, judge
-from toolsift.authoring.check.spotting.words import words
 from toolsift.authoring.check.workflow import Probe, Workflow
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import InputError, SourceError, StoreError
@@ -25,6 +24,7 @@ from toolsift.config import Config
 from toolsift.config.document import key_in
 from toolsift.protocol.result import Result
 from toolsift.results.codec import json_text, unpack
+from toolsift.text.words import words
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.policy import suggest_risk
 

@@ -53,7 +53,7 @@ class Observation:
 
     def absence(self, name: str) -> str:
         """A missing tool as a dated observation: the list may be different by now."""
-        from toolsift.catalog.nearest import nearest_names
+        from toolsift.catalog.names import nearest_names
 
         near = nearest_names(name, self.tools)
         hint = f" Nearest names: {', '.join(near)}." if near else ""

@@ -3,19 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from toolsift.authoring.check import spotting
+from toolsift.authoring.check import extraction
+from toolsift.authoring.check.extraction import Context, Mention
+from toolsift.authoring.check.extraction.words import core, is_artifact, same_thing
 from toolsift.authoring.check.gates import GateVerdict, Status
 from toolsift.authoring.check.observation import Observation
-from toolsift.authoring.check.spotting import Context, Mention
-from toolsift.authoring.check.spotting.words import (
-    READING_VERBS,
-    core,
-    is_artifact,
-    same_thing,
-    words,
-)
 from toolsift.authoring.check.workflow import Prerequisite, Workflow
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.text.verbs import READING_VERBS
+from toolsift.text.words import words
 
 MAX_STATED = 200
 
@@ -58,7 +54,7 @@ def gather(workflow: Workflow, seen: Observation) -> list[Known]:
     for one in known:  # It grows as each transition's own prerequisites are found.
         if (name := one.tool) in seen.tools and name and name not in followed:
             followed.add(name)
-            described = spotting.in_description(seen.tools[name], context)
+            described = extraction.in_description(seen.tools[name], context)
             described = [replace(said, where=f"the description of {name}") for said in described]
             for mention in (*described, *(said for said in specific if name in said.blocks)):
                 _file(mention, known, room)
@@ -83,7 +79,7 @@ def _stated(seen: Observation, context: Context) -> Iterator[Mention]:
     for probe_call in seen.exchanges.values():
         if result := probe_call.result:
             source = f"the {'error' if result.is_error else 'result'} of {probe_call.tool}"
-            for one in spotting.in_result(result, probe_call.tool, probe_call.arguments, context):
+            for one in extraction.in_result(result, probe_call.tool, probe_call.arguments, context):
                 yield replace(one, where=f"{source}, at {one.where}" if one.where else source)
 
 
@@ -93,7 +89,7 @@ def _instructed(
     """What the instructions ask of this workflow, and what they ask only of other tools."""
     used = context.needed.union(probe_call.tool for probe_call in seen.exchanges.values())
     general, specific = [], []
-    for one in spotting.in_instructions(seen.server.instructions, context):
+    for one in extraction.in_instructions(seen.server.instructions, context):
         mention = replace(one, where="the server's instructions")
         if workflow.needs and one.blocks and used.isdisjoint(one.blocks):
             specific.append(mention)

@@ -14,7 +14,7 @@ from toolsift.base.errors import InputError
 from toolsift.base.files import parse_json, read_text, unfenced
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
-from toolsift.catalog.nearest import nearest_names
+from toolsift.catalog.names import nearest_names
 
 _SYNONYMS = {
     **dict.fromkeys(("request", "question", "prompt"), "query"),

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from toolsift.authoring.lint.findings import Astray, Pair
-from toolsift.authoring.lint.reading.actions import Action, action_of, first_action
 from toolsift.authoring.lint.reading.subject import Subject
-from toolsift.authoring.lint.reading.words import name_words
-from toolsift.catalog.cues import fold
+from toolsift.authoring.lint.reading.vocabulary import name_words
+from toolsift.text.verbs import Action, action_of, first_action
+from toolsift.text.words import fold
 
 if TYPE_CHECKING:
     from toolsift.authoring.evaluate.queries import Query

@@ -12,7 +12,7 @@ from toolsift.authoring.lint.reading.facts import Facts
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.base.jsonvalue import as_object
-from toolsift.catalog.cues import fold
+from toolsift.text.words import fold
 
 Scores = Mapping[str, float]
 COMPONENTS = ("purpose", "guidelines", "limitations", "parameters", "completeness", "examples")

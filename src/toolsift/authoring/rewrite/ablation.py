@@ -20,8 +20,7 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
 from toolsift.catalog.overlay import Rewording
 from toolsift.config.sections.toolbox import Component, DisclosureSettings
-from toolsift.search.disclosure import listing_tokens
-from toolsift.search.disclosure.stages import UNCUT, card_lines
+from toolsift.search.disclosure import UNCUT, card_lines, listing_tokens
 
 Mix: TypeAlias = tuple[Component, ...]
 

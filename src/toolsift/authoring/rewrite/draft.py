@@ -18,9 +18,9 @@ from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.overlay import GAP, MARKER, SECTIONS, UNVERIFIED, Rewording, compose
 from toolsift.config import Config
 from toolsift.search.offline import Index, build_index
-from toolsift.search.words import terms
 from toolsift.store.interface import Store
 from toolsift.text.clip import clip
+from toolsift.text.words import terms
 
 NEIGHBOURS = 3
 

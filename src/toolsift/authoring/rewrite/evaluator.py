@@ -23,8 +23,8 @@ from toolsift.catalog.overlay import Rewording
 from toolsift.config import Config
 from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.offline import Index, QueryVectors, build_index
-from toolsift.search.words import terms
 from toolsift.store.interface import Store
+from toolsift.text.words import terms
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.arrange import Arranger
 

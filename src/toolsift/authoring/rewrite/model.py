@@ -4,7 +4,6 @@ It compares words, so it errs towards doubt: a true paraphrase is held back for 
 confirm, which costs less than an invented limit would.
 """
 
-import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -12,17 +11,18 @@ from dataclasses import dataclass
 
 from toolsift.agent.chat import ChatModel, UnusableReply, closed_object, complete_json
 from toolsift.authoring.evaluate.queries import Query
-from toolsift.authoring.lint.reading.actions import action_of
-from toolsift.authoring.lint.reading.words import Vocabulary, name_words
+from toolsift.authoring.lint.reading.vocabulary import Vocabulary, name_words
 from toolsift.authoring.rewrite.draft import Draft, ToolFacts, restructured
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
+from toolsift.base.tasks import run_workers
 from toolsift.catalog import Tool
-from toolsift.catalog.cues import asserted, cue, fold
+from toolsift.catalog.cues import asserted, cue
 from toolsift.catalog.hidden import strip_hidden, strip_hidden_in
-from toolsift.catalog.prose import sentences
 from toolsift.catalog.schema import nodes, without_unused_definitions
-from toolsift.search.words import terms
 from toolsift.text.clip import clip
+from toolsift.text.sentences import sentences
+from toolsift.text.verbs import action_of
+from toolsift.text.words import fold, terms
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NUMBER_WORDS = """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty
@@ -275,23 +275,16 @@ async def for_each(
     all_facts: Sequence[ToolFacts], work: Callable[[ToolFacts], Awaitable[None]]
 ) -> list[str]:
     """Returns the tools whose reply was unusable. Any other `ModelError` stops the rest."""
-    waiting, failed = list(reversed(all_facts)), []
+    failed = []
 
-    async def worker() -> None:
-        while waiting:
-            facts = waiting.pop()
-            try:
-                await work(facts)
-            except UnusableReply as error:
-                failed.append(facts.tool.name)
-                log.warning("%s", strip_hidden(f"{facts.tool.name}: {error}"))
+    async def attempt(facts: ToolFacts) -> None:
+        try:
+            await work(facts)
+        except UnusableReply as error:
+            failed.append(facts.tool.name)
+            log.warning("%s", strip_hidden(f"{facts.tool.name}: {error}"))
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(AT_ONCE):
-                group.create_task(worker())
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
+    await run_workers(all_facts, attempt, AT_ONCE)
     return failed
 
 

@@ -6,20 +6,10 @@ from collections.abc import Mapping
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config.sections.policy import Risk
+from toolsift.text.verbs import VERBS_BY_RISK
+from toolsift.text.words import words
 
 RISKS: tuple[Risk, ...] = ("read", "write", "destructive")
-
-_VERBS: dict[Risk, str] = {
-    "destructive": "delete remove drop destroy purge erase wipe clear truncate reset revoke kill "
-    "terminate cancel overwrite uninstall exec execute run eval evaluate detach",
-    "write": "create add update set put post patch write edit insert append upload send save move "
-    "rename merge push commit publish assign attach link reply start stop restart apply deploy "
-    "install fork copy import toggle enable disable submit approve transition checkout pause "
-    "restore rebase close mark refund pay",
-    "read": "get list read search find fetch describe show view lookup retrieve count check "
-    "status diff log inspect browse preview",
-}
-_VERB_SETS = {risk: frozenset(words.split()) for risk, words in _VERBS.items()}
 
 
 def assess(tool: Tool, configured: Mapping[str, Risk], trusted: bool) -> tuple[Risk, str]:
@@ -50,10 +40,12 @@ def _claimed(tool: Tool) -> Risk | None:
 
 def suggest_risk(tool: Tool) -> Risk | None:
     """A guess from the verbs in its name, for a person to accept. It is never applied unasked."""
-    words = [w.lower() for w in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool.local_name)]
-    found = [risk for word in words for risk, verbs in _VERB_SETS.items() if word in verbs]
+    name = words(tool.local_name)
+    found = [
+        risk for word in name for risk, verbs in VERBS_BY_RISK.items() if word in verbs.split()
+    ]
     if not found:
         return _claimed(tool)
     # In `get_commit` the first verb decides; in `get_and_delete` every verb does.
-    joined = {"and", "or", "then"}.intersection(words) or found[0] != "read"
+    joined = {"and", "or", "then"}.intersection(name) or found[0] != "read"
     return max(found, key=RISKS.index) if joined else "read"

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, nested_deeper_than
-from toolsift.catalog.nearest import nearest_names
+from toolsift.catalog.names import nearest_names
 from toolsift.catalog.schema import with_branches
 from toolsift.toolbox.validation.arguments import MAX_NESTING
 

@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from toolsift.authoring.lint.reading.actions import action_of, first_action
-from toolsift.authoring.lint.reading.claims import CAP, claims, split_opening
-from toolsift.authoring.lint.reading.implied import implied_part
-from toolsift.authoring.lint.reading.words import Vocabulary, Wording, identifiers, name_words
-from toolsift.catalog.cues import asserted, cue, fold
-from toolsift.catalog.prose import Statement
+from toolsift.authoring.lint.reading.claims import CAP, claims, implied_part, split_opening
+from toolsift.authoring.lint.reading.vocabulary import Vocabulary, Wording, identifiers, name_words
+from toolsift.catalog.card import Statement
+from toolsift.catalog.cues import asserted, cue
+from toolsift.text.verbs import action_of, first_action
+from toolsift.text.words import fold
 
 _HAS_IT = re.compile(r"\b(?:have|has|knows?|known|unknown|tem|tiver|tien|teng|sab|soub|conhe|cono)")
 _EXCLUDES = re.compile(

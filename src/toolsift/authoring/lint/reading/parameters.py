@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeGuard
 
-from toolsift.authoring.lint.reading.words import name_words
+from toolsift.authoring.lint.reading.vocabulary import name_words
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.catalog.cues import fold
-from toolsift.catalog.prose import Statement
+from toolsift.catalog.card import Statement
 from toolsift.catalog.schema import follow
+from toolsift.text.words import fold
 
 MAX_NOTE = 2000
 _TOKEN = re.compile(r"[\w$-]{1,64}")

@@ -3,20 +3,20 @@
 from functools import cached_property
 from itertools import takewhile
 
-from toolsift.authoring.lint.reading.actions import Action, first_action, named_actions
 from toolsift.authoring.lint.reading.facts import FactFinder, Facts
-from toolsift.authoring.lint.reading.language import language_of
 from toolsift.authoring.lint.reading.parameters import (
     Parameter,
     parameters_in_prose,
     parameters_of,
     relabelled,
 )
-from toolsift.authoring.lint.reading.words import Language, Vocabulary, name_words, vocabulary
+from toolsift.authoring.lint.reading.vocabulary import Vocabulary, name_words, vocabulary
 from toolsift.base.jsonvalue import as_object
 from toolsift.catalog import Tool
-from toolsift.catalog.cues import fold
-from toolsift.catalog.prose import MAX_PARSED_CHARACTERS, Statement, statements
+from toolsift.catalog.card import MAX_PARSED_CHARACTERS, Statement, statements
+from toolsift.text.language import language_of
+from toolsift.text.verbs import Action, first_action, named_actions
+from toolsift.text.words import Language, fold
 
 _NO_DESCRIPTION = {"", "no description", "no description provided", "no description available"}
 _NO_DESCRIPTION |= {"description", "todo", "tbd", "n/a", "none", "sem descricao", "sin descripcion"}

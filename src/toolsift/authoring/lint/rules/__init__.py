@@ -14,7 +14,7 @@ from toolsift.authoring.lint.rules import (
     schemas,
 )
 from toolsift.base.errors import InputError
-from toolsift.catalog.nearest import nearest_names
+from toolsift.catalog.names import nearest_names
 
 FAMILIES = {
     "D": "Descriptions",

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from toolsift.authoring.lint.findings import ToolReport
-from toolsift.authoring.lint.reading.actions import READS, Action, named_actions
 from toolsift.authoring.lint.reading.subject import Subject
-from toolsift.authoring.lint.reading.words import name_words
+from toolsift.authoring.lint.reading.vocabulary import name_words
 from toolsift.authoring.lint.rule import Definition, Problem, example, listed, quoted
 from toolsift.authoring.lint.rules.parameters import choices_in_prose
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.base.tokens import estimate_tokens
-from toolsift.catalog.cues import fold
 from toolsift.catalog.schema import nodes, without_unused_definitions
+from toolsift.text.verbs import READS, Action, named_actions
+from toolsift.text.words import fold
 
 MAX_TOKENS = 1200
 _SELECTORS = {"action", "operation", "op", "method", "mode", "command", "acao", "accion"}

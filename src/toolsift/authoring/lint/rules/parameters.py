@@ -8,8 +8,8 @@ from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rule import Definition, Problem, example, listed, quoted
 from toolsift.base.jsonvalue import as_object, compact
-from toolsift.catalog.cues import fold
 from toolsift.catalog.schema import nodes
+from toolsift.text.words import fold
 
 _NUMBERS = {"number", "integer"}
 _DATE_NAME = re.compile(

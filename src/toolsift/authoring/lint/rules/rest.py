@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from toolsift.authoring.lint.reading.actions import READS, named_actions
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.text.verbs import READS, named_actions
 
 _CRUD = ("list", "search", "get", "create", "update", "delete")
 _ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) /\S*")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, quoted
-from toolsift.catalog.cues import fold
 from toolsift.catalog.hidden import find_hidden, reveal_hidden, strip_hidden, strip_hidden_in
+from toolsift.text.words import fold
 
 _GOOD = [example("add", "Add two numbers.")]
 _USER = r"(?:the |to the |ao |o |al |el )?(?:user|usuario)"

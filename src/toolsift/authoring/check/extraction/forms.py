@@ -2,7 +2,8 @@
 
 import re
 
-from toolsift.authoring.check.spotting.words import MAKING_VERBS, OTHER_VERBS, either
+from toolsift.authoring.check.extraction.words import either
+from toolsift.text.verbs import MAKING_VERBS, OTHER_VERBS
 
 VERB = either(f"{MAKING_VERBS} {OTHER_VERBS}")
 _DONE = (

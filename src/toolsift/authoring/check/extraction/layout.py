@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolsift.authoring.check.spotting.mention import Voice
-from toolsift.authoring.check.spotting.words import READING_VERBS, stems
+from toolsift.authoring.check.extraction.mention import Voice
+from toolsift.authoring.check.extraction.words import stems
+from toolsift.text.verbs import READING_VERBS
 
 MAX_LINE = 2000
 MAX_SENTENCE = 400

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.check import wordings
-from toolsift.authoring.check.spotting import Context, in_instructions, in_result
-from toolsift.authoring.check.spotting.words import same_thing
+from toolsift.authoring.check.extraction import Context, in_instructions, in_result
+from toolsift.authoring.check.extraction.words import same_thing
 from toolsift.protocol.result import Result
 
 CONTEXT = Context(

@@ -1,13 +1,14 @@
 """Chat models that score each tool on the same rubric as the rules."""
 
-import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from toolsift.agent.chat import ChatModel, UnusableReply, closed_object, complete_json
 from toolsift.authoring.lint.rubric import COMPONENTS, Scores
 from toolsift.base.jsonvalue import compact
+from toolsift.base.tasks import run_workers
 from toolsift.catalog import Tool
 from toolsift.catalog.hidden import strip_hidden
 
@@ -35,32 +36,24 @@ examples: 1 examples and no prose; 3 half and half; 5 the prose stands alone, an
 any, add to it. Having no example is not a fault."""
 
 
-async def ask_jury(
+async def ask_judges(
     tools: Sequence[Tool], judges: Sequence[ChatModel], step: Callable[[], None] = lambda: None
 ) -> dict[str, dict[str, Scores]]:
     """Scores by tool and judge. An unusable reply is left out; any other `ModelError` is raised."""
     verdicts: dict[str, dict[str, Scores]] = defaultdict(dict)
 
-    async def work(judge: ChatModel, waiting: list[Tool]) -> None:
-        while waiting:
-            tool = waiting.pop()
-            try:
-                reply = await complete_json(judge, _RUBRIC, _shown(tool), _SCHEMA)
-                verdicts[tool.name][judge.name] = {part: float(reply[part]) for part in COMPONENTS}
-            except UnusableReply as error:
-                log.warning(
-                    "%s is not judged: %s", strip_hidden(tool.name), strip_hidden(str(error))
-                )
-            step()
+    async def score(judge: ChatModel, tool: Tool) -> None:
+        try:
+            reply = await complete_json(judge, _RUBRIC, _shown(tool), _SCHEMA)
+            verdicts[tool.name][judge.name] = {part: float(reply[part]) for part in COMPONENTS}
+        except UnusableReply as error:
+            log.warning("%s is not judged: %s", strip_hidden(tool.name), strip_hidden(str(error)))
+        step()
 
-    queues = [(judge, list(reversed(tools))) for judge in judges]
-    workers = [asyncio.create_task(work(*queue)) for queue in queues for _ in range(AT_ONCE)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+    async def score_all(judge: ChatModel) -> None:
+        await run_workers(tools, partial(score, judge), AT_ONCE)
+
+    await run_workers(judges, score_all, len(judges))
     return {name: dict(sorted(scores.items())) for name, scores in verdicts.items()}
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from toolsift.authoring.check.spotting.words import READING_VERBS, stems, words
+from toolsift.authoring.check.extraction.words import stems
+from toolsift.text.verbs import READING_VERBS
+from toolsift.text.words import words
 
 _IDENTIFIER = re.compile(r"(?<![\w./-])[A-Za-z][\w-]*(?:\.[A-Za-z][\w-]*)*")
 _CALLING = re.compile(

@@ -1,21 +1,14 @@
 """Sorts a text's words into those that state something and those that only fill space."""
 
 import re
-import tomllib
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib.resources import files
-from typing import Literal
+from functools import cache, lru_cache, partial
 
-import Stemmer
-
-from toolsift.catalog.cues import fold
-
-Language = Literal["en", "pt", "es"]
-LANGUAGES: dict[Language, str] = {"en": "english", "pt": "portuguese", "es": "spanish"}
+from toolsift.text import words
+from toolsift.text.lexicon import word_kinds
+from toolsift.text.words import Language, fold, split_camel_case
 
 WORD = re.compile(r"[^\W\d_]{2,40}")
-_HUMP = re.compile(r"([a-z0-9](?=[A-Z])|[A-Z](?=[A-Z][a-z]{2}))")
 _IDENTIFIER = re.compile(r"\b[A-Za-z][a-z0-9]{0,30}(?:_[A-Za-z0-9]|[A-Z][a-z])\w{0,60}")
 _QUANTITY = re.compile(
     r"(?<![\w/.#])(?!100 ?%|24/7|(?:19|20)\d\d |\d\. )\d[\d,.]{0,12}(?<![,.]) ?[a-z%]{1,12}"
@@ -27,18 +20,9 @@ _OURSELVES = {"we", "our", "noss", "nuestr"}
 _ADVERB = ("ly", "mente")
 
 
-@cache
-def lexicon() -> dict[str, dict[str, list[str]]]:
-    table = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text("utf-8"))
-    return {
-        language: {kind: words.split() for kind, words in kinds.items()}
-        for language, kinds in table.items()
-    }
-
-
 def name_words(name: str) -> list[str]:
     """`getHTTPStatus`, `get-http-status` and `get_http_status` give the same words."""
-    return WORD.findall(fold(_HUMP.sub(r"\1 ", name) if not name[1:].islower() else name))
+    return WORD.findall(fold(split_camel_case(name) if not name[1:].islower() else name))
 
 
 @lru_cache(maxsize=1024)
@@ -59,10 +43,12 @@ class Wording:
 
 
 class Vocabulary:
+    """One language's words by kind, with caches: a catalog repeats its words many times."""
+
     def __init__(self, language: Language) -> None:
-        self._stemmer = Stemmer.Stemmer(LANGUAGES[language], 0)
+        self._stem = partial(words.stem, language=language)
         # Descriptions in any language borrow English words.
-        tables = [lexicon()["en"], lexicon()[language]]
+        tables = [word_kinds()["en"], word_kinds()[language]]
         self._function = {word for table in tables for word in table["function"]}
         self._kinds: dict[str, str] = {}
         self._exact: dict[str, str] = {}
@@ -72,11 +58,11 @@ class Vocabulary:
                 self._exact |= dict.fromkeys(table[kind], kind)
                 # "Dependable" and "productive" have the stems of "depend" and "product".
                 if table is tables[-1] and (language, kind) != ("en", "praise"):
-                    self._kinds |= dict.fromkeys(self._stemmer.stemWords(table[kind]), kind)
+                    self._kinds |= dict.fromkeys(map(self._stem, table[kind]), kind)
         if language == "en":
             # "Active" and "import" are not forms of "activity" and "important".
             for word in sorted(self._exact, key=len, reverse=True):
-                self._shortest[self._stemmer.stemWord(word)] = len(word)
+                self._shortest[self._stem(word)] = len(word)
         self.classify = lru_cache(maxsize=65_536)(self._classify)
         self.kinds_in = lru_cache(maxsize=4096)(self._kinds_in)
 
@@ -84,14 +70,14 @@ class Vocabulary:
         """The word's stem and its kind."""
         if word in self._function:
             return word, "function"
-        stem: str = self._stemmer.stemWord(word)
+        stem = self._stem(word)
         kind = self._exact.get(word)
         if not kind and len(word) >= self._shortest.get(stem, 0):
             kind = self._kinds.get(stem)
         if kind in (None, "generic") and self._is_praise(word):
             kind = "praise"
         if not kind and word.endswith(_ADVERB) and len(word) > 6:
-            kind = self._kinds.get(self._stemmer.stemWord(word.removesuffix("mente")), "generic")
+            kind = self._kinds.get(self._stem(word.removesuffix("mente")), "generic")
         return stem, kind or "specific"
 
     def _is_praise(self, word: str) -> bool:

@@ -1,17 +1,24 @@
-"""The one tokeniser, for tools and for queries."""
+"""Splitting, folding and stemming. Every reader of names and prose gets the same words."""
 
 import re
 import threading
 import unicodedata
 from functools import lru_cache
+from typing import Literal
 
-import Stemmer
+Language = Literal["en", "pt", "es"]
+LANGUAGES: dict[Language, str] = {"en": "english", "pt": "portuguese", "es": "spanish"}
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUN = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+")
 _IS_CJK = re.compile(rf"[{_CJK}]")
 # getURLs stays get + URLs; HTTPServer is HTTP + Server.
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b|s[A-Z])[a-z])")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_FOLDING = str.maketrans(
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZáàâãéêíóôõúüçñÁÀÂÃÉÊÍÓÔÕÚÜÇÑ’",
+    "abcdefghijklmnopqrstuvwxyzaaaaeeiooouucnaaaaeeiooouucn'",
+)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 STOP_WORDS = frozenset(
@@ -25,12 +32,27 @@ STOP_WORDS = frozenset(
 _stemmers = threading.local()
 
 
+def split_camel_case(text: str, separator: str = " ") -> str:
+    """`getURLs` is `get URLs`. Nothing else is changed."""
+    return _HUMP.sub(separator, text)
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words and numbers, split at camelCase and at any sign."""
+    return [word.lower() for word in _WORD.findall(split_camel_case(text))]
+
+
 def spaced(identifier: str) -> str:
     """An identifier as a person would say it: `getUser_byID` is `get user by id`."""
-    return " ".join(_RUN.findall(_HUMP.sub(" ", identifier))).lower()
+    return " ".join(_RUN.findall(split_camel_case(identifier))).lower()
 
 
 def fold(text: str) -> str:
+    """Lower case without Portuguese and Spanish accents. Each character keeps its position."""
+    return text.lower() if text.isascii() else text.translate(_FOLDING)
+
+
+def unaccented(text: str) -> str:
     """Without accents, and with full-width letters as plain ones."""
     if text.isascii():
         return text
@@ -39,21 +61,23 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """What is matched: stems of words and of an identifier's parts, and pairs of CJK signs."""
-    return [term for run in _RUN.findall(fold(text)) for term in _terms_of(run)]
+    return [term for run in _RUN.findall(unaccented(text)) for term in _terms_of(run)]
 
 
 @lru_cache(maxsize=20_000)
 def _terms_of(run: str) -> tuple[str, ...]:
     if _IS_CJK.match(run):
         return tuple(run[start : start + 2] for start in range(max(1, len(run) - 1)))
-    parts = _HUMP.sub(" ", run).casefold().split()
+    parts = split_camel_case(run).casefold().split()
     # GitHub must also meet github.
     whole = [run.casefold()] if len(parts) == 2 else []
     return tuple(stem(word) for word in parts + whole if word not in STOP_WORDS)
 
 
-def stem(word: str) -> str:
+def stem(word: str, language: Language = "en") -> str:
     # A stemmer has state, so each thread has its own.
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english", 0)
-    return str(_stemmers.english.stemWord(word))
+    if not hasattr(_stemmers, language):
+        import Stemmer
+
+        setattr(_stemmers, language, Stemmer.Stemmer(LANGUAGES[language], 0))
+    return str(getattr(_stemmers, language).stemWord(word))

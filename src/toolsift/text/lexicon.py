@@ -1,20 +1,20 @@
-"""The word lists under data/, read into the shapes that search uses."""
+"""The word lists under data/, read into the shapes that their readers use."""
 
+import tomllib
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from toolsift.search.words import terms
+from toolsift.text.words import terms
 
-DATA = Path(__file__).parent / "data"
-READING_ACTIONS = frozenset({"get", "list", "search", "compute"})
+_DATA = Path(__file__).parent / "data"
 
 
 @cache
 def _sections(file: str) -> dict[str, list[str]]:
     sections: dict[str, list[str]] = {}
     lines: list[str] = []
-    for line in (DATA / file).read_text(encoding="utf-8").splitlines():
+    for line in (_DATA / file).read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             lines = sections[line.strip("[]")] = []
         elif line and not line.startswith("#"):
@@ -33,21 +33,6 @@ def entries(section: str, file: str = "english.txt") -> list[tuple[str, str]]:
 
 
 @cache
-def actions() -> dict[str, frozenset[str]]:
-    """The actions that each verb's stem may mean."""
-    meant = defaultdict(set)
-    for action, verbs in entries("actions"):
-        for term in terms(verbs):
-            meant[term].add(action)
-    return {term: frozenset(found) for term, found in meant.items()}
-
-
-def first_action(stems: list[str]) -> frozenset[str]:
-    known = actions()
-    return next((known[term] for term in stems if term in known), frozenset())
-
-
-@cache
 def synonyms() -> dict[str, tuple[str, ...]]:
     related: dict[str, set[str]] = defaultdict(set)
     for line in lines("synonyms"):
@@ -58,6 +43,10 @@ def synonyms() -> dict[str, tuple[str, ...]]:
 
 
 @cache
-def verbs() -> frozenset[str]:
-    listed = [words for _, words in entries("actions")] + lines("verbs")
-    return frozenset(" ".join(listed).split())
+def word_kinds() -> dict[str, dict[str, list[str]]]:
+    """Each language's words by kind: function words, generic words, praise and so on."""
+    table = tomllib.loads((_DATA / "lexicon.toml").read_text("utf-8"))
+    return {
+        language: {kind: words.split() for kind, words in kinds.items()}
+        for language, kinds in table.items()
+    }

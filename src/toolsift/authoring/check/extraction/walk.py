@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolsift.authoring.check.spotting import fields, forms, layout
-from toolsift.authoring.check.spotting.mention import Context, Mention, Voice
-from toolsift.authoring.check.spotting.sentences import about, in_sentence
-from toolsift.authoring.check.spotting.words import is_artifact, is_state, stems, words
+from toolsift.authoring.check.extraction import fields, forms, layout
+from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
+from toolsift.authoring.check.extraction.sentences import about, in_sentence
+from toolsift.authoring.check.extraction.words import is_artifact, is_state, stems
 from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.text.words import words
 
 _MAX_DEPTH = 40
 _WRAPPERS = ("result", "text", "content", "output", "data", "response")

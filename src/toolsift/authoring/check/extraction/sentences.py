@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from toolsift.authoring.check.spotting import forms
-from toolsift.authoring.check.spotting.mention import Context, Mention, Voice
-from toolsift.authoring.check.spotting.words import (
-    MAKING_VERBS,
+from toolsift.authoring.check.extraction import forms
+from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
+from toolsift.authoring.check.extraction.words import (
     artifact_in,
     core,
     is_artifact,
     is_state,
     same_thing,
-    words,
 )
+from toolsift.text.verbs import MAKING_VERBS
+from toolsift.text.words import words
 
 _END_OF_THING = re.compile(
     r" (?:before|beforehand|prior to|ahead of|in order|so that|so|because|first|next|then|yet|until"
@@ -45,7 +45,7 @@ def _in_clause(clause: str, sentence: str, voice: Voice, context: Context) -> li
     readings = [
         found
         for thing in _things(clause, voice, context)
-        if (found := about(thing, sentence, context)) and _believed(found, voice, context)
+        if (found := about(thing, sentence, context)) and _is_prerequisite(found, voice, context)
     ]
     for found in readings:
         if any(one.tool or is_state(one.name) for one in found):
@@ -55,7 +55,7 @@ def _in_clause(clause: str, sentence: str, voice: Voice, context: Context) -> li
         found = about(thing, sentence, context)
         urgent = readings or context.bears_on_workflow(clause) or len(clause) < _SHORT_CLAUSE
         urgent = urgent and (bool(readings) or not forms.SETTLED.search(clause))
-        if found and urgent and _believed(found, voice, context):
+        if found and urgent and _is_prerequisite(found, voice, context):
             return found
     return readings[0] if readings else []
 
@@ -85,7 +85,7 @@ def _makes(text: str) -> bool:
     return words(text)[0] in (*MAKING_VERBS.split(), "approve", "sign")
 
 
-def _believed(found: list[Mention], voice: Voice, context: Context) -> bool:
+def _is_prerequisite(found: list[Mention], voice: Voice, context: Context) -> bool:
     sentence = found[0].quote
     bears = context.bears_on_workflow(sentence)
     if voice is Voice.RECORD:

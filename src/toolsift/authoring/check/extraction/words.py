@@ -3,19 +3,10 @@
 import re
 from functools import lru_cache
 
-import Stemmer
+from toolsift.text.verbs import MAKING_VERBS, READING_VERBS
+from toolsift.text.words import stem, words
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
-
-
-def words(text: str) -> list[str]:
-    """Lower-case words, split at camelCase and at any sign."""
-    return [word.lower() for word in _WORD.findall(text)]
-
-
-@lru_cache(maxsize=4096)
-def _stem(word: str) -> str:
-    return str(Stemmer.Stemmer("english").stemWord(word))
+_stem = lru_cache(maxsize=4096)(stem)
 
 
 def stems(text: str) -> frozenset[str]:
@@ -30,15 +21,6 @@ def either(choices: str) -> str:
     """A pattern for any one of these words. `_` stands for a space."""
     return "(?:" + "|".join(choice.replace("_", " ") for choice in choices.split()) + ")"
 
-
-MAKING_VERBS = """save create submit record store file upload attach provide supply add register
-    configure set write generate prepare complete obtain request make persist draft put define
-    initialize initialise establish produce log lodge fill finish specify enter select choose"""
-OTHER_VERBS = """approve sign verify confirm accept enable activate authenticate authorize authorise
-    connect link lock unlock reserve assign grant renew refresh validate review run call use invoke
-    execute ask get have open start commit resolve fix update pay acknowledge acquire pass send
-    book schedule import build sync index do perform go contact wait finalize declare"""
-READING_VERBS = "get list read show view fetch find search describe lookup check inspect query"
 
 _ASSENT = stems("approval signed signoff signature review consent")
 _ARTIFACTS = _ASSENT | stems(

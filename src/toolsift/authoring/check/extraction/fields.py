@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from toolsift.authoring.check.spotting.words import either, is_artifact, vocabulary, words
+from toolsift.authoring.check.extraction.words import either, is_artifact, vocabulary
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.text.words import words
 
 _DEMAND = either(
     r"""requires required requirements? prerequisites? prereqs? pre_?conditions? missing needs?

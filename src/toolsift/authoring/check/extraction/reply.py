@@ -5,19 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from toolsift.authoring.check.spotting import forms, layout
-from toolsift.authoring.check.spotting.mention import Context, Mention, Voice
-from toolsift.authoring.check.spotting.walk import Place, walk
-from toolsift.authoring.check.spotting.words import (
-    READING_VERBS,
-    is_state,
-    same_thing,
-    vocabulary,
-    words,
-)
+from toolsift.authoring.check.extraction import forms, layout
+from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
+from toolsift.authoring.check.extraction.walk import Place, walk
+from toolsift.authoring.check.extraction.words import is_state, same_thing, vocabulary
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog import Tool
 from toolsift.protocol.result import Result
+from toolsift.text.verbs import READING_VERBS
+from toolsift.text.words import words
 
 _VERBATIM = vocabulary(
     """file files blob contents readme log logs diff commit commits history blame url webpage
