@@ -23,13 +23,15 @@ class Session(Protocol):
 
 class Database(Protocol):
     shared: bool
+    in_json_array: str
+    """SQL for "is one of the strings in this parameter", which is a JSON array."""
 
     def read(self, sql: str, *values: Any) -> list[Row]: ...
     def write(self, work: Callable[[Session], T]) -> T:
         """Do the work in one transaction. It may run again if the first try was rolled back."""
 
-    def write_repeatable(self, sql: str, *values: Any) -> None:
-        """One statement that is harmless to run twice, and so can commit in one round trip."""
+    def insert_missing(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        """Skips rows that are there. Being harmless to run twice, it commits in one round trip."""
 
     def vector_search(self) -> VectorSearch | None: ...
     def close(self) -> None: ...

@@ -16,6 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from toolsift.base.errors import StoreError
+from toolsift.base.jsonvalue import compact
 from toolsift.store import schema
 from toolsift.store.database import Row, T
 from toolsift.store.interface import VectorSearch
@@ -104,6 +105,7 @@ class Postgres:
     """Holds a pool, opened on first use and replaced whole when a connection turns out dead."""
 
     shared = True
+    in_json_array = "= ANY(ARRAY(SELECT json_array_elements_text(?::json)))"
 
     def __init__(self, url: str, timeout: float, connections: int) -> None:
         self._options: dict[str, Any] = {
@@ -129,8 +131,13 @@ class Postgres:
         """`slow` work, such as building an index, has no time limit."""
         return self._run(work, None if slow else self._timeout, atomic=True)
 
-    def write_repeatable(self, sql: str, *values: Any) -> None:
-        self._run(lambda session: session.run(sql, *values), self._timeout, atomic=False)
+    def insert_missing(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        # As one parameter: the driver's cost for each row or value would outweigh the insert.
+        names = ", ".join(columns)
+        sql = f"""INSERT INTO {table} ({names}) SELECT {names}
+            FROM json_populate_recordset(NULL::{table}, ?::json) ON CONFLICT DO NOTHING"""
+        records = compact([dict(zip(columns, row, strict=True)) for row in rows])
+        self._run(lambda session: session.run(sql, records), self._timeout, atomic=False)
 
     def vector_search(self) -> VectorSearch | None:
         from toolsift.store.postgres_vectors import PgVectorSearch, enable_pgvector

@@ -1,10 +1,12 @@
-"""The store, in SQL that SQLite and PostgreSQL both run."""
+"""The store, in SQL that SQLite and PostgreSQL both run.
+
+A statement's text never depends on its values or their number, so statement caches stay small.
+"""
 
 import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from toolsift.base.errors import StoreError
@@ -17,8 +19,6 @@ PROVENANCE_SECONDS = 7 * 24 * 3600
 """How long after a result expires the store can still say where it came from."""
 
 _BATCH = 500
-_AUDIT_ROWS = 333
-"""In one statement. SQLite before 3.32 takes 999 parameters."""
 _LIVE = "(expires IS NULL OR expires > ?)"
 _PUT = """INSERT INTO toolsift_documents (kind, slot, key, expires, value) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (kind, slot) DO UPDATE SET expires = excluded.expires, value = excluded.value"""
@@ -101,14 +101,12 @@ class SqlStore:
         return StoredResult(handle, user, _document(about), body, expires)
 
     def get_vectors(self, model: str, keys: Sequence[str]) -> dict[str, bytes]:
+        sql = f"""SELECT key, vector FROM toolsift_vectors
+            WHERE model = ? AND key {self._database.in_json_array}"""
         found: dict[str, bytes] = {}
         for start in range(0, len(keys), _BATCH):
             asked = {indexable(key): key for key in keys[start : start + _BATCH]}
-            marks = ",".join("?" * len(asked))
-            rows = self._database.read(
-                f"SELECT key, vector FROM toolsift_vectors WHERE model = ? AND key IN ({marks})",
-                *(indexable(model), *asked),
-            )
+            rows = self._database.read(sql, indexable(model), compact(list(asked)))
             found.update((asked[key], vector) for key, vector in rows)
         return found
 
@@ -147,13 +145,9 @@ class SqlStore:
     def append_audit(self, records: Sequence[JsonObject]) -> None:
         self._sweep_if_due()
         rows = [(indexable(str(one["id"])), float(one["time"]), compact(one)) for one in records]
-        for start in range(0, len(rows), _AUDIT_ROWS):
-            batch = rows[start : start + _AUDIT_ROWS]
-            self._database.write_repeatable(
-                f"""INSERT INTO toolsift_audit (id, time, record)
-                    VALUES {",".join(["(?, ?, ?)"] * len(batch))} ON CONFLICT (id) DO NOTHING""",
-                *chain.from_iterable(batch),
-            )
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            self._database.insert_missing("toolsift_audit", ("id", "time", "record"), batch)
 
     def audit(self, *, since: float = 0) -> Iterator[JsonObject]:
         # Page by page, so that a slow reader holds no connection and no snapshot.

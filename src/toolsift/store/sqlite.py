@@ -53,6 +53,7 @@ class Sqlite:
     """Holds a few idle connections, which any thread may take, and the lock that writers share."""
 
     shared = False
+    in_json_array = "IN (SELECT value FROM json_each(?))"
 
     def __init__(self, path: Path, timeout: float) -> None:
         self._path = path.absolute()
@@ -76,8 +77,10 @@ class Sqlite:
         finally:
             self._writing.release()
 
-    def write_repeatable(self, sql: str, *values: Any) -> None:
-        self.write(lambda session: session.run(sql, *values))
+    def insert_missing(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        sql = f"""INSERT INTO {table} ({", ".join(columns)})
+            VALUES ({", ".join("?" * len(columns))}) ON CONFLICT DO NOTHING"""
+        self.write(lambda session: session.run_each(sql, rows))
 
     def vector_search(self) -> None:
         return None
@@ -123,8 +126,6 @@ class Sqlite:
             timeout=self._timeout,
             isolation_level=None,
             check_same_thread=False,
-            # A batch's statement differs with its size, so a cache would fill with large ones.
-            cached_statements=0,
         )
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
