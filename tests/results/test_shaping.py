@@ -187,6 +187,23 @@ async def test_the_servers_own_paging_stays_visible(paging, partial):
         assert ("partial" in page) == partial
 
 
+@pytest.mark.parametrize(
+    ("sizes", "showing"),
+    [
+        ({"list_orders": 2}, 2),
+        ({"SHOP__list_orders": 2}, 2),
+        ({"list_*": 2, "*": 3}, 2),
+        ({"*": 3, "shop__list_orders": 2}, 2),
+        ({"*": 3, "LIST_ORDERS": 2}, 2),
+        ({"list_orders": 3, "shop__list_orders": 2}, 2),
+        ({"other__list_orders": 2, "orders": 2}, 5),
+    ],
+)
+async def test_config_names_a_tool_as_policy_does_and_a_name_wins(sizes, showing):
+    desk = Desk(tools={key: {"max_items": size} for key, size in sizes.items()})
+    assert (await desk.shape(json_result(ORDERS)))["showing"] == showing
+
+
 async def test_config_fixes_the_view():
     view = {"items": "few", "id": "url", "fields": ["currency", "customer.id"], "max_items": 2}
     desk = Desk(tools={"shop__list_*": view})

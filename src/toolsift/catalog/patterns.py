@@ -1,7 +1,8 @@
 """Glob patterns over names. Letter case is ignored, so that a slip cannot turn a rule off."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
+from glob import escape
 
 from toolsift.catalog import Tool
 from toolsift.catalog.names import SEPARATOR
@@ -19,3 +20,11 @@ def matches_tool(tool: Tool, patterns: Iterable[str]) -> bool:
     unqualified = [pattern for pattern in patterns if SEPARATOR not in pattern]
     names = {tool.name, tool.origin, tool.alias}
     return any(matches(name, patterns) for name in names) or matches(tool.local_name, unqualified)
+
+
+def best_match(tool: Tool, patterns: Collection[str]) -> str | None:
+    """The tool's exact name, else one of its names in any case, else the first glob that fits."""
+    exact = [name for name in (tool.name, tool.origin, tool.alias) if name in patterns]
+    fitting = [pattern for pattern in patterns if matches_tool(tool, [pattern])]
+    names = [pattern for pattern in fitting if matches_tool(tool, [escape(pattern)])]
+    return next(iter(exact or names or fitting), None)

@@ -94,9 +94,8 @@ def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
     """Names in a config that match nothing. A rule with such a name guards nothing."""
     listed = {tool.server for tool in catalog}
     unlisted = tuple(fold_key(name) for name in config.servers if name not in listed)
-    for place, pattern in _tool_patterns(config, catalog):
-        known = any(matches_tool(tool, [pattern]) for tool in catalog)
-        if not known and not fold_key(pattern).startswith(unlisted):
+    for place, pattern in _unmatched_tools(config, catalog):
+        if not fold_key(pattern).startswith(unlisted):
             yield f"{pattern!r} in `{place}` matches no tool. Check its spelling."
     servers = [("policy.rules", one) for rule in config.policy.rules for one in rule.server or ()]
     servers += [("policy.require_check", pattern) for pattern in config.policy.require_check]
@@ -110,15 +109,22 @@ def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
         yield from config.policy.bare_users()
 
 
-def _tool_patterns(config: Config, catalog: Catalog) -> list[tuple[str, str]]:
-    return [
+def _unmatched_tools(config: Config, catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Each name is looked up as the setting that holds it does: not all of them take patterns."""
+    patterns = [
         *(("pin", pattern) for pattern in config.pin),
         *(("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()),
         *(("policy.risk", pattern) for pattern in config.policy.risk),
-        *(("tools", pattern) for pattern in config.tools),
         *(("results.tools", pattern) for pattern in config.results.tools),
-        *((f"composites.{tool.local_name}", step) for tool in catalog for step in tool.steps),
     ]
+    for place, pattern in patterns:
+        if not any(matches_tool(tool, [pattern]) for tool in catalog):
+            yield place, pattern
+    origins = {tool.origin for tool in catalog}
+    yield from (("tools", name) for name in config.tools if name not in origins)
+    for tool in catalog:
+        unknown = (step for step in tool.steps if catalog.get(step) is None)
+        yield from ((f"composites.{tool.local_name}", step) for step in unknown)
 
 
 def _stray_arguments(rule: Rule, catalog: Catalog) -> list[str]:

@@ -10,12 +10,12 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from toolsift.base.errors import Failure, InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Tool
+from toolsift.catalog.patterns import best_match
 from toolsift.config.sections.toolbox import ResultSettings, ToolResultSettings
 from toolsift.protocol.result import Result
 from toolsift.results.blobs import blob_in, parse_link
@@ -232,10 +232,9 @@ class ResultService:
         return Page(handle, about["source"], about["collected"], about["size"], self._budget)
 
     def _settings_for(self, tool: Tool) -> ToolResultSettings:
-        tools, names = self._settings.tools, (tool.name, tool.origin, tool.alias)
-        exact = (tools[name] for name in names if name in tools)
-        like = (one for key, one in tools.items() if any(fnmatchcase(name, key) for name in names))
-        return next(exact, None) or next(like, None) or ToolResultSettings.model_construct()
+        tools = self._settings.tools
+        key = best_match(tool, tools)
+        return ToolResultSettings.model_construct() if key is None else tools[key]
 
     def _error(self, message: str, failure: Failure) -> Result:
         while not self._budget.holds((error := Result.of_error(message, failure)).raw):

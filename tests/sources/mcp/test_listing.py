@@ -91,8 +91,9 @@ async def test_odd_tools_pass_as_they_came_and_bad_ones_cost_only_themselves(scr
     assert len(source.server.skipped) == 2
 
 
-async def test_filters(scripted):
-    filters = {"include_tools": ["t[0-2]", "t4"], "exclude_tools": ["t1"]}
+@pytest.mark.parametrize("t", ["t", "T"])
+async def test_filters(scripted, t):
+    filters = {"include_tools": [f"{t}[0-2]", f"{t}4"], "exclude_tools": [f"{t}1"]}
     assert names(await scripted(settings=filters, tools=FIVE)) == ["t0", "t2", "t4"]
 
 

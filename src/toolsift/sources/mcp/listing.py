@@ -5,13 +5,13 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from typing import Any
 
 from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object, encode, nested_deeper_than
 from toolsift.catalog import Server
 from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
+from toolsift.catalog.patterns import matches
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp.connection import Connection
@@ -57,11 +57,8 @@ class Listing:
 
 
 def _is_wanted(name: str, settings: ServerSettings) -> bool:
-    def matches(patterns: tuple[str, ...]) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
-
-    included = settings.include_tools is None or matches(settings.include_tools)
-    return included and not matches(settings.exclude_tools)
+    included = settings.include_tools is None or matches(name, settings.include_tools)
+    return included and not matches(name, settings.exclude_tools)
 
 
 async def fetch(
