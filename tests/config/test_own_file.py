@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -252,3 +253,14 @@ def test_loading_imports_nothing_heavy(file):
     script = f"import sys, toolsift.config as c; c.load_config({str(file)!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"mcp", "mcp_types", "numpy", "rich", "yaml", "tomlkit", "dotenv"} & set(loaded)
+
+
+def test_a_hosts_own_keys_are_told_from_typos_without_loading_rapidfuzz(tmp_path):
+    path = tmp_path / ".claude.json"
+    keys = ("numStartups", "installMethod", "autoUpdates", "userID", "theme", "tipsHistory")
+    path.write_text(json.dumps({**dict.fromkeys(keys, 1), "mcpServers": {"a": {"command": "a"}}}))
+    code = (
+        "import sys; from toolsift.config import load_config;"
+        "print(*load_config(sys.argv[1]).servers, 'rapidfuzz' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, path]).split() == [b"a", b"False"]

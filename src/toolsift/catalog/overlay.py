@@ -9,6 +9,7 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, is_version, parse_yaml, read_text
 from toolsift.catalog.tool import Tool
+from toolsift.text.typos import suggest_key
 
 FORMAT_VERSION = 1
 MAX_OVERLAY_BYTES = 32 * 2**20
@@ -186,11 +187,7 @@ def _fields(value: Any, known: Collection[str], where: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, item in value.items():
         if (name := by_fold.get(fold_key(key))) is None:
-            import difflib
-
-            near = difflib.get_close_matches(fold_key(key), by_fold, n=1)
-            cure = f"Did you mean `{by_fold[near[0]]}`?" if near else f"Use: {', '.join(known)}."
-            raise InputError(f"{where}: unknown key {key!r}. {cure}")
+            raise InputError(f"{where}: unknown key {key!r}. {suggest_key(key, known)}")
         if name in found:
             raise InputError(f"{where}: `{name}` is given in two spellings. Keep one.")
         found[name] = item

@@ -16,6 +16,7 @@ from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.overlay import Rewording, read_overlay, read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import BaseUrlOption, open_model
+from toolsift.text.series import first_few
 
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel
@@ -249,8 +250,7 @@ def _show(
 
 def _list(heading: str, names: list[str]) -> None:
     if names:
-        more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-        common.say(f"{heading}: {', '.join(names[:_LISTED])}{more}.")
+        common.say(f"{heading}: {first_few(names, _LISTED)}.")
 
 
 def _show_verdicts(verified: "Verification") -> None:

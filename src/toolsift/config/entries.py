@@ -9,8 +9,8 @@ from toolsift.config.dialects import CODEX, GEMINI, OPENCODE, OWN, Dialect
 from toolsift.config.document import Document, Fault, Keys, dig
 from toolsift.config.keys import dotted, settable, spelled, unknown_key
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
-from toolsift.config.typos import is_typo
 from toolsift.config.variables import Unusable, map_text, optional
+from toolsift.text.typos import is_typo
 
 TEXT_FIELDS = ("command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
 """The fields in which variables count."""

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from toolsift.base.files import fold_key
 from toolsift.config.document import Document, Fault, Keys
+from toolsift.text.typos import suggest_key
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -51,13 +52,8 @@ def spelled(model: type[BaseModel]) -> list[str]:
 
 
 def unknown_key(keys: Keys, known: Collection[str]) -> Fault:
-    import difflib
-
-    by_fold = {fold_key(name): name for name in known}
-    nearest = difflib.get_close_matches(fold_key(keys[-1]), by_fold, n=1, cutoff=0.7)
-    cure = f"Did you mean `{by_fold[nearest[0]]}`?" if nearest else f"Use: {', '.join(known)}."
     inside = f" in `{dotted(keys[:-1])}`" if keys[:-1] else ""
-    return Fault(keys, f"unknown key {keys[-1]!r}{inside}. {cure}")
+    return Fault(keys, f"unknown key {keys[-1]!r}{inside}. {suggest_key(keys[-1], known)}")
 
 
 def dotted(keys: Keys) -> str:

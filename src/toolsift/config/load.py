@@ -15,8 +15,8 @@ from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_ke
 from toolsift.config.model import Config
 from toolsift.config.secrets import MIN_LENGTH, secrets_in
 from toolsift.config.servers import ServerReader
-from toolsift.config.typos import is_typo
 from toolsift.config.variables import Scope, Unusable
+from toolsift.text.typos import is_typo
 
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")

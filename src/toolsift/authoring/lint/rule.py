@@ -11,6 +11,7 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.text.clip import clip
+from toolsift.text.series import first_few
 
 _MAX_TEXT = 600
 
@@ -95,8 +96,7 @@ def quoted(text: str, limit: int = 160) -> str:
 
 
 def listed(names: Sequence[str], limit: int = 6) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(name[:80] for name in names[:limit]) + more
+    return first_few([name[:80] for name in names], limit)
 
 
 def example(name: str, description: str, /, **parameters: str | JsonObject) -> JsonObject:

@@ -15,6 +15,7 @@ from toolsift.authoring.rewrite.entries import Reworded, reworded_by
 from toolsift.authoring.rewrite.evaluator import Evaluator, Judge
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.overlay import Rewording
+from toolsift.text.series import first_few
 
 _NAMED = 3
 
@@ -177,17 +178,10 @@ def _verdict(
     ids = tuple(str(query.id) for query in helps)
     if harms:
         victims = sorted({tool for query in harms for need in query.relevant for tool in need})
-        whom = _some(victims) if victims else "requests that need no tool"
-        return EntryVerdict(
-            ids, f"It harms {whom}, on query {_some([query.id for query in harms])}."
-        )
+        whom = first_few(victims, _NAMED) if victims else "requests that need no tool"
+        where = first_few([query.id for query in harms], _NAMED)
+        return EntryVerdict(ids, f"It harms {whom}, on query {where}.")
     if hurts and len(hurts) >= len(helps):
-        return EntryVerdict(
-            ids, f"Its own queries fare worse: query {_some([query.id for query in hurts])}."
-        )
+        where = first_few([query.id for query in hurts], _NAMED)
+        return EntryVerdict(ids, f"Its own queries fare worse: query {where}.")
     return EntryVerdict(ids, "" if helps else "No query fares better.")
-
-
-def _some(items: Sequence[object]) -> str:
-    more = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
-    return ", ".join(map(str, items[:_NAMED])) + more
