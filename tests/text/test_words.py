@@ -6,7 +6,7 @@ import pytest
 from toolsift.authoring.lint.reading.vocabulary import name_words
 from toolsift.text.language import is_foreign, language_of
 from toolsift.text.sentences import sentences
-from toolsift.text.words import fold, spaced, split_camel_case, stem, unaccented, words
+from toolsift.text.words import fold, lowered, spaced, split_camel_case, stem, unaccented, words
 
 
 @pytest.mark.parametrize(
@@ -43,10 +43,15 @@ def test_splitting_and_folding_lose_no_character():
     for _ in range(500):
         text = "".join(chance.choices("aAsSZ9_-.çÉİßΣ東’", k=chance.randint(0, 20)))
         assert split_camel_case(text).replace(" ", "") == text
-        assert len(fold(text)) == len(text)
+        assert len(fold(text)) == len(lowered(text)) == len(text)
+
+
+def test_words_part_at_numbers_and_scripts():
+    assert words("用户ID sha256") == ["用户", "id", "sha", "256"]
 
 
 def test_accents():
+    assert lowered("AÇÃO") == "ação"
     assert fold("Ação") == "acao"
     assert unaccented("Ação Zürich") == "Acao Zurich"
 

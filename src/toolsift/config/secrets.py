@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from toolsift.text.words import split_camel_case
+
 MIN_LENGTH = 4
 """Masking a shorter value would garble ordinary text."""
 
@@ -29,7 +31,7 @@ _PAIR = re.compile(r"(?<![\w.-])([\w.-]++)(?:=|:(?!//) ?)((?:(?i:bearer|basic) )
 
 
 def is_secret(name: str, value: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    words = split_camel_case(name, "_").lower()
     named = _SECRET_NAME.search(words) and not _ABOUT_A_SECRET.search(words)
     return bool(named) and not _HARMLESS_VALUE.fullmatch(value)
 

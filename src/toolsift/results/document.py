@@ -11,8 +11,9 @@ from toolsift.results.blobs import blob_in, link_to
 from toolsift.results.budget import text_in
 from toolsift.results.codec import json_text
 from toolsift.results.formats import Data, find_data
-from toolsift.results.paths import MISSING, RAW, Steps, child, clip, path_text, some_names
+from toolsift.results.paths import MISSING, RAW, Steps, child, path_text, some_names
 from toolsift.results.values import LISTS, estimate_size, yielding_gil
+from toolsift.text.clip import truncate
 
 _MAX_WRAPPERS = 24
 _MAX_WRAPPER_KEYS = 200
@@ -70,8 +71,10 @@ class Document:
         for taken, step in enumerate(steps):
             parent = self.data_in(node)
             if (node := child(parent, step)) is MISSING:
-                where = clip(path_text(steps[:taken]), 80) or "the top"
-                raise InputError(f"There is no {clip(str(step), 60)} at {where}: {_offer(parent)}.")
+                where = truncate(path_text(steps[:taken]), 80) or "the top"
+                raise InputError(
+                    f"There is no {truncate(str(step), 60)} at {where}: {_offer(parent)}."
+                )
         return node
 
     def focus(self, node: Any, start: Steps = (), wanted: Steps | None = None) -> Focus:

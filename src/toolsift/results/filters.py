@@ -15,8 +15,10 @@ import orjson
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
-from toolsift.results.paths import Steps, brief, clip, field_value, members_of, path_text
+from toolsift.results.paths import Steps, brief, field_value, members_of, path_text
 from toolsift.results.values import LISTS, LazyList, is_small, yielding_gil
+from toolsift.text.clip import truncate
+from toolsift.text.words import lowered
 
 _MAX_CONDITIONS = 12
 _QUOTED = r"""(?:"[^"]*+"|'[^']*+'|`[^`]*+`)"""
@@ -50,13 +52,13 @@ class Condition:
 
     def _accepts(self, value: Any) -> bool:
         if self.test in ("~", "!~"):
-            return value is not None and self.text in fold(scalar_text(value))
+            return value is not None and self.text in lowered(scalar_text(value))
         compare = _ORDERS.get(self.test) or _EQUALS
         if self.number is not None and (number := as_number(value)) is not None:
             return compare(number, self.number)
         if self.test in _ORDERS and (value is None or value == ""):
             return False
-        return compare(fold(scalar_text(value)), self.text)
+        return compare(lowered(scalar_text(value)), self.text)
 
 
 def parse_filter(text: str) -> list[list[Condition]]:
@@ -69,12 +71,12 @@ def parse_filter(text: str) -> list[list[Condition]]:
     while at < len(source) or not alternatives[-1]:
         if not (found := _CONDITION.match(source, at)):
             raise InputError(
-                f"Cannot read the filter at `{clip(source[at:], 60)}`. Write field=value, with "
+                f"Cannot read the filter at `{truncate(source[at:], 60)}`. Write field=value, with "
                 "= != > >= < <= or ~ (contains), joined by and / or, without brackets."
             )
         test = {"==": "=", "contains": "~"}.get(found["test"].lower(), found["test"])
         value = _unquoted(found["value"])
-        condition = Condition(_unquoted(found["field"]), test, fold(value), as_number(value))
+        condition = Condition(_unquoted(found["field"]), test, lowered(value), as_number(value))
         alternatives[-1].append(condition)
         if found["joint"].strip().lower() in ("or", "||"):
             alternatives.append([])
@@ -86,11 +88,6 @@ def parse_filter(text: str) -> list[list[Condition]]:
 
 def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(_QUOTED, text) else text
-
-
-def fold(text: str) -> str:
-    """Lower case, with every character left in its place."""
-    return text.lower() if text.isascii() else text.replace("İ", "I").lower().replace("ς", "σ")
 
 
 def scalar_text(value: Any) -> str:
@@ -124,20 +121,20 @@ class Match:
 
 class Finder:
     def __init__(self, needle: str, *, in_keys: bool = False) -> None:
-        self._needle = fold(needle)
+        self._needle = lowered(needle)
         self._escaped = compact(self._needle)[1:-1]
         self._in_keys = in_keys
 
     def candidates(self, items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """The positions and items that may match. Text that cannot is not even parsed."""
         if isinstance(items, LazyList) and not self._in_keys and _PLAIN.fullmatch(self._needle):
-            return items.numbered(lambda text: "\\u" in text or self._needle in fold(text))
+            return items.numbered(lambda text: "\\u" in text or self._needle in lowered(text))
         return enumerate(yielding_gil(items))
 
     def is_in(self, value: Any, *, small: bool) -> bool:
         """`small` allows a first look at its JSON, far quicker than at each of its leaves."""
         try:
-            if small and self._escaped not in fold(orjson.dumps(value).decode()):
+            if small and self._escaped not in lowered(orjson.dumps(value).decode()):
                 return False
         except orjson.JSONEncodeError:
             pass
@@ -145,12 +142,12 @@ class Finder:
 
     def matches(self, value: Any, steps: Steps = (), parents: Any = ()) -> Iterator[Match]:
         if not isinstance(value, (dict, *LISTS)):
-            if self._needle in fold(scalar_text(value)):
+            if self._needle in lowered(scalar_text(value)):
                 yield Match(steps, value, parents)
             return
         members: Any = value.items() if isinstance(value, dict) else enumerate(value)
         for key, member in yielding_gil(members):
-            if self._in_keys and isinstance(key, str) and self._needle in fold(key):
+            if self._in_keys and isinstance(key, str) and self._needle in lowered(key):
                 yield Match((*steps, key), member, (*parents, value))
             else:
                 yield from self.matches(member, (*steps, key), (*parents, value))
@@ -161,9 +158,9 @@ class Finder:
         return [*map(self._shown, matches[:most]), *more]
 
     def _shown(self, match: Match) -> JsonObject:
-        shown: JsonObject = {"path": clip(path_text(match.steps), 400)}
+        shown: JsonObject = {"path": truncate(path_text(match.steps), 400)}
         if isinstance(text := match.value, str) and len(text) > 3 * _REACH:
-            at = max(0, fold(text).find(self._needle))
+            at = max(0, lowered(text).find(self._needle))
             first, last = max(0, at - _REACH), at + len(self._needle) + _REACH
             shown["text"] = "…" * (first > 0) + text[first:last] + "…" * (last < len(text))
         else:
@@ -174,5 +171,5 @@ class Finder:
         # In a tree, the names on the way down say where it is.
         names = [record["name"] for record in records if isinstance(record.get("name"), str)]
         if len(names) > 2:
-            shown["under"] = clip("/".join(clip(name, 60) for name in names[:-1]), 400)
+            shown["under"] = truncate("/".join(truncate(name, 60) for name in names[:-1]), 400)
         return shown

@@ -10,9 +10,10 @@ from typing import Any
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.results.filters import Finder, parse_filter
 from toolsift.results.page import Aside, Page
-from toolsift.results.paths import brief, clip
+from toolsift.results.paths import brief
 from toolsift.results.records import Records, first_sorted, parse_sort, tally
 from toolsift.results.values import LISTS, yielding_gil
+from toolsift.text.clip import truncate
 
 _FIRST_ITEMS = 5
 # Whoever asks for a next page wants to get through the list, and each turn costs.
@@ -111,7 +112,7 @@ def _about_fields(
     names = records.fields_left_out(fields, [item for _, item in chosen])
     for most in (_MAX_NAMES, 8, 2) if names or page.first else ():
         more = [f"… {len(names) - most:,} more"] * (len(names) > most)
-        yield Aside("more_fields", [clip(name, 60) for name in names[:most]] + more)
+        yield Aside("more_fields", [truncate(name, 60) for name in names[:most]] + more)
     if page.first:
         yield Aside("more_fields", [f"… {len(names):,}"])
 
@@ -141,7 +142,7 @@ def large_item_page(page: Page, named: JsonObject, item: JsonObject, size: str) 
     cursor = page.cursor(0, 1, replace(page.query, line=1))
 
     def body(limit: int, count: int) -> JsonObject:
-        shown = {clip(key, limit + 40): brief(value, limit) for key, value in members[:count]}
+        shown = {truncate(key, limit + 40): brief(value, limit) for key, value in members[:count]}
         return {**named, "item": shown, "cursor": cursor}
 
     cut = [key for key, value in members if brief(value, 400) is not value]
@@ -153,6 +154,6 @@ def large_item_page(page: Page, named: JsonObject, item: JsonObject, size: str) 
             "toolsift cut this item: use path or cursor.",
         )
     ]
-    asides.append(Aside("more_fields", [clip(key, 60) for key in cut[:_MAX_NAMES]]))
+    asides.append(Aside("more_fields", [truncate(key, 60) for key in cut[:_MAX_NAMES]]))
     bodies = [partial(body, limit) for limit in (400, 60, 0)]
     return page.fill(bodies, enough=len(members), most=len(members), asides=asides)

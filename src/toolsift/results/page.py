@@ -10,9 +10,10 @@ from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.results.budget import Budget
 from toolsift.results.document import Beside
-from toolsift.results.paths import Steps, brief, clip, path_text
+from toolsift.results.paths import Steps, brief, path_text
 from toolsift.results.query import Query, make_cursor
 from toolsift.results.values import is_small, size_text
+from toolsift.text.clip import truncate
 
 Body: TypeAlias = Callable[[int], JsonObject]
 """The body of a reply that shows so many items, matches or characters."""
@@ -134,7 +135,7 @@ def upstream_asides(beside: Beside, held: int | None, *, paging_only: bool) -> l
         return asides
     others = [entry for entry in entries if not _is_paging(*entry)]
     for steps, value in others[:_MAX_UPSTREAM]:
-        key = clip(path_text(steps), 120)
+        key = truncate(path_text(steps), 120)
         asides += [Aside(key, brief(value, limit), "upstream") for limit in (300, 40)]
     if len(others) > _MAX_UPSTREAM:
         asides.append(Aside("…", f"{len(others) - _MAX_UPSTREAM} more; use find", "upstream"))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import compact, decode
 from toolsift.results.values import LISTS, estimate_size, is_small, size_text
+from toolsift.text.clip import truncate
 
 Steps: TypeAlias = tuple[str | int, ...]
 
@@ -29,7 +30,7 @@ def parse_path(path: str) -> Steps:
     while at < len(rest):
         if not (step := _STEP.match(rest, at)):
             raise InputError(
-                f"Cannot read the path {clip(path, 80)}. Write keys and positions, as in "
+                f"Cannot read the path {truncate(path, 80)}. Write keys and positions, as in "
                 'orders[3].lines or ["odd key"]; to select items, use filter.'
             )
         position, quoted, single, plain = step.groups()
@@ -38,7 +39,7 @@ def parse_path(path: str) -> Steps:
                 int(position) if position else decode(quoted) if quoted else plain or single
             )
         except ValueError:
-            raise InputError(f"{clip(quoted, 80)} in the path is not a JSON string.") from None
+            raise InputError(f"{truncate(quoted, 80)} in the path is not a JSON string.") from None
         at = step.end()
     return tuple(steps)
 
@@ -86,19 +87,15 @@ def members_of(value: Any) -> Iterable[Any]:
     return () if value is MISSING else value if isinstance(value, LISTS) else (value,)
 
 
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[:limit] + "…"
-
-
 def some_names(names: Iterable[str]) -> str:
-    shown = [clip(name, 40) for name in islice(names, 31)]
+    shown = [truncate(name, 40) for name in islice(names, 31)]
     return ", ".join(shown[:30]) + (", …" if len(shown) > 30 else "")
 
 
 def brief(value: Any, limit: int) -> Any:
     """The value if it is about that short, else its start or what it is."""
     if isinstance(value, str):
-        return clip(value, limit)
+        return truncate(value, limit)
     if is_small(value, limit, 8):
         return value
     kind = "object with {:,} keys" if isinstance(value, dict) else "list of {:,}"

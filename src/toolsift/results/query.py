@@ -7,7 +7,7 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact, decode, encode
-from toolsift.results.paths import clip
+from toolsift.text.clip import truncate
 
 _MAX_ARGUMENT = 500
 _MAX_CURSOR = 8000
@@ -47,7 +47,7 @@ def parse_query(arguments: JsonObject) -> tuple[str, Query]:
     handle, cursor = given.pop("result", None), given.pop("cursor", None)
     if not isinstance(handle, str):
         raise InputError("`result` is required: the value of `result` in the shortened reply.")
-    if unknown := [clip(name, 30) for name in given if name not in _NAMES]:
+    if unknown := [truncate(name, 30) for name in given if name not in _NAMES]:
         raise InputError(
             f"read_result has no `{unknown[0]}`. It takes result, cursor, {', '.join(_NAMES)}. "
             "The size of a page is fixed."

@@ -15,10 +15,11 @@ from toolsift.results.document import Document, Focus
 from toolsift.results.filters import Finder
 from toolsift.results.list_pages import count_page, large_item_page, list_page
 from toolsift.results.page import Aside, Page, upstream_asides
-from toolsift.results.paths import RAW, Steps, clip, parse_path, path_text
+from toolsift.results.paths import RAW, Steps, parse_path, path_text
 from toolsift.results.records import Records
 from toolsift.results.text_pages import matches_page, text_page
 from toolsift.results.values import LISTS, estimate_size, is_small, size_text
+from toolsift.text.clip import truncate
 
 _AUTOMATIC = ToolResultSettings.model_construct()
 
@@ -94,7 +95,7 @@ class Reader:
         if not positions:
             field = records.id_field or "position"
             raise InputError(
-                f"No item has the {field} {clip(wanted, 80)}. Look for it with find or filter, "
+                f"No item has the {field} {truncate(wanted, 80)}. Look for it with find or filter, "
                 f"or give a position from #0 to #{len(records.items) - 1}."
             )
         item = records.items[positions[0]]
@@ -156,7 +157,7 @@ class Reader:
                 "cursor": cursor,
             }
 
-        forms = (found, [{"path": clip(row["path"], 100)} for row in found])
+        forms = (found, [{"path": truncate(row["path"], 100)} for row in found])
         return self._page.fill([partial(body, form) for form in forms], enough=1, most=len(found))
 
     def _text(self, node: Any, asides: list[Aside]) -> JsonObject:

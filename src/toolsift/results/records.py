@@ -11,9 +11,11 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.toolbox import ToolResultSettings
-from toolsift.results.filters import Finder, as_number, fold, parse_filter, scalar_text
-from toolsift.results.paths import MISSING, brief, child, clip, field_value, members_of, some_names
+from toolsift.results.filters import Finder, as_number, parse_filter, scalar_text
+from toolsift.results.paths import MISSING, brief, child, field_value, members_of, some_names
 from toolsift.results.values import LISTS, estimate_size, yielding_gil
+from toolsift.text.clip import truncate
+from toolsift.text.words import lowered, words
 
 _SAMPLE_START, _SAMPLE_SPREAD = 30, 10
 
@@ -68,7 +70,7 @@ class Records:
             field_value(item, name) is MISSING for item in yielding_gil(self.items)
         ):
             known = some_names(self._columns) or "value"
-            raise InputError(f"No item has a field `{clip(name, 60)}`. They have: {known}.")
+            raise InputError(f"No item has a field `{truncate(name, 60)}`. They have: {known}.")
 
     def label(self, position: int, item: Any, *, by_position: bool = False) -> JsonObject:
         """What to pass as `id` to get this item."""
@@ -134,7 +136,7 @@ def first_sorted(selected: Iterator[tuple[int, Any]], sort: str, count: int) -> 
         value = field_value(item, name)
         number = len(value) if isinstance(value, LISTS) else as_number(value)
         absent = value is MISSING or value is None or value == ""
-        order = (1, fold(scalar_text(value)[:200])) if number is None else (0, number)
+        order = (1, lowered(scalar_text(value)[:200])) if number is None else (0, number)
         return (absent != descending, order, -position if descending else position)
 
     # A heap, because sorting a million keys would be one long call under the GIL.
@@ -162,7 +164,6 @@ _SHOWN_FIELDS = 4
 _MAX_KEYS = 300
 _ID_NAMES = ("id", "key", "number", "sha", "uuid", "guid", "uid", "hash", "sku", "slug", "ts")
 _LAST_ID_NAMES = ("path", "name", "uri", "url", "email", "code")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORTH = {
     **dict.fromkeys(("title", "name", "subject", "summary", "headline", "filename"), 4.0),
     **dict.fromkeys(("status", "state", "level", "severity", "message", "msg"), 3.5),
@@ -209,15 +210,15 @@ def choose_id(columns: dict[str, list[Any]], records: int) -> str | None:
 
 
 def _id_rank(name: str, columns: dict[str, list[Any]]) -> tuple[int, int] | None:
-    words = _words(name.rpartition(".")[2])
-    if not words or (name.count(".") and not name.startswith(("node.", "metadata."))):
+    parts = words(name.rpartition(".")[2])
+    if not parts or (name.count(".") and not name.startswith(("node.", "metadata."))):
         return None
-    if len(words) == 1 and words[0] in _ID_NAMES:
-        return (0 if words[0] == "id" else 1, _ID_NAMES.index(words[0]))
-    if words[-1] in _ID_NAMES[:7]:
+    if len(parts) == 1 and parts[0] in _ID_NAMES:
+        return (0 if parts[0] == "id" else 1, _ID_NAMES.index(parts[0]))
+    if parts[-1] in _ID_NAMES[:7]:
         return (2, list(columns).index(name))
-    if len(words) == 1 and words[0] in _LAST_ID_NAMES:
-        return (3, _LAST_ID_NAMES.index(words[0]))
+    if len(parts) == 1 and parts[0] in _LAST_ID_NAMES:
+        return (3, _LAST_ID_NAMES.index(parts[0]))
     return None
 
 
@@ -236,24 +237,20 @@ def choose_fields(columns: dict[str, list[Any]], records: int, id_field: str | N
         # A second date, or a second field of one nested object, adds little.
         for name in scores:
             siblings = "." in best and name.rpartition(".")[0] == best.rpartition(".")[0]
-            scores[name] -= siblings + 2 * (_words(name)[-1:] == _words(best)[-1:])
+            scores[name] -= siblings + 2 * (words(name)[-1:] == words(best)[-1:])
     return [name for name in columns if name in chosen]
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
 
 
 def _score(name: str, values: list[Any], records: int) -> float:
     filled = [value for value in values if value is not None and value not in ("", [], {})]
     if not filled:
         return -9
-    worths = [_WORTH[word] for word in _words(name.rpartition(".")[2]) if word in _WORTH]
+    worths = [_WORTH[word] for word in words(name.rpartition(".")[2]) if word in _WORTH]
     score = min(worths, default=0) if min(worths, default=0) < 0 else max(worths, default=0)
     score += 3 * (len(filled) / records - 1) - 1.5 * name.count(".")
     if isinstance(filled[0], (dict, *LISTS)):
         return score - 2.5
-    texts = [clip(str(value), 300) for value in filled if not isinstance(value, (dict, *LISTS))]
+    texts = [truncate(str(value), 300) for value in filled if not isinstance(value, (dict, *LISTS))]
     length = sum(map(len, texts)) / len(texts)
     constant = len(texts) > 3 and len({*texts}) == 1
     return score - 2 * constant - (length > 80) - (length > 250) - texts[0].startswith("http")

@@ -23,11 +23,12 @@ from toolsift.results.budget import Budget
 from toolsift.results.codec import PastLimit, pack, unpack
 from toolsift.results.document import Document
 from toolsift.results.page import Page
-from toolsift.results.paths import child, clip
+from toolsift.results.paths import child
 from toolsift.results.query import Query, parse_query
 from toolsift.results.reader import Reader, shape, without_duplicate
 from toolsift.results.values import MEGABYTE, is_small
 from toolsift.store.interface import Store, StoredResult
+from toolsift.text.clip import truncate
 
 _CACHE_SECONDS = 120
 _CACHE_BYTES = 150_000_000
@@ -157,7 +158,7 @@ class ResultService:
             body, size = pack(raw, int(self._settings.max_result_mb * MEGABYTE))
         except PastLimit as limit:
             return self._error(
-                f"The call to {clip(tool.name, 80)} ran, but toolsift did not keep its result, "
+                f"The call to {truncate(tool.name, 80)} ran, but toolsift did not keep its result, "
                 f"which is {limit}. Ask the tool for less; do not repeat a write.",
                 "unavailable",
             )
@@ -206,8 +207,8 @@ class ResultService:
             stored = await self._run(False, self._store.get_result, handle, user)
         if stored is None:
             raise InputError(
-                f"There is no result {clip(handle, 24)}. Copy `result` from the shortened reply. "
-                "If that is old, the result has expired: call its tool again."
+                f"There is no result {truncate(handle, 24)}. Copy `result` from the shortened "
+                "reply. If that is old, the result has expired: call its tool again."
             )
         return await self._run(stored.about.get("size", 0) > MEGABYTE, self._load, stored)
 
@@ -238,7 +239,7 @@ class ResultService:
 
     def _error(self, message: str, failure: Failure) -> Result:
         while not self._budget.holds((error := Result.of_error(message, failure)).raw):
-            message = clip(message, len(message) * 3 // 4)
+            message = truncate(message, len(message) * 3 // 4)
         return error
 
 

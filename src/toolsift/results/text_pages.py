@@ -6,10 +6,10 @@ from functools import cache, partial
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.results.filters import fold
 from toolsift.results.page import Aside, Page
-from toolsift.results.paths import clip
 from toolsift.results.values import yield_gil, yielding_gil
+from toolsift.text.clip import truncate
+from toolsift.text.words import lowered
 
 _CHUNK = 256_000
 _MAX_MATCHES = 50
@@ -75,7 +75,7 @@ def _start(text: str, total: int, line: int | None, column: int | None) -> int:
 
 
 def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
-    needle, offset = fold(page.query.find or ""), page.query.offset or 0
+    needle, offset = lowered(page.query.find or ""), page.query.offset or 0
     hits: list[tuple[int, int]] = []
     total, line, counted = 0, 1, 0
     for at in yielding_gil(_places(text, needle)):
@@ -110,7 +110,7 @@ def _places(text: str, needle: str) -> Iterator[int]:
     resume = 0
     for start in range(0, len(text), _CHUNK):
         yield_gil()
-        chunk = fold(text[start : start + _CHUNK + len(needle) - 1])
+        chunk = lowered(text[start : start + _CHUNK + len(needle) - 1])
         while 0 <= (found := chunk.find(needle, max(0, resume - start))) < _CHUNK:
             yield (at := start + found)
             resume = text.find("\n", at, at + _REACH) + 1 or at + _REACH
@@ -139,6 +139,6 @@ def _context(text: str, around: Callable[[int], Span], number: int, at: int, lin
             if not 0 <= (near := start - 1 if step < 0 else end + 1) < len(text):
                 break
             start, end = around(near)
-            line = clip(text[start : min(end, start + _REACH + 1)], _REACH)
+            line = truncate(text[start : min(end, start + _REACH + 1)], _REACH)
             shown[number + step * distance, -1] = f"{number + step * distance}-{line}"
     return shown

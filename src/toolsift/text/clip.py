@@ -1,3 +1,11 @@
+"""Shortens text: prose for a reader, or data that must stay as it came."""
+
+
+def truncate(text: str, limit: int) -> str:
+    """The first `limit` characters unchanged, and a mark if there were more."""
+    return text if len(text) <= limit else text[:limit] + "…"
+
+
 def clip(text: str, limit: int) -> str:
     """One line of at most `limit` characters, cut at a sentence or a word where it can be.
 

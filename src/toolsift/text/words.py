@@ -14,7 +14,7 @@ _RUN = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+")
 _IS_CJK = re.compile(rf"[{_CJK}]")
 # getURLs stays get + URLs; HTTPServer is HTTP + Server.
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+_WORD = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
 _FOLDING = str.maketrans(
     "ABCDEFGHIJKLMNOPQRSTUVWXYZáàâãéêíóôõúüçñÁÀÂÃÉÊÍÓÔÕÚÜÇÑ’",
     "abcdefghijklmnopqrstuvwxyzaaaaeeiooouucnaaaaeeiooouucn'",
@@ -50,6 +50,11 @@ def spaced(identifier: str) -> str:
 def fold(text: str) -> str:
     """Lower case without Portuguese and Spanish accents. Each character keeps its position."""
     return text.lower() if text.isascii() else text.translate(_FOLDING)
+
+
+def lowered(text: str) -> str:
+    """Lower case in any script, with its accents. Each character keeps its position."""
+    return text.lower() if text.isascii() else text.replace("İ", "I").lower().replace("ς", "σ")
 
 
 def unaccented(text: str) -> str:
