@@ -1,7 +1,9 @@
 """The overlay file: what is served of it, and what survives being written again."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -14,6 +16,7 @@ from tests.rewrite.kit import (
     edit,
     entry,
     rewrite,
+    run,
     save_catalog,
     save_overlay,
     served,
@@ -179,3 +182,22 @@ def test_keys_and_fingerprints_as_people_type_them():
     assert parse_overlay(text, "f") == {"a": Rewording("12345678e9012345", {"use_when": "x\ny"})}
     with pytest.raises(InputError, match="two spellings"):
         parse_overlay(text + "    use-when: z\n", "f")
+
+
+@pytest.mark.parametrize(
+    ("written", "state"),
+    [
+        ({}, "served"),
+        ({"rejected": "It harms."}, "rejected"),
+        ({"rejected": "It harms.", "fingerprint": "other"}, "stale"),
+        ({"rejected": "It harms.", "enabled": False}, "disabled"),
+        ({"fingerprint": "other", "enabled": False}, "disabled"),
+    ],
+)
+def test_the_page_and_the_command_give_an_entry_the_same_state(written, state):
+    save_catalog(GET)
+    save_overlay(get_order={"purpose": "Fetch a single order.", **written})
+    told = rewrite("--check", "--json", code=int(state == "stale"))
+    assert [tool["state"] for tool in json.loads(told.stdout)["tools"]] == [state]
+    run("report", "--catalog", "catalog.json", "--overlay", OVERLAY, "-o", "page.html")
+    assert re.findall(r'<tbody data-state="(\w+)"', Path("page.html").read_text()) == [state]

@@ -214,3 +214,17 @@ def test_without_labels_the_model_writes_queries_and_never_sees_the_rewrite(endp
     assert (found["queries"], found["seen"]) == (2, ["shop__beta-2"])
     assert found["verdicts"] == {"shop__beta": {"helps": ["shop__beta-1"], "rejected": ""}}
     assert "Zanzibar" not in json.dumps(endpoint.requests)
+
+
+def test_an_ablation_is_saved_though_its_printing_fails(monkeypatch):
+    def closed_pipe(*_):
+        raise BrokenPipeError
+
+    save_catalog(example("get_order", "Get one order."))
+    save_overlay(get_order={"purpose": "Fetch a single order."})
+    save_queries(get_order=["find my order"])
+    monkeypatch.setattr("toolsift.cli.common.print_json", closed_pipe)
+    labelled = ("--catalog", "catalog.json", "--queries", "queries.jsonl", "--overlay", OVERLAY)
+    with pytest.raises(BrokenPipeError):
+        run("eval", "ablation", *labelled, "--json", "-o", "run.json")
+    assert json.loads(Path("run.json").read_text())["queries"] == 1

@@ -47,7 +47,10 @@ async def open_judge(
 
 
 class Evaluator:
-    """Nothing is learned from use here, and the config's own overlays are not applied."""
+    """Holds the original catalog, and the queries' vectors, which every wording shares.
+
+    Nothing is learned from use here, and the config's own overlays are not applied.
+    """
 
     def __init__(
         self, catalog: Catalog, config: Config, store: Store, allowed: frozenset[str]

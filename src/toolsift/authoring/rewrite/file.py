@@ -37,6 +37,8 @@ _LONGEST_SIMPLE_KEY = 1000
 
 
 class OverlayFile:
+    """Holds an overlay's entries, and its comments, so that writing it again loses none."""
+
     def __init__(self, path: Path) -> None:
         """An empty overlay where there is no file yet. Any other kind of file is refused."""
         self.path = path

@@ -64,6 +64,8 @@ class _Source:
 
 
 class Tracer:
+    """Holds what one tool's definition says, by part, to trace drafted sentences to."""
+
     def __init__(self, facts: ToolFacts) -> None:
         tool = facts.tool
         self._vocabulary: Vocabulary = facts.subject.vocabulary

@@ -21,7 +21,11 @@ logger = logging.getLogger(__name__)
 
 
 class RefreshingCache(Generic[T]):
-    """Fetches in a thread `every` so many seconds. Through an outage a copy `lasts` that long."""
+    """Holds the last copy fetched, and until when it may be used.
+
+    A task fetches in a thread `every` so many seconds. Through an outage a copy `lasts` that long.
+    The events let a request ask for a fetch, and wait for the first or the next.
+    """
 
     def __init__(self, what: str, fetch: Callable[[], T], *, every: float, lasts: float) -> None:
         self._what, self._fetch, self._every, self._lasts = what, fetch, every, lasts

@@ -29,6 +29,8 @@ class Usage:
 
 
 class Limiter:
+    """Holds the replica's usage and each user's. Idle users are swept out as the table grows."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.total = Usage()
         self._clock = clock

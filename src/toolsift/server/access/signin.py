@@ -27,6 +27,8 @@ _UNQUOTABLE = re.compile(r"[^ !#-\[\]-~]")
 
 
 class SignIn:
+    """Holds a verifier for each kind of credential that the config accepts, across reloads."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._keys: KeyVerifier | None = None

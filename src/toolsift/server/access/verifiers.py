@@ -196,6 +196,11 @@ class KeyVerifier:
 
 
 class JwtVerifier:
+    """Holds the issuer's keys, and the tokens verified with them, so each is checked once.
+
+    It also counts refetches, so that tokens of unknown signers cannot flood the issuer.
+    """
+
     def __init__(self, settings: OidcSettings) -> None:
         self.settings = settings
         self.keys = RefreshingCache(

@@ -20,6 +20,8 @@ async def warm_up(toolbox: Toolbox, seconds: float) -> None:
 
 
 class Readiness:
+    """Holds the warm-up and the store's last probe, so that /readyz waits on neither."""
+
     def __init__(self, toolbox: Toolbox, signin: SignIn) -> None:
         self.draining = False
         self._signin = signin

@@ -43,6 +43,8 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class Metrics:
+    """Holds a Prometheus registry of its own, so that two gateways can share a process."""
+
     def __init__(self, gateway: Gateway, limiter: Limiter, readiness: Readiness) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
@@ -145,7 +147,7 @@ class _RequestRecord:
     """The audit record of the tool that the request ran."""
 
 
-_current: ContextVar[_RequestRecord | None] = ContextVar("entry", default=None)
+_current: ContextVar[_RequestRecord | None] = ContextVar("request", default=None)
 
 
 class Telemetry:
@@ -159,11 +161,11 @@ class Telemetry:
     ) -> JsonObject:
         """The gateway's answer. Each request must have a task of its own."""
         method = request.method if request.method in _METHODS else "other"
-        entry, started, outcome = _RequestRecord(), time.perf_counter(), "error"
-        _current.set(entry)
+        current, started, outcome = _RequestRecord(), time.perf_counter(), "error"
+        _current.set(current)
         if self._traces:
-            entry.span = self._traces.begin(request, method, headers)
-            request.identity = replace(request.identity, trace=self._traces.carrier(entry.span))
+            current.span = self._traces.begin(request, method, headers)
+            request.identity = replace(request.identity, trace=self._traces.carrier(current.span))
         try:
             result = await self._gateway.answer(request, session)
             outcome = "tool_error" if result.get("isError") else "ok"
@@ -172,7 +174,7 @@ class Telemetry:
             outcome = "ok" if method == "subscriptions/listen" else "cancelled"
             raise
         finally:
-            self._answered(request, method, entry, outcome, time.perf_counter() - started)
+            self._answered(request, method, current, outcome, time.perf_counter() - started)
 
     def welcomed(self, caller: Caller, seconds: float) -> None:
         self._metrics.answered("initialize", "ok", seconds)
@@ -181,11 +183,11 @@ class Telemetry:
 
     def audited(self, record: JsonObject) -> None:
         self._metrics.audited(record)
-        if (entry := _current.get()) is not None:
+        if (current := _current.get()) is not None:
             if record["event"] == "call":
-                entry.call = record
-            if self._traces and entry.span:
-                self._traces.step(entry.span, record)
+                current.call = record
+            if self._traces and current.span:
+                self._traces.step(current.span, record)
 
     def refused(self, refusal: HttpRefusal, user: str, peer: str) -> None:
         self._metrics.refused(refusal.status, refusal.limit)
@@ -198,26 +200,26 @@ class Telemetry:
             await asyncio.to_thread(self._traces.close)
 
     def _answered(
-        self, request: Request, method: str, entry: _RequestRecord, outcome: str, seconds: float
+        self, request: Request, method: str, current: _RequestRecord, outcome: str, seconds: float
     ) -> None:
         self._metrics.answered(
             method, outcome, None if method == "subscriptions/listen" else seconds
         )
-        if self._traces and entry.span:
-            self._traces.end(entry.span, outcome, self._tool(request, entry))
+        if self._traces and current.span:
+            self._traces.end(current.span, outcome, self._tool(request, current))
         if request_log.isEnabledFor(logging.INFO):
             fields: JsonObject = {"method": method, "user": request.identity.user}
-            if tool := self._tool(request, entry):
+            if tool := self._tool(request, current):
                 fields["tool"] = tool
-            fields["outcome"] = entry.call["outcome"] if entry.call else outcome
+            fields["outcome"] = current.call["outcome"] if current.call else outcome
             fields["ms"] = round(seconds * 1000, 2)
-            if entry.span:
-                fields["trace_id"] = f"{entry.span.get_span_context().trace_id:032x}"
+            if current.span:
+                fields["trace_id"] = f"{current.span.get_span_context().trace_id:032x}"
             request_log.info("answered", extra={"fields": fields})
 
-    def _tool(self, request: Request, entry: _RequestRecord) -> str | None:
+    def _tool(self, request: Request, current: _RequestRecord) -> str | None:
         """Only a name that the gateway knows, as any other is text from a client."""
-        if entry.call and (tool := self._gateway.toolbox.catalog.get(entry.call["tool"])):
+        if current.call and (tool := self._gateway.toolbox.catalog.get(current.call["tool"])):
             return tool.name
         name = request.params.get("name") if request.method == "tools/call" else None
         return name if isinstance(name, str) and name in FIVE else None
