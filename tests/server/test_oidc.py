@@ -6,6 +6,7 @@ import json
 import time
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from types import SimpleNamespace
 
 import httpx2
 import jwt
@@ -132,9 +133,10 @@ async def test_each_flaw_of_a_token_is_refused_by_name(web, issuer):
 async def test_a_token_that_was_let_in_is_refused_once_it_expires(web, issuer, monkeypatch):
     async with protected(issuer) as (_, url):
         token = bearer(issuer.issue(url, exp=int(time.time()) + 60))
-        monkeypatch.setattr(verifiers, "CLOCK_SKEW_SECONDS", -120)  # Its memory of it is past.
         assert await web.status(url, **token) == 200
-        monkeypatch.setattr("toolsift.server.access.verifiers.CLOCK_SKEW_SECONDS", -120)
+        later = SimpleNamespace(time=lambda: time.time() + 120, monotonic=time.monotonic)
+        monkeypatch.setattr(verifiers, "time", later)
+        monkeypatch.setattr(verifiers, "CLOCK_SKEW_SECONDS", -120)  # PyJWT reads its own clock.
         assert await web.status(url, **token) == 401
 
 
