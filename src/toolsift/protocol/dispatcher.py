@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode, encode
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.protocol import lines, messages
 from toolsift.protocol.messages import (
     ConnectionClosed,
@@ -67,6 +68,12 @@ class Dispatcher:
     Each request from the peer runs in a task of its own; its handler raises `ServerError` to answer
     with an error. Notices and progress are handed over at once, in the order in which they came.
     Lines that are no messages go to `on_junk`; with `answer_junk` the peer gets an error for each.
+
+    A transport of whole messages, such as HTTP, has no sink: it takes each message as `post`, and
+    reports back through `receive` and `fail`.
+
+    It holds our requests that await a reply, the peer's that are being answered, and the lines
+    queued for this turn's one write. A request counts as written once the sink or `post` has it.
     """
 
     def __init__(
@@ -77,7 +84,9 @@ class Dispatcher:
         on_junk: Callable[[str], object] | None = None,
         answer_junk: bool = False,
         max_line_bytes: int = MAX_LINE_BYTES,
+        post: Callable[[Any], object] | None = None,
     ) -> None:
+        self._post = post
         self._on_request = on_request
         self._on_notice = on_notice
         self._on_junk = on_junk
@@ -91,7 +100,7 @@ class Dispatcher:
         self._last_id = 0
         self._outgoing: dict[RequestId, _Outgoing] = {}
         self._incoming: dict[RequestId, Incoming] = {}
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = BackgroundTasks()
         self._ended = asyncio.Event()
 
     def attach(self, sink: Sink) -> None:
@@ -113,8 +122,7 @@ class Dispatcher:
     def close(self) -> None:
         """Fail our requests, cancel the peer's, and close the sink after what is queued."""
         self._end()
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
         if self._sink is not None:
             self._sink.close()
 
@@ -141,7 +149,10 @@ class Dispatcher:
             meta = {**as_object((params or {}).get("_meta")), "progressToken": request_id}
             params = {**(params or {}), "_meta": meta}
         self.send(messages.request(request_id, method, params))
-        self._unwritten.append(outgoing)
+        if self._post is None:
+            self._unwritten.append(outgoing)
+        else:
+            outgoing.written = True
         key = id_key(request_id)
         self._outgoing[key] = outgoing
         timer = None
@@ -167,6 +178,9 @@ class Dispatcher:
 
     def send(self, message: JsonObject | list[JsonObject]) -> None:
         """Queue a message. All that one turn of the loop queues goes out in one write."""
+        if self._post is not None:
+            self._post(message)
+            return
         line = encode(message)
         if not self._queued:
             self._loop.call_soon(self._flush)
@@ -183,6 +197,29 @@ class Dispatcher:
     def feed_eof(self) -> None:
         self.feed(b"\n")
         self._end()
+
+    def receive(self, data: bytes, reply_to: RequestId | None = None) -> None:
+        """One whole message. A reply on the stream of request `reply_to` is that one's."""
+        if reply_to is None:
+            self._read(data)
+            return
+        try:
+            message = decode(data)
+        except ValueError:
+            _, message = lines.salvage(data, allow_nan=True) or (b"", None)
+        if messages.flaw_of(message) is not None:
+            self.fail(reply_to, UnreadableReply("its reply is not valid JSON-RPC"))
+        else:
+            self._route(
+                message if "method" in message else {**message, "id": reply_to}, batched=False
+            )
+
+    def is_waiting(self, request_id: RequestId) -> bool:
+        return request_id in self._outgoing
+
+    def fail(self, request_id: RequestId, error: Exception) -> None:
+        if (outgoing := self._outgoing.pop(request_id, None)) is not None:
+            outgoing.settle(error)
 
     def _end(self) -> None:
         self._flush()  # Settles, for each request, whether it was written.
@@ -272,8 +309,7 @@ class Dispatcher:
             return None
         incoming = Incoming(self, message["id"])
         self._incoming[id_key(incoming.request_id)] = incoming
-        incoming.task = self._loop.create_task(self._answer(incoming, method, params, batched))
-        self._keep(incoming.task)
+        incoming.task = self._tasks.start(self._answer(incoming, method, params, batched))
         return incoming.task
 
     def _route_batch(self, batch: list[JsonObject]) -> None:
@@ -285,11 +321,7 @@ class Dispatcher:
             if replies := [reply for reply in settled if isinstance(reply, dict)]:
                 self.send(replies)
 
-        self._keep(self._loop.create_task(answer_together()))
-
-    def _keep(self, task: "asyncio.Task[Any]") -> None:
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.start(answer_together())
 
     def _notice(self, method: str, params: JsonObject) -> None:
         if method == "notifications/progress":

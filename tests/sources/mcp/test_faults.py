@@ -9,7 +9,7 @@ from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import ERAS, Client, call, definition, names, raw_call, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
-from toolsift.sources.mcp import channel, supervisor
+from toolsift.sources.mcp import supervisor, transport
 
 
 async def test_an_entry_with_a_problem_starts_nothing(scripted, record):
@@ -210,7 +210,7 @@ async def test_an_endless_flood_leaves_other_servers_their_turn(connect):
 
 
 async def test_an_oversized_reply_fails_only_its_call(scripted, record, monkeypatch):
-    monkeypatch.setattr(channel, "MAX_MESSAGE_BYTES", 2**20)
+    monkeypatch.setattr(transport, "MAX_MESSAGE_BYTES", 2**20)
     source = await scripted()
     with pytest.raises(SourceError, match="over 1 MiB"):
         await call(source, "flood", size=2**21)

@@ -8,7 +8,7 @@ from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import ERAS, call, context, definition, names, running, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import ServerError, StoreError
-from toolsift.sources.mcp import cache, listing
+from toolsift.sources.mcp import listing
 
 FIVE = [definition(f"t{number}") for number in range(5)]
 FIVE_NAMES = [tool["name"] for tool in FIVE]
@@ -35,13 +35,13 @@ async def test_an_unknown_revision_is_named(scripted):
 
 @pytest.mark.parametrize("probe", ["silent", "noisy", "crash", "deaf"])
 async def test_a_server_that_chokes_on_the_probe_is_reached(scripted, monkeypatch, probe):
-    monkeypatch.setattr("toolsift.sources.mcp.probe.PROBE_SECONDS", 0.2)
+    monkeypatch.setattr("toolsift.sources.mcp.handshake.PROBE_SECONDS", 0.2)
     source = await scripted(probe=probe)
     assert (source.status.state, source.server.revision) == ("ready", "2025-11-25")
 
 
 async def test_a_modern_server_that_starts_after_the_probes_deadline(scripted, monkeypatch):
-    monkeypatch.setattr("toolsift.sources.mcp.probe.PROBE_SECONDS", 0.01)
+    monkeypatch.setattr("toolsift.sources.mcp.handshake.PROBE_SECONDS", 0.01)
     assert (await scripted("modern", start_delay=0.2)).server.revision == "2026-07-28"
 
 
@@ -208,7 +208,7 @@ async def test_a_stale_cache_is_renewed_and_the_server_stopped_again(
     file = tmp_path / "options.json"
     await (await scripted(file=file)).aclose()
     file.write_text(json.dumps({"tools": FIVE}))
-    monkeypatch.setattr(cache, "STALE_AFTER_SECONDS", 0)
+    monkeypatch.setattr(listing, "STALE_AFTER_SECONDS", 0)
     source = await scripted(file=file)
     assert "echo" in names(source)
     await until(lambda: names(source) == FIVE_NAMES)

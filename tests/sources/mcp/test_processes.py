@@ -12,8 +12,8 @@ import pytest
 from tests.needs import ROOT
 from tests.servers import recorded, scripted_entry
 from tests.sources.mcp.support import call, running, until
-from toolsift.sources.mcp.channel import Unreachable
-from toolsift.sources.mcp.launch import environment, find_program
+from toolsift.sources.mcp.process import environment, find_program
+from toolsift.sources.mcp.transport import Unreachable
 
 OWNER = """
 import asyncio, json, sys

@@ -26,7 +26,7 @@ async def test_the_clock_stops_while_a_person_thinks(scripted, era):
     assert (await asking)["action"] == "accept"
 
 
-async def test_an_older_server_is_refused_what_the_host_lacks(scripted):
+async def test_a_legacy_server_is_refused_what_the_host_lacks(scripted):
     source = await scripted()
     assert "does not support elicitation" in (await call(source, "ask", Client().caller))["message"]
     assert await call(source, "ask", method="roots/list") == {"roots": []}

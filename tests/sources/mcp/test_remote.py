@@ -19,8 +19,8 @@ from tests.sources.mcp.front import ROUTES, Front
 from tests.sources.mcp.support import Client, call, context, definition, names, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
-from toolsift.sources.mcp import channel
-from toolsift.sources.mcp.bodies import mended
+from toolsift.sources.mcp import transport
+from toolsift.sources.mcp.httpclient import mended
 
 every_route = pytest.mark.parametrize("route", ROUTES)
 
@@ -72,7 +72,7 @@ async def test_sse_is_found_unaided_and_remembered(connect, front):
 
 
 @pytest.mark.parametrize("status", [400, 404, 405, 500])
-async def test_any_refusal_of_the_probe_means_the_older_era(connect, front, status):
+async def test_any_refusal_of_the_probe_means_the_legacy_era(connect, front, status):
     front.interfere = on_method("server/discover", lambda _: Response("no", status))
     assert (await connect(front.entry())).server.revision == "2025-11-25"
 
@@ -218,7 +218,7 @@ async def test_an_abandoned_request_does_not_keep_its_socket(connect, front, sta
 async def test_a_large_reply_passes_and_an_oversized_one_fails_alone(
     connect, front, monkeypatch, route
 ):
-    monkeypatch.setattr(channel, "MAX_MESSAGE_BYTES", 3 * 2**20)
+    monkeypatch.setattr(transport, "MAX_MESSAGE_BYTES", 3 * 2**20)
     source = await connect(front.entry(route))
     with pytest.raises(SourceError, match="over 3 MiB"):
         await call(source, "echo", text="x", times=2**21)
@@ -232,7 +232,7 @@ async def test_arguments_that_cannot_be_encoded_fail_alone(connect, front):
     assert await call(source, "echo", text="a", times=1, unused=2**70) == "a"
 
 
-async def test_an_older_http_server_asks_each_user_their_own_question(connect, front):
+async def test_a_legacy_http_server_asks_each_user_their_own_question(connect, front):
     source = await connect(front.entry("legacy"))
     clients = {user: Client("elicitation", user=user, log_level="info") for user in ("al", "bo")}
     for client in clients.values():
@@ -324,3 +324,19 @@ async def test_a_restart_is_noticed_without_a_call(connect, front):
     await call(source, "echo")
     await asyncio.to_thread(lambda: (front.stop(), front.start()))
     await until(lambda: source.status.reason == "It no longer knows our session.")
+
+
+async def test_a_reply_stream_that_ends_early_is_resumed(connect, front):
+    def interfere(request, message):
+        if message.get("method") == "tools/call":
+            return Response("id: 7\nretry: 1\ndata:\n\n", media_type="text/event-stream")
+        if request.headers.get("last-event-id") == "7":
+            result = {"content": [{"type": "text", "text": "late"}]}
+            reply = {"jsonrpc": "2.0", "id": front.sent("tools/call")[0]["id"], "result": result}
+            return Response(f"data: {json.dumps(reply)}\n\n", media_type="text/event-stream")
+        return None
+
+    source = await connect(front.entry("legacy"))
+    front.interfere = interfere
+    assert await call(source, "wait") == "late"
+    assert len(front.sent("tools/call")) == 1

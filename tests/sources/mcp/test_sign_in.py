@@ -26,7 +26,7 @@ from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.cli.main import app
 from toolsift.config.sections.server import ServerSettings
 from toolsift.sources.mcp import login
-from toolsift.sources.mcp.vault import Vault
+from toolsift.sources.mcp.token_folder import TokenFolder
 
 GATEWAY = """
 import asyncio, sys
@@ -130,7 +130,7 @@ def refreshes(issuer):
 
 
 def stored_bytes(entry):
-    return b"".join(file.read_bytes() for file in Vault(entry["url"]).folder.iterdir())
+    return b"".join(file.read_bytes() for file in TokenFolder(entry["url"]).folder.iterdir())
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/sse"])
@@ -243,7 +243,7 @@ async def test_a_client_that_was_registered_by_hand(connect, entry, issuer):
     issuer.registration = False
     with pytest.raises(SourceError, match=r"set `oauth\.client_id`"):
         await sign_in(entry)
-    assert not Vault(entry["url"]).folder.exists()
+    assert not TokenFolder(entry["url"]).folder.exists()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     issuer.add_client("mine", "client-secret", [f"http://localhost:{port}/callback"])

@@ -9,7 +9,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol.revisions import SUBSCRIPTION_KEY
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.listing import METHODS
-from toolsift.sources.mcp.waiting import within
+from toolsift.sources.mcp.transport import within
 
 LIST_NOTICES = {
     "notifications/tools/list_changed": ("tools",),
@@ -169,7 +169,7 @@ class _Stream:
     async def _hold(self, connection: Connection, wanted: JsonObject) -> None:
         loop = asyncio.get_running_loop()
         pause = 0.25
-        while not connection.channel.closed:
+        while not connection.transport.closed:
             opened = loop.time()
             try:
                 async with asyncio.timeout(None) as self._patience:

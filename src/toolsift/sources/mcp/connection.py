@@ -16,10 +16,9 @@ from toolsift.protocol.revisions import (
     SERVER_INFO_KEY,
     SUBSCRIPTION_KEY,
 )
-from toolsift.sources.mcp.call import Call, severity
-from toolsift.sources.mcp.channel import Channel, Unreachable
 from toolsift.sources.mcp.handshake import Greeting, envelope
-from toolsift.sources.mcp.relay import MAX_OPEN_QUESTIONS, Relay
+from toolsift.sources.mcp.routing import MAX_OPEN_QUESTIONS, PendingCall, Router, severity
+from toolsift.sources.mcp.transport import Transport, Unreachable
 
 MAX_QUESTION_ROUNDS = 32
 _BUSY_PAUSE_SECONDS = 0.1
@@ -51,9 +50,11 @@ def without_era(result: JsonObject) -> JsonObject:
 
 
 class Connection:
-    def __init__(self, channel: Channel, relay: Relay, greeting: Greeting) -> None:
-        self.channel = channel
-        self.relay = relay
+    """A transport after its handshake. Holds the era, and the log level of a legacy server."""
+
+    def __init__(self, transport: Transport, router: Router, greeting: Greeting) -> None:
+        self.transport = transport
+        self.router = router
         self.greeting = greeting
         self.modern = greeting.revision in MODERN_VERSIONS
         self._log_severity = len(LOG_LEVELS) if "logging" in greeting.capabilities else 0
@@ -62,9 +63,9 @@ class Connection:
         """A request of the gateway's own, with no deadline."""
         if self.modern:
             params = {**(params or {}), "_meta": envelope({})}
-        return await self.channel.request(method, params or {})
+        return await self.transport.request(method, params or {})
 
-    async def run(self, method: str, params: JsonObject, call: Call) -> JsonObject:
+    async def run(self, method: str, params: JsonObject, call: PendingCall) -> JsonObject:
         """A caller's request, through to its final result."""
         host = call.caller.host
         level = None if host is None else host.log_level
@@ -93,14 +94,14 @@ class Connection:
                 await self.send("logging/setLevel", {"level": level})
 
     async def _round(
-        self, method: str, params: JsonObject, meta: JsonObject, call: Call
+        self, method: str, params: JsonObject, meta: JsonObject, call: PendingCall
     ) -> JsonObject:
-        token = self.relay.enter(call)
+        token = self.router.enter(call)
         params = {**params, "_meta": {**meta, "progressToken": token}}
         answered = False
         try:
             async with asyncio.timeout(call.timeout) as call.deadline:
-                result = await self.channel.request(method, params, call)
+                result = await self.transport.request(method, params, call)
             answered = True
             return result
         except TimeoutError:
@@ -110,14 +111,17 @@ class Connection:
             raise
         finally:
             call.deadline = None
-            self.relay.leave(token, answered=answered)
+            self.router.leave(token, answered=answered)
             if answered:
                 await call.flush()
-            elif call.on_abandon is not None:
-                call.on_abandon()
 
     async def _continue(
-        self, method: str, params: JsonObject, meta: JsonObject, call: Call, result: JsonObject
+        self,
+        method: str,
+        params: JsonObject,
+        meta: JsonObject,
+        call: PendingCall,
+        result: JsonObject,
     ) -> JsonObject:
         """Answer a modern server's questions. A retry is the same call, continued."""
         rounds = 0
@@ -129,7 +133,7 @@ class Connection:
             if questions := as_object(result.get("inputRequests")):
                 if (rounds := rounds + 1) > MAX_QUESTION_ROUNDS:
                     raise Unanswerable(f"it asked for input more than {MAX_QUESTION_ROUNDS} times")
-                questions = self.relay.masker.known_in(questions)
+                questions = self.router.masker.known_in(questions)
                 reply["inputResponses"] = await _ask_all(call.caller.host, questions)
                 give_up = time.monotonic() + call.timeout
             elif not reply:

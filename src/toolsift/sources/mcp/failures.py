@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 from toolsift.base.errors import SignInRequired, SourceError
 from toolsift.protocol import ConnectionClosed
-from toolsift.sources.mcp.channel import HttpFailure, ScopeMissing, Unreachable
 from toolsift.sources.mcp.connection import Unanswerable
+from toolsift.sources.mcp.transport import HttpFailure, ScopeMissing, Unreachable
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Consequence:
+    """What a failure means for its request and its connection."""
+
     may_have_run: bool
-    link_lost: bool = False
+    connection_lost: bool = False
     passing: bool = False
     """A new connection may well succeed."""
 
@@ -22,20 +24,20 @@ class Verdict:
         return self.passing and (repeatable or not self.may_have_run)
 
 
-def judge(error: SourceError) -> Verdict:
+def consequence_of(error: SourceError) -> Consequence:
     match error:
         case ConnectionClosed():
-            return Verdict(error.written, link_lost=True, passing=True)
+            return Consequence(error.written, connection_lost=True, passing=True)
         case Unreachable():
-            return Verdict(False, link_lost=True, passing=True)
+            return Consequence(False, connection_lost=True, passing=True)
         case ScopeMissing() | Unanswerable():
-            return Verdict(False)
+            return Consequence(False)
         case SignInRequired():
             # The user may have signed in since this connection was made.
-            return Verdict(False, link_lost=True, passing=True)
+            return Consequence(False, connection_lost=True, passing=True)
         case HttpFailure():
-            return Verdict(not 300 <= error.status < 500)
-    return Verdict(True)
+            return Consequence(not 300 <= error.status < 500)
+    return Consequence(True)
 
 
 def closed(clause: str) -> str:

@@ -1,24 +1,18 @@
-"""The HTTP client under the SDK's transports.
+"""One server's HTTP client: its headers, token and redirects, and what each failure means.
 
-Those report most failures alike. This one sees each exchange first, so it can say what went wrong
-and, above all, whether the server can have acted on the request.
+Above all, a failure says whether the server can have acted on the request.
 """
 
+import logging
 import re
 import ssl
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
 
 import anyio
 import httpx2
-from mcp.client._message_kind import MESSAGE_KIND_EXTENSION
 from mcp.client.oauth import OAuthError
-from mcp.client.streamable_http import MCP_SESSION_ID
-from mcp.shared._httpx_utils import next_request_within_origin, redirect_location
-from mcp.shared._per_request_error import PerRequestError
-from mcp.shared.exceptions import SessionNotFoundError
 
 from toolsift import __version__
 from toolsift.base.errors import SourceError
@@ -26,17 +20,15 @@ from toolsift.base.jsonvalue import JsonObject, as_object, decode
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import UnreadableReply
 from toolsift.protocol.messages import METHOD_NOT_FOUND
-from toolsift.sources.mcp import signin
-from toolsift.sources.mcp.bodies import EventStream, Leash, read_body
-from toolsift.sources.mcp.call import Call
-from toolsift.sources.mcp.channel import Dropped, HttpFailure, Unreachable
+from toolsift.sources.mcp import signin, transport
+from toolsift.sources.mcp.transport import Dropped, HttpFailure, Unreachable, too_long
 
-current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
-"""The SDK sends each request, and reads its reply stream, in the sender's context."""
+SESSION_ID = "mcp-session-id"
+EVENT_STREAM = "text/event-stream"
+FORGOTTEN = "it no longer knows our session"
+BROKE = "the connection broke before its reply"
 
-_NOTICE_SECONDS = 10
-_LONGEST_PAUSE_SECONDS = 60
-_PASSING = (429, 502, 503, 504)
+_BRIEF_SECONDS = 10
 # Node and uvicorn close an idle connection after five, perhaps just as a write goes out on it.
 _IDLE_SECONDS = 4
 _NEVER_SENT = (
@@ -46,121 +38,119 @@ _NEVER_SENT = (
     httpx2.ProxyError,
     httpx2.UnsupportedProtocol,
 )
+_WANTED = "toolsift.wanted"
 _SESSION_WORDS = re.compile(rb"session|not initialized", re.IGNORECASE)
-FORGOTTEN = "it no longer knows our session"
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPES = re.compile(
+    rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+
+logger = logging.getLogger(__name__)
+
+# It logs each URL, and one may hold a key.
+_sending = ContextVar("sending", default=False)
+logging.getLogger("httpx2").addFilter(lambda _: not _sending.get())
 
 
-class Failed(PerRequestError):
-    """Carries our error through the SDK to the one request that it concerns."""
+class HttpClient:
+    """Holds the pool of sockets, and the token last seen, so that each new one is masked."""
 
-    def __init__(self, error: SourceError) -> None:
-        super().__init__(str(error))
-        self.error = error
-
-
-class HttpClient(httpx2.AsyncClient):
     def __init__(
-        self,
-        name: str,
-        settings: ServerSettings,
-        transport: str,
-        *,
-        on_gap: Callable[[], None],
-        on_session_lost: Callable[[], None],
-        on_token: Callable[[str], None],
+        self, name: str, settings: ServerSettings, on_token: Callable[[str], object]
     ) -> None:
         """Blocks, to load certificates and to open the keyring."""
-        super().__init__(
-            headers=_headers(settings),
-            auth=signin.auth_for(name, settings),
-            # A call has its own deadline, and a stream may rightly be silent for days.
-            timeout=httpx2.Timeout(settings.startup_timeout, read=None),
-            limits=httpx2.Limits(
-                max_connections=None, max_keepalive_connections=64, keepalive_expiry=_IDLE_SECONDS
-            ),
-        )
         self._name = name
         self._settings = settings
-        self._sse = transport == "sse"
-        self._on_gap = on_gap
-        self._on_session_lost = on_session_lost
         self._on_token = on_token
         self._token = ""
-        self._had_notice_stream = False
-
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        kind = request.extensions.get(MESSAGE_KIND_EXTENSION)
-        if request.method != "GET" and kind != "request":
-            # The SDK sends these one by one, so a stuck one would hold up every call.
-            request.extensions["timeout"] = httpx2.Timeout(_NOTICE_SECONDS).as_dict()
-        if kind == "request" or self._sse:
-            return await self._exchange(request, options)
-        if request.method == "GET" and current_call.get() is None:
-            return await self._open_notice_stream(request, options)
-        return await super().send(request, **options)
-
-    async def _open_notice_stream(self, request: httpx2.Request, options: Any) -> httpx2.Response:
-        """The SDK gives this stream up at its second failure, so it is shown none that may pass."""
-        pause = 0.0
-        while True:
-            with suppress(httpx2.TransportError):
-                response = await super().send(request, **options)
-                if response.status_code not in _PASSING:
-                    break
-                await response.aclose()
-            pause = min(max(pause * 2, 1), _LONGEST_PAUSE_SECONDS)
-            await anyio.sleep(pause)
-        if not response.is_success:
-            if self._had_notice_stream and response.status_code in (400, 404):
-                self._on_session_lost()
-            return response
-        self._had_notice_stream = True
-        if pause:
-            self._on_gap()
-        return _rebuilt(response, stream=EventStream(response, Leash(None), endless=True))
-
-    async def _exchange(self, request: httpx2.Request, options: Any) -> httpx2.Response:
-        leash = Leash(current_call.get())
         try:
-            with leash.held():
-                return await self._checked(await super().send(request, **options), leash)
-        except SourceError as error:
-            raise Failed(error) from None
-        except SessionNotFoundError:
-            raise Failed(Dropped(FORGOTTEN, written=False)) from None
-        except OAuthError as error:
-            raise Failed(signin.explain(self._name, error)) from None
-        except (httpx2.RequestError, OSError) as error:
-            raise Failed(_network_failure(request.url, error)) from None
+            self._url = httpx2.URL(settings.url or "")
+            self._http = httpx2.AsyncClient(
+                headers=_headers(settings),
+                auth=signin.auth_for(name, settings),
+                # A call has its own deadline, and a stream may rightly be silent for days.
+                timeout=httpx2.Timeout(settings.startup_timeout, read=None),
+                limits=httpx2.Limits(
+                    max_connections=None,
+                    max_keepalive_connections=64,
+                    keepalive_expiry=_IDLE_SECONDS,
+                ),
+                event_hooks={"request": [self._before_sending]},
+            )
+        except httpx2.InvalidURL:
+            raise Unreachable("its `url` is not a valid URL. Correct it") from None
 
-    async def _checked(self, response: httpx2.Response, leash: Leash) -> httpx2.Response:
-        token = response.request.headers.get("authorization", "").partition(" ")[2]
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        url: str,
+        headers: dict[str, str],
+        body: bytes | None = None,
+        wanted: Callable[[], bool] = lambda: True,
+        *,
+        brief: bool = False,
+    ) -> AsyncIterator[httpx2.Response]:
+        """The response, unread. Whatever fails, here or while it is read, is a `SourceError`."""
+        response = None
+        mark = _sending.set(True)
+        try:
+            request = self._http.build_request(
+                method,
+                url,
+                headers=headers,
+                content=body,
+                timeout=_BRIEF_SECONDS if brief else self._http.timeout,
+                extensions={_WANTED: wanted},
+            )
+            response = await self._http.send(request, stream=True)
+            for _ in range(self._http.max_redirects):
+                if (redirect := _redirect_within_origin(response)) is None:
+                    break
+                await read_body(response)
+                response = await self._http.send(redirect, stream=True)
+            yield response
+        except SourceError:
+            raise
+        except OAuthError as error:
+            raise signin.explain(self._name, error) from None
+        except (httpx2.RequestError, OSError) as error:
+            raise _network_failure(self._url, error) from None
+        except Exception as error:
+            logger.debug("An exchange with %s failed", self._name, exc_info=error)
+            raise Dropped(f"HTTP failed with {type(error).__name__}", written=True) from None
+        finally:
+            _sending.reset(mark)
+            if response is not None:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
+
+    async def _before_sending(self, request: httpx2.Request) -> None:
+        if (wanted := request.extensions.get(_WANTED)) is None:
+            return  # It goes to the issuer of tokens.
+        if not wanted():
+            raise Dropped("the request was given up while it waited for a token", written=False)
+        token = request.headers.get("authorization", "").partition(" ")[2]
         if token != self._token:
             self._token = token
             self._on_token(token)
-        content_type = response.headers.get("content-type", "").lower()
-        if response.is_success and content_type.startswith("text/event-stream"):
-            return _rebuilt(response, stream=EventStream(response, leash))
-        if next_request_within_origin(response) is not None:
-            return response
-        body = await read_body(response)
-        if not response.is_success:
-            self._raise_unless_rpc_error(response, body, content_type)
-        elif not self._sse and not content_type.startswith("application/json"):
-            raise UnreadableReply(
-                f"it answered with {content_type[:60] or 'no content'}, which is not MCP. "
-                "Check its `url`"
-            )
-        return _rebuilt(response, content=body)
 
-    def _raise_unless_rpc_error(
-        self, response: httpx2.Response, body: bytes, content_type: str
-    ) -> None:
-        status, request = response.status_code, response.request
+    def on_origin(self, address: str) -> str:
+        """An address that the server named, in full. Credentials must not follow it elsewhere."""
+        url = self._url.join(address)
+        if _origin(url) != _origin(self._url):
+            raise Unreachable("it names an endpoint on another host. Check its `url`")
+        return str(url)
+
+    def check(self, response: httpx2.Response, body: bytes, *, sse: bool) -> None:
+        """Raise for an error status, unless the body is the server's JSON-RPC error."""
+        if response.is_success:
+            return
+        status, request, media = response.status_code, response.request, media_type(response)
         if (refusal := signin.refusal(self._name, self._settings, response)) is not None:
             raise refusal
-        reply = _rpc_error(body) if content_type.startswith("application/json") else {}
-        if request.method == "POST" and (self._sse or MCP_SESSION_ID in request.headers):
+        reply = _rpc_error(body) if media == "application/json" else {}
+        if request.method == "POST" and (sse or SESSION_ID in request.headers):
             # The specification says 404. Many servers say 400, as the TypeScript examples do.
             if status == 404 and not (
                 reply.get("id") and reply["error"]["code"] == METHOD_NOT_FOUND
@@ -168,8 +158,78 @@ class HttpClient(httpx2.AsyncClient):
                 raise Dropped(FORGOTTEN, written=False)
             if status == 400 and not reply.get("id") and _SESSION_WORDS.search(body):
                 raise Dropped(FORGOTTEN, written=False)
-        if self._sse or not reply:
-            raise HttpFailure(status, _status_text(response, body, content_type))
+        if sse or not reply:
+            raise HttpFailure(status, _status_text(response, body, media))
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+
+class EventReader:
+    """Reads server-sent events, and holds where to go on from, and when, after a break."""
+
+    def __init__(self) -> None:
+        self.last_id = ""
+        self.retry_seconds = 1.0
+
+    def headers(self) -> dict[str, str]:
+        resume = {"last-event-id": self.last_id} if self.last_id else {}
+        return {"accept": EVENT_STREAM, "cache-control": "no-store", **resume}
+
+    async def read(self, response: httpx2.Response) -> AsyncIterator[tuple[str, bytes]]:
+        """The kind and data of each event that has data. A break is an ordinary end."""
+        try:
+            source = httpx2.EventSource(response, max_event_size=transport.MAX_MESSAGE_BYTES)
+            async for event in source:
+                self.last_id = event.id or self.last_id
+                if event.retry is not None:
+                    self.retry_seconds = event.retry / 1000
+                if event.data:
+                    yield event.event, mended(event.data.encode())
+        except httpx2.SSEError:
+            raise UnreadableReply(too_long()) from None
+        except httpx2.TransportError:
+            return
+
+
+async def read_body(response: httpx2.Response) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > transport.MAX_MESSAGE_BYTES:
+            raise UnreadableReply(too_long())
+    return mended(bytes(body))
+
+
+def mended(data: bytes) -> bytes:
+    """JSON in which broken characters are U+FFFD.
+
+    JavaScript that cuts a string inside an emoji leaves half of it, and for that, or for one byte
+    that is not UTF-8, a strict host would refuse a whole list or result.
+    """
+    if _SURROGATE.search(data):
+        data = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
+    return data if data.isascii() else data.decode(errors="replace").encode()
+
+
+def media_type(response: httpx2.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def _redirect_within_origin(response: httpx2.Response) -> httpx2.Request | None:
+    """Only one that keeps the method, the credentials and the origin, or moves that to HTTPS."""
+    sent, redirect = response.request, response.next_request
+    if redirect is None or redirect.method != sent.method:
+        return None
+    if redirect.url.userinfo not in (b"", sent.url.userinfo):
+        return None
+    old, new = _origin(sent.url), _origin(redirect.url)
+    upgrade = (old, new) == (("http", sent.url.host, None), ("https", sent.url.host, None))
+    return redirect if old == new or upgrade else None
 
 
 def _headers(settings: ServerSettings) -> httpx2.Headers:
@@ -182,11 +242,6 @@ def _headers(settings: ServerSettings) -> httpx2.Headers:
     return headers
 
 
-def _rebuilt(response: httpx2.Response, **body: Any) -> httpx2.Response:
-    kept = {k: v for k, v in response.headers.items() if k in ("content-type", MCP_SESSION_ID)}
-    return httpx2.Response(response.status_code, headers=kept, request=response.request, **body)
-
-
 def _rpc_error(body: bytes) -> JsonObject:
     with suppress(ValueError):
         match decode(body):
@@ -197,7 +252,8 @@ def _rpc_error(body: bytes) -> JsonObject:
 
 def _status_text(response: httpx2.Response, body: bytes, content_type: str) -> str:
     status = response.status_code
-    if (location := redirect_location(response)) is not None:
+    if (redirect := response.next_request) is not None:
+        location = redirect.url.copy_with(userinfo=b"", query=None, fragment=None)
         return f"it redirects to {location}. If that is the server, make it the `url`"
     text = f"it answered HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
     said = " ".join(body[:1000].decode(errors="replace").split())
@@ -215,7 +271,7 @@ def _status_text(response: httpx2.Response, body: bytes, content_type: str) -> s
 def _network_failure(url: httpx2.URL, error: Exception) -> SourceError:
     """The path and query of a URL may hold a key, so only its host is named."""
     if not isinstance(error, _NEVER_SENT):
-        return Dropped("the connection broke before its reply", written=True)
+        return Dropped(BROKE, written=True)
     cause: BaseException = error
     while deeper := cause.__cause__ or cause.__context__:
         if isinstance(cause, ssl.SSLError):

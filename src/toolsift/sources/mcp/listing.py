@@ -1,14 +1,19 @@
-"""Everything that a server lists, and how it is fetched."""
+"""Everything that a server lists: how it is fetched, and how it is kept for a later start."""
 
 import asyncio
+import logging
+import os
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
-from toolsift.base.errors import ServerError, SourceError
-from toolsift.base.jsonvalue import JsonObject, as_object, encode, nested_deeper_than
+from toolsift.base.errors import ServerError, SourceError, StoreError
+from toolsift.base.jsonvalue import JsonObject, as_object, digest, encode, nested_deeper_than
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server
 from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
 from toolsift.catalog.patterns import matches
@@ -16,7 +21,8 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.handshake import Greeting
-from toolsift.sources.mcp.waiting import import_with_sdk
+from toolsift.sources.mcp.transport import import_http
+from toolsift.store.interface import Store
 
 METHODS = {
     "tools": "tools/list",
@@ -68,7 +74,7 @@ async def fetch(
     listing = replace(
         before or Listing(connection.greeting, ""),
         greeting=connection.greeting,
-        transport=connection.channel.transport,
+        transport=connection.transport.kind,
     )
     entries = dict(listing.entries)
     if "tools" in kinds:
@@ -145,9 +151,9 @@ async def _tools(connection: Connection) -> _Pages:
         # Some servers have tools without declaring them, so every server is asked.
         if "tools" in connection.greeting.capabilities and error.code != METHOD_NOT_FOUND:
             raise
-    if connection.modern and connection.channel.transport == "http":
-        headers = await import_with_sdk("headers")
-        pages.entries, dropped = headers.sendable_tools(pages.entries)
+    if connection.modern and connection.transport.kind == "http":
+        http = await import_http()
+        pages.entries, dropped = http.sendable_tools(pages.entries)
         pages.notes += dropped
     return pages
 
@@ -166,3 +172,91 @@ async def _extra(connection: Connection, kind: str, seconds: float) -> list[Json
     key = _KEYS[kind]
     named = [entry for entry in pages.entries if isinstance(as_object(entry).get(key), str)]
     return list({entry[key]: entry for entry in named}.values())
+
+
+VERSION = 1
+STALE_AFTER_SECONDS = 24 * 3600
+_KIND = "listing"
+_KEEP_SECONDS = 90 * 24 * 3600
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".rb", ".php", ".sh", ".dll")
+
+logger = logging.getLogger(__name__)
+
+
+class ListingCache:
+    """Its methods block. A store that fails costs only the cache."""
+
+    def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
+        self._name = name
+        self._settings = settings
+        self._store = store
+        self._masker = masker
+
+    def load(self) -> tuple[Listing, Server, bool] | None:
+        """The listing, its tools, and whether it is stale."""
+        try:
+            saved = self._store.get(_KIND, self._key())
+            if saved is None or saved["version"] != VERSION:
+                return None
+            listing = Listing(
+                Greeting(**saved["greeting"]),
+                saved["transport"],
+                {kind: list(entries) for kind, entries in saved["entries"].items()},
+                tuple(saved["notes"]),
+                float(saved["time"]),
+            )
+            old = time.time() - listing.time > STALE_AFTER_SECONDS
+            server = listing.as_server(self._name, self._settings)
+            return listing, server, old or self._edited_since(listing.time)
+        except (
+            StoreError,
+            KeyError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            OverflowError,
+        ) as error:
+            logger.warning("The cached tools of %s could not be read: %s", self._name, error)
+            return None
+
+    def save(self, listing: Listing) -> None:
+        saved: JsonObject = {
+            "version": VERSION,
+            "time": listing.time,
+            "transport": listing.transport,
+            "greeting": asdict(listing.greeting),
+            "entries": listing.entries,
+            "notes": listing.notes,
+        }
+        if self._masker.known_in(saved) is not saved:
+            logger.info("The listing of %s holds a secret, so it is not cached.", self._name)
+            return
+        try:
+            key = self._key()
+            version = (self._store.get(_KIND, key) or {}).get("version")
+            if not (isinstance(version, int) and version > VERSION):
+                self._store.put(_KIND, key, saved, time.time() + _KEEP_SECONDS)
+        except StoreError as error:
+            logger.warning("The tools of %s could not be cached: %s", self._name, error)
+
+    def _key(self) -> str:
+        """Changes with whatever may change the list. Only the digest is stored."""
+        s = self._settings
+        # `python server.py` is another server in another folder; `npx some-package` is not.
+        files = [str(path) for path in self._files()]
+        oauth = s.oauth and [s.oauth.client_id, s.oauth.scopes]
+        env = {name: value for name, value in s.env.items() if name != "TOOLSIFT_CHAIN"}
+        local = [s.command, s.args, env, str(s.cwd), files]
+        return f"{self._name}/{digest([local, s.url, s.headers, s.transport, s.protocol, oauth])}"
+
+    def _files(self) -> list[Path]:
+        """The programs and scripts that the command line names."""
+        s = self._settings
+        words = [s.command or "", *(arg for arg in s.args if arg.endswith(_SCRIPTS))]
+        paths = [Path(s.cwd or "", word) for word in words]
+        return [path.absolute() for path in paths if os.path.isfile(path)]  # noqa: PTH113
+
+    def _edited_since(self, moment: float) -> bool:
+        with suppress(OSError):
+            return any(moment < path.stat().st_mtime <= time.time() for path in self._files())
+        return False

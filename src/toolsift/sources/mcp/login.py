@@ -13,7 +13,7 @@ from mcp.client import oauth
 from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
 from toolsift.sources.mcp import signin
-from toolsift.sources.mcp.vault import SignIn, Vault
+from toolsift.sources.mcp.token_folder import SignIn, TokenFolder
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,20 +49,20 @@ async def log_in(
     scopes: Sequence[str] = (),
 ) -> Receipt:
     """`show` is cancelled when the answer comes. A failure leaves an earlier sign-in as it was."""
-    vault = Vault(_url_of(name, settings))
-    key = await asyncio.to_thread(vault.key_for_sign_in)
+    token_folder = TokenFolder(_url_of(name, settings))
+    key = await asyncio.to_thread(token_folder.key_for_sign_in)
     try:
         tokens = await _authorize(settings, key, show, scopes)
         issuer = tokens.authorization_server.issuer
-        vault.note(SignIn(issuer, key))
+        token_folder.note(SignIn(issuer, key))
     except oauth.OAuthError as error:
         raise SourceError(f"Signing in to {name} failed. {signin.describe(error)}.") from None
     except ValueError as error:
         raise InputError(f"Signing in to {name} cannot start: {error}.") from None
     finally:
-        if not vault.last_sign_in():
-            vault.destroy()
-    return Receipt(issuer, tokens.scopes, vault.folder, key is not None)
+        if not token_folder.last_sign_in():
+            token_folder.destroy()
+    return Receipt(issuer, tokens.scopes, token_folder.folder, key is not None)
 
 
 async def _authorize(
@@ -93,7 +93,7 @@ async def _authorize(
 def _check_same_issuer(settings: ServerSettings, issuer: str) -> None:
     """A client's secret must not follow a server to another issuer without the user's word."""
     with suppress(SignInRequired):
-        before = Vault(settings.url or "").open()
+        before = TokenFolder(settings.url or "").open()
         if before and before.issuer != issuer:
             raise oauth.OAuthError(
                 f"The server now names {issuer} as its issuer, and last time {before.issuer}. "
@@ -108,14 +108,14 @@ async def _get_from_listener(url: str) -> httpx2.Response:
 
 async def log_out(name: str, settings: ServerSettings) -> bool | None:
     """Remove the tokens. Whether their issuer revoked them too; none if there were none."""
-    vault = Vault(_url_of(name, settings, for_sign_in=False))
-    if not vault.last_sign_in():
+    token_folder = TokenFolder(_url_of(name, settings, for_sign_in=False))
+    if not token_folder.last_sign_in():
         return None
     revoked = False
     with suppress(SignInRequired, oauth.OAuthError):
-        if (sign_in := await asyncio.to_thread(vault.open)) is not None:
+        if (sign_in := await asyncio.to_thread(token_folder.open)) is not None:
             revoked = await signin.user_auth(settings, sign_in).delete_tokens()
-    await asyncio.to_thread(vault.destroy)
+    await asyncio.to_thread(token_folder.destroy)
     return revoked
 
 

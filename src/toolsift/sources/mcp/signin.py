@@ -3,6 +3,8 @@ tell the user when they fail. Only `login.py` ever involves a person."""
 
 import re
 import shlex
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from urllib.parse import urlsplit
 
 import httpx2
@@ -10,10 +12,9 @@ from mcp.client import oauth
 
 from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
-from toolsift.sources.mcp.channel import ScopeMissing, Unreachable
-from toolsift.sources.mcp.vault import SignIn, Vault
+from toolsift.sources.mcp.token_folder import SignIn, TokenFolder
+from toolsift.sources.mcp.transport import ScopeMissing, Unreachable
 
-_SDK_ADVICE = re.compile(r"\. [^.]*?(?:ServerSettings|\w=).*", re.DOTALL)
 _CURES = {
     "insecure_server_url": "Use an https:// address",
     "issuer_not_listed": "Check `oauth.issuer` in its entry",
@@ -35,19 +36,50 @@ def auth_for(name: str, settings: ServerSettings) -> httpx2.Auth | None:
     own = settings.oauth or OAuthSettings()
     try:
         if own.grant == "client_credentials":
-            return oauth.ClientCredentialsAuth(
+            auth = oauth.ClientCredentialsAuth(
                 settings.url,
                 issuer=own.issuer or "",
                 client_id=own.client_id or "",
                 client_secret=own.client_secret,
                 scopes=own.scopes,
             )
-        sign_in = Vault(settings.url).open()
-        return user_auth(settings, sign_in) if sign_in else None
+            return _ServerAuth(auth, settings.url)
+        sign_in = TokenFolder(settings.url).open()
+        return _ServerAuth(user_auth(settings, sign_in), settings.url) if sign_in else None
     except SignInRequired as error:
         raise SignInRequired(f"{error}. Unlock that, or run `{_login(name)}`") from None
     except (InputError, ValueError) as error:
         raise Unreachable(f"its sign-in cannot be used. {error}") from None
+
+
+class _ServerAuth(httpx2.Auth):
+    """Gives a server's token to each request of its transport, which never leaves its origin.
+
+    The SDK serves only the server's exact URL, and an SSE endpoint or a redirect has another. So
+    its flow runs on a copy that has that URL.
+    """
+
+    def __init__(self, auth: httpx2.Auth, url: str) -> None:
+        self._auth = auth
+        self._url = url
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        copy = httpx2.Request(request.method, self._url, headers=request.headers)
+        copy.extensions["timeout"] = request.extensions["timeout"]
+        async with aclosing(self._auth.async_auth_flow(copy)) as flow:
+            outgoing = await anext(flow)
+            while True:
+                if outgoing is copy:
+                    outgoing = request
+                    request.headers.pop("authorization", None)
+                    if "authorization" in copy.headers:
+                        request.headers["authorization"] = copy.headers["authorization"]
+                try:
+                    outgoing = await flow.asend((yield outgoing))
+                except StopAsyncIteration:
+                    return
 
 
 def user_auth(settings: ServerSettings, sign_in: SignIn) -> oauth.UserAuth:
@@ -68,7 +100,7 @@ def user_auth(settings: ServerSettings, sign_in: SignIn) -> oauth.UserAuth:
         redirect_uri="http://" + callback.format(port=own.callback_port or 0),
         allow_fixed_redirect_uri=fixed,
     )
-    store = oauth.FileOAuthStore(Vault(url).folder, encryption_key=sign_in.key)
+    store = oauth.FileOAuthStore(TokenFolder(url).folder, encryption_key=sign_in.key)
     app = oauth.OAuthApp("toolsift", store=store, server_settings={url: server})
     return app.auth(url, user_id="local")
 
@@ -102,12 +134,15 @@ def describe(error: oauth.OAuthError) -> str:
             "redirect address http://localhost:PORT/callback, then set `oauth.client_id` and "
             "`oauth.callback_port` in the server's entry"
         )
-    text = _SDK_ADVICE.sub("", str(error)).rstrip(".")
     if error.error_code == "invalid_client":
-        return f"{text}. Check `oauth.client_id` and `oauth.client_secret` in its entry"
-    if isinstance(error, oauth.OAuthUnavailableError):
-        return f"{text}. Try again later"
-    return f"{text}. {_CURES[error.reason]}" if error.reason in _CURES else text
+        cure = "Check `oauth.client_id` and `oauth.client_secret` in its entry"
+    elif isinstance(error, oauth.OAuthUnavailableError):
+        cure = "Try again later"
+    elif error.reason in _CURES:
+        cure = _CURES[error.reason]
+    else:
+        return str(error).rstrip(".")
+    return f"{str(error).partition('. ')[0].rstrip('.')}. {cure}"
 
 
 def _login(name: str) -> str:

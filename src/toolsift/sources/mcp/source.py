@@ -17,16 +17,16 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import RequestTimeout
 from toolsift.protocol.revisions import HEADER_MISMATCH
 from toolsift.sources.mcp import failures
-from toolsift.sources.mcp.cache import ListingCache
-from toolsift.sources.mcp.call import Call
 from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.connection import without_era
-from toolsift.sources.mcp.dial import explain
-from toolsift.sources.mcp.listing import METHODS, Listing
-from toolsift.sources.mcp.supervisor import Fault, Link, Supervisor, Unavailable
+from toolsift.sources.mcp.connector import explain
+from toolsift.sources.mcp.listing import METHODS, Listing, ListingCache
+from toolsift.sources.mcp.routing import PendingCall
+from toolsift.sources.mcp.supervisor import Fault, SupervisedConnection, Supervisor, Unavailable
 from toolsift.sources.source import STDERR_HEADING, CallContext, Source, Status
 from toolsift.store.interface import Store
 
+SHARED_SCOPE = ""
 _PASSED_ON = (
     "notifications/resources/updated",
     "notifications/message",
@@ -36,7 +36,17 @@ _PASSED_ON = (
 logger = logging.getLogger(__name__)
 
 
+def scope_of(caller: Caller) -> str:
+    """Callers with the same scope share a connection to a server."""
+    return SHARED_SCOPE
+
+
 class McpSource(Source):
+    """Holds the server's one listing, and a supervised connection for each scope.
+
+    The shared scope's supervisor lists the server before any call, and gives it its status.
+    """
+
     def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
         self.name = name
         self.default_host: Host | None = None
@@ -54,15 +64,22 @@ class McpSource(Source):
         self._settled = asyncio.Event()
         self._on_change: Callable[[], None] = lambda: None
         self._listeners: list[Callable[[str, JsonObject], object]] = []
-        self._supervisor = Supervisor(
-            name,
-            settings,
-            masker,
-            default_host=lambda: self.default_host,
-            on_listing=self._take_live_listing,
-            on_fault=self._note_fault,
-            on_notice=self._pass_on,
-        )
+        self._supervisors: dict[str, Supervisor] = {}
+        self._supervisor = self._supervisor_of(SHARED_SCOPE)
+
+    def _supervisor_of(self, scope: str) -> Supervisor:
+        if (supervisor := self._supervisors.get(scope)) is None:
+            supervisor = self._supervisors[scope] = Supervisor(
+                self.name,
+                self._settings,
+                self._masker,
+                default_host=lambda: self.default_host,
+                on_listing=self._take_live_listing,
+                on_fault=self._note_fault,
+                on_notice=self._pass_on,
+            )
+            supervisor.listing = self._listing
+        return supervisor
 
     @property
     def status(self) -> Status:
@@ -74,7 +91,7 @@ class McpSource(Source):
             reason = self._masker.text(failures.sentence(fault.why))
             stderr = failures.tail(self._masker.text(fault.stderr))
             return Status("needs_sign_in" if fault.needs_sign_in else "failed", reason, stderr)
-        if supervisor.link is not None:
+        if supervisor.current is not None:
             return Status("ready")
         return Status("starting" if self._listing is None else "cached")
 
@@ -114,9 +131,9 @@ class McpSource(Source):
                 self._supervisor.spawn(self._renew_cache())
 
     async def _renew_cache(self) -> None:
-        link = await self._supervisor.connect(afresh=True)
-        if isinstance(link, Link) and not self._supervisor.used:
-            self._supervisor.retire(link)
+        supervised = await self._supervisor.connect(afresh=True)
+        if isinstance(supervised, SupervisedConnection) and not self._supervisor.used:
+            self._supervisor.retire(supervised)
 
     async def settled(self) -> None:
         await self._settled.wait()
@@ -126,27 +143,28 @@ class McpSource(Source):
             return
         supervisor = self._supervisor
         supervisor.used = True
-        if (link := supervisor.link) is not None:
+        if (supervised := supervisor.current) is not None:
             try:
-                await supervisor.relist(link, METHODS, redate=True)
+                await supervisor.relist(supervised, METHODS, redate=True)
             except (SourceError, TimeoutError):
-                supervisor.retire(link)
+                supervisor.retire(supervised)
             else:
                 return
         await supervisor.connect(afresh=True)
 
     async def prepare(self, caller: Caller) -> None:
-        link = self._supervisor.link
-        if link is None or link.connection.channel.closed or not self._supervisor.used:
-            link = await self._link()
-        if link.changes.behind:
-            await link.changes.catch_up()
+        supervisor = self._supervisor_of(scope_of(caller))
+        supervised = supervisor.current
+        if supervised is None or supervised.connection.transport.closed or not supervisor.used:
+            supervised = await self._connected(supervisor)
+        if supervised.changes.behind:
+            await supervised.changes.catch_up()
 
-    async def _link(self) -> Link:
+    async def _connected(self, supervisor: Supervisor) -> SupervisedConnection:
         if self._problem:
             raise SourceError(self._masker.text(f"{self.name} is not available. {self._problem}"))
         try:
-            return await self._supervisor.get()
+            return await supervisor.get()
         except Unavailable as error:
             fault = error.fault
             text = f"{self.name} is not available: {failures.closed(fault.why)}"
@@ -161,7 +179,9 @@ class McpSource(Source):
 
     async def request(self, method: str, params: JsonObject, context: CallContext) -> JsonObject:
         if method in ("resources/subscribe", "resources/unsubscribe"):
-            await self._watch(str(params.get("uri")), on=method == "resources/subscribe")
+            await self._watch(
+                context.caller, str(params.get("uri")), on=method == "resources/subscribe"
+            )
             return {}
         return await self._send(method, params, context.caller, None, context.repeatable)
 
@@ -169,23 +189,26 @@ class McpSource(Source):
         self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool
     ) -> JsonObject:
         """Send it, and once more on a new connection if that cannot make it take effect twice."""
+        supervisor = self._supervisor_of(scope_of(caller))
         resent = False
         while True:
-            link = await self._link()
+            supervised = await self._connected(supervisor)
             if tool is not None:
                 self._check_unchanged(tool)
             try:
-                call = Call(caller, self._settings.timeout, tool)
-                return await link.connection.run(method, params, call)
+                call = PendingCall(caller, self._settings.timeout, tool)
+                return await supervised.connection.run(method, params, call)
             except ServerError as error:
                 if error.code == HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
-                    link.changes.notice("notifications/tools/list_changed", {})
+                    supervised.changes.notice("notifications/tools/list_changed", {})
                 raise self._masked(error) from None
             except SourceError as error:
-                verdict = failures.judge(error)
-                fault = await self._react(link, error, verdict)
-                if resent or not verdict.may_resend(repeatable):
-                    raise self._failure(fault, verdict.may_have_run and not repeatable) from None
+                consequence = failures.consequence_of(error)
+                fault = await self._react(supervisor, supervised, error, consequence)
+                if resent or not consequence.may_resend(repeatable):
+                    raise self._failure(
+                        fault, consequence.may_have_run and not repeatable
+                    ) from None
                 resent = True
 
     def _check_unchanged(self, tool: Tool) -> None:
@@ -197,15 +220,21 @@ class McpSource(Source):
                 "Look the tool up again."
             )
 
-    async def _react(self, link: Link, error: SourceError, verdict: failures.Verdict) -> Fault:
-        channel = link.connection.channel
-        why = await explain(channel, error)
-        stderr = channel.stderr if verdict.link_lost else ""
+    async def _react(
+        self,
+        supervisor: Supervisor,
+        supervised: SupervisedConnection,
+        error: SourceError,
+        consequence: failures.Consequence,
+    ) -> Fault:
+        transport = supervised.connection.transport
+        why = await explain(transport, error)
+        stderr = transport.stderr if consequence.connection_lost else ""
         fault = Fault(why, stderr, isinstance(error, SignInRequired))
-        if verdict.link_lost:
-            self._supervisor.retire(link, fault)
+        if consequence.connection_lost:
+            supervisor.retire(supervised, fault)
         elif isinstance(error, RequestTimeout):
-            self._supervisor.check_health(link)
+            supervisor.check_health(supervised)
             return replace(fault, why=f"{why}. If it is only slow, raise its `timeout`")
         return fault
 
@@ -228,16 +257,16 @@ class McpSource(Source):
         masker = self._masker
         return ServerError(error.code, masker.text(str(error)), masker.value(error.data))
 
-    async def _watch(self, uri: str, *, on: bool) -> None:
-        supervisor = self._supervisor
+    async def _watch(self, caller: Caller, uri: str, *, on: bool) -> None:
+        supervisor = self._supervisor_of(scope_of(caller))
         if not on:
             supervisor.subscriptions.discard(uri)
-        if (link := await self._link() if on else supervisor.link) is None:
+        if (supervised := await self._connected(supervisor) if on else supervisor.current) is None:
             return
-        change = link.changes.subscribe if on else link.changes.unsubscribe
+        change = supervised.changes.subscribe if on else supervised.changes.unsubscribe
         try:
             async with asyncio.timeout(self._settings.timeout):
-                await change(link.connection, uri)
+                await change(supervised.connection, uri)
         except ServerError as error:
             raise self._masked(error) from None
         except (SourceError, TimeoutError) as error:
@@ -247,9 +276,10 @@ class McpSource(Source):
 
     async def roots_changed(self) -> None:
         """Tell a running legacy server. A modern one asks whenever it needs them."""
-        if (link := self._supervisor.link) is not None and not link.connection.modern:
-            with suppress(SourceError):
-                await link.connection.channel.notify("notifications/roots/list_changed")
+        for supervised in [supervisor.current for supervisor in self._supervisors.values()]:
+            if supervised is not None and not supervised.connection.modern:
+                with suppress(SourceError):
+                    await supervised.connection.transport.notify("notifications/roots/list_changed")
 
     def _take(self, listing: Listing, server: Server) -> None:
         tools = {tool.local_name: tool for tool in server.tools}
@@ -297,7 +327,7 @@ class McpSource(Source):
                 logger.exception("A listener to %s failed", self.name)
 
     async def aclose(self) -> None:
-        await self._supervisor.aclose()
+        await asyncio.gather(*(supervisor.aclose() for supervisor in self._supervisors.values()))
         self._settled.set()
         if self._saving is not None:
             await asyncio.wait([self._saving])

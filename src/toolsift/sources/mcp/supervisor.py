@@ -5,7 +5,6 @@ import contextvars
 import logging
 import time
 from collections.abc import Callable, Collection, Coroutine
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,17 +12,18 @@ from toolsift.base.caller import Host
 from toolsift.base.errors import ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.revisions import MODERN_VERSIONS
 from toolsift.sources.mcp import listing as lists
 from toolsift.sources.mcp.changes import Changes
 from toolsift.sources.mcp.connection import Connection
-from toolsift.sources.mcp.dial import Dial, Route, explain
+from toolsift.sources.mcp.connector import Connector, Route, explain
 from toolsift.sources.mcp.listing import Listing
-from toolsift.sources.mcp.relay import Relay
-from toolsift.sources.mcp.vault import Vault
-from toolsift.sources.mcp.waiting import import_with_sdk, within
+from toolsift.sources.mcp.routing import Router
+from toolsift.sources.mcp.token_folder import TokenFolder
+from toolsift.sources.mcp.transport import import_http, within
 
 FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 300
@@ -50,7 +50,9 @@ class Unavailable(SourceError):
 
 
 @dataclass(slots=True)
-class Link:
+class SupervisedConnection:
+    """A connection in service, with what keeps its listing current."""
+
     connection: Connection
     changes: Changes
     retired: asyncio.Event = field(default_factory=asyncio.Event)
@@ -58,6 +60,14 @@ class Link:
 
 
 class Supervisor:
+    """Owns the connection to one server, for one scope, across crashes and restarts.
+
+    It holds the connection in service or the fault that explains its absence; the last listing,
+    which remembers the transport and era; and the resources to watch again on a new connection.
+    All who want a connection share one attempt. Failed attempts and short-lived connections are
+    counted, to back off. A retired connection takes no new calls, and closes after its last one.
+    """
+
     def __init__(
         self,
         name: str,
@@ -77,14 +87,14 @@ class Supervisor:
         self._on_fault = on_fault
         self._on_notice = on_notice
         self.listing: Listing | None = None
-        self.link: Link | None = None
+        self.current: SupervisedConnection | None = None
         self.fault: Fault | None = None
         self.subscriptions: set[str] = set()
         self.used = False
-        self._connecting: asyncio.Task[Link | Fault] | None = None
+        self._connecting: asyncio.Task[SupervisedConnection | Fault] | None = None
         self._retrying: asyncio.Task[None] | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._closings: set[asyncio.Task[Any]] = set()
+        self._tasks = BackgroundTasks()
+        self._closings = BackgroundTasks()
         self._listing_lock = asyncio.Lock()
         self._failures = 0
         self._brief_lives = 0
@@ -97,11 +107,11 @@ class Supervisor:
     def connecting(self) -> bool:
         return self._connecting is not None
 
-    async def get(self) -> Link:
-        """The live link, for somebody who is waiting. Raises `Unavailable`."""
+    async def get(self) -> SupervisedConnection:
+        """The live connection, for somebody who is waiting. Raises `Unavailable`."""
         self.used = True
-        if (link := self.link) is not None and not link.connection.channel.closed:
-            return link
+        if (supervised := self.current) is not None and not supervised.connection.transport.closed:
+            return supervised
         # Trying a URL costs next to nothing, so only a process is held back.
         if self.fault and self._failures and not self.connecting and self._settings.url is None:
             backoff = min(_backoff(self._failures), _LONGEST_BACKOFF_ON_USE_SECONDS)
@@ -114,10 +124,10 @@ class Supervisor:
             raise Unavailable(outcome)
         return outcome
 
-    async def connect(self, *, afresh: bool = False) -> Link | Fault:
+    async def connect(self, *, afresh: bool = False) -> SupervisedConnection | Fault:
         """One try, shared by all who want it. `afresh` forgets the era that was remembered."""
-        if (link := self.link) is not None and not link.connection.channel.closed:
-            return link
+        if (supervised := self.current) is not None and not supervised.connection.transport.closed:
+            return supervised
         if self._connecting is None and not self._closed:
             self._connecting = self.spawn(self._connect(afresh))
         if (attempt := self._connecting) is not None:
@@ -134,67 +144,57 @@ class Supervisor:
         modern = known.greeting.revision in MODERN_VERSIONS
         return Route(known.transport, "modern" if modern else "legacy")
 
-    async def _connect(self, afresh: bool) -> Link | Fault:
+    async def _connect(self, afresh: bool) -> SupervisedConnection | Fault:
         changes = Changes()
 
         def notice(method: str, params: JsonObject) -> None:
             changes.notice(method, params)
             self._on_notice(method, params)
 
-        relay = Relay(self._default_host, notice, self._masker)
-        dial = Dial(self._name, self._settings, relay, self._default_host)
+        router = Router(self._default_host, notice, self._masker)
+        connector = Connector(self._name, self._settings, router, self._default_host)
         if self._settings.url is not None:
-            self._sign_in = Vault(self._settings.url).last_sign_in()
-        link = None
+            self._sign_in = TokenFolder(self._settings.url).last_sign_in()
+        supervised = None
         try:
-            link = await self._open(dial, changes, self._route(afresh))
+            supervised = await self._open(connector, changes, self._route(afresh))
         except Exception as error:
-            fault = await self._diagnose(dial, error)
+            fault = await self._diagnose(connector, error)
             self._failures += 1
             self.report(fault)
             return fault
         finally:
             self._connecting = None
-            if link is None:
+            if supervised is None:
                 changes.stop()
-                self._close_later(dial.aclose())
-        return link
+                self._close_later(connector.aclose())
+        return supervised
 
-    async def _open(self, dial: Dial, changes: Changes, route: Route | None) -> Link:
+    async def _open(
+        self, connector: Connector, changes: Changes, route: Route | None
+    ) -> SupervisedConnection:
         settings = self._settings
         if settings.url is None and self._closings:
             await asyncio.wait(self._closings)  # Two of its processes might fight over a lock.
-        async with asyncio.timeout(None) as deadline:
-            clock = asyncio.create_task(self._start_clock(deadline, route))
-            try:
-                connection = await dial.connect(route)
-                await changes.start(connection, list(self.subscriptions))
-                listing, server = await self._list(connection, lists.METHODS)
-            finally:
-                clock.cancel()
-        self.link = link = Link(connection, changes)
+        if settings.url is not None:
+            await import_http()  # Not counted against the server.
+        async with asyncio.timeout(settings.startup_timeout):
+            connection = await connector.connect(route)
+            await changes.start(connection, list(self.subscriptions))
+            listing, server = await self._list(connection, lists.METHODS)
+        self.current = supervised = SupervisedConnection(connection, changes)
         self.fault, self._failures, self._skip_probe = None, 0, False
-        self.spawn(self._watch(link))
+        self.spawn(self._watch(supervised))
         self._publish(listing, server)
-        return link
-
-    async def _start_clock(self, deadline: asyncio.Timeout, route: Route | None) -> None:
-        """The SDK loads while the server starts, and is not counted against it."""
-        settings = self._settings
-        with suppress(ImportError):  # Connecting meets it too, and reports it.
-            if settings.url is not None:
-                await import_with_sdk("remote")
-            elif route is None and settings.protocol == "auto":
-                await import_with_sdk("probe")
-        deadline.reschedule(asyncio.get_running_loop().time() + settings.startup_timeout)
+        return supervised
 
     async def _list(self, connection: Connection, kinds: Collection[str]) -> tuple[Listing, Server]:
         patience = self._settings.startup_timeout
         listing = await lists.fetch(connection, kinds, self.listing, patience)
         return listing, await asyncio.to_thread(listing.as_server, self._name, self._settings)
 
-    async def _diagnose(self, dial: Dial, error: Exception) -> Fault:
-        settings, channel = self._settings, dial.channel
+    async def _diagnose(self, connector: Connector, error: Exception) -> Fault:
+        settings, transport = self._settings, connector.transport
         pinned = settings.protocol != "auto"
         if isinstance(error, TimeoutError):
             why = (
@@ -204,80 +204,82 @@ class Supervisor:
             # It may have choked on the probe in silence, so every other try goes without.
             may_choke = settings.url is None and not pinned
             self._skip_probe = may_choke and not self._skip_probe
-        elif isinstance(error, SourceError) and channel is not None:
-            why = await explain(channel, error)
-            if isinstance(error, ServerError) and not channel.revision and pinned:
+        elif isinstance(error, SourceError) and transport is not None:
+            why = await explain(transport, error)
+            if isinstance(error, ServerError) and not transport.revision and pinned:
                 why = f"{why.rstrip('.')}. Try it without `protocol` in its entry"
         else:
             logger.debug("Connecting to %s failed", self._name, exc_info=error)
             why = f"connecting failed with {type(error).__name__}: {error}"
-        return Fault(why, channel.stderr if channel else "", isinstance(error, SignInRequired))
+        return Fault(why, transport.stderr if transport else "", isinstance(error, SignInRequired))
 
     def _publish(self, listing: Listing, server: Server) -> None:
         self.listing = listing
         self._on_listing(listing, server)
 
-    async def relist(self, link: Link, kinds: Collection[str], *, redate: bool = False) -> bool:
+    async def relist(
+        self, supervised: SupervisedConnection, kinds: Collection[str], *, redate: bool = False
+    ) -> bool:
         """List again, and say whether anything changed. A mere new date rebuilds no catalog."""
         async with self._listing_lock, asyncio.timeout(self._settings.startup_timeout):
             before = self.listing
-            listing, server = await self._list(link.connection, kinds)
+            listing, server = await self._list(supervised.connection, kinds)
             changed = listing != before
-            if link is self.link and (changed or redate):
+            if supervised is self.current and (changed or redate):
                 self._publish(listing, server)
             return changed
 
-    async def _watch(self, link: Link) -> None:
-        connection, channel = link.connection, link.connection.channel
-        following = link.changes.follow(
+    async def _watch(self, supervised: SupervisedConnection) -> None:
+        connection, transport = supervised.connection, supervised.connection.transport
+        following = supervised.changes.follow(
             connection,
-            lambda kinds: self.relist(link, kinds),
+            lambda kinds: self.relist(supervised, kinds),
             lambda: self.listing.ttl if self.listing else 0,
         )
         began = time.monotonic()
-        ending = asyncio.create_task(channel.ending())
-        retired = asyncio.create_task(link.retired.wait())
+        ending = asyncio.create_task(transport.ending())
+        retired = asyncio.create_task(supervised.retired.wait())
         tasks: list[asyncio.Task[Any]] = [ending, retired, asyncio.create_task(following)]
         try:
             await asyncio.wait([ending, retired], return_when=asyncio.FIRST_COMPLETED)
             if ending.done():
                 brief = time.monotonic() - began < _BRIEF_LIFE_SECONDS
                 self._brief_lives = self._brief_lives + 1 if brief else 0
-                self.retire(link, Fault(ending.result(), channel.stderr))
+                self.retire(supervised, Fault(ending.result(), transport.stderr))
             else:
-                await connection.relay.idle.wait()
+                await connection.router.idle.wait()
         finally:
             for task in tasks:
                 task.cancel()
-            link.changes.stop()
-            self._close_later(channel.aclose())
+            supervised.changes.stop()
+            self._close_later(transport.aclose())
 
-    def retire(self, link: Link, fault: Fault | None = None) -> None:
+    def retire(self, supervised: SupervisedConnection, fault: Fault | None = None) -> None:
         """Send it no more calls, and close it when those in flight have ended."""
-        link.retired.set()
-        if link is self.link:
-            self.link = None
+        supervised.retired.set()
+        if supervised is self.current:
+            self.current = None
             if fault is not None:
                 self.report(fault)
             self._keep_trying()
 
-    def check_health(self, link: Link) -> None:
+    def check_health(self, supervised: SupervisedConnection) -> None:
         """After a timeout: replace the server if it now answers nothing at all."""
-        if not link.checking:
-            link.checking = True
-            self.spawn(self._check_health(link))
+        if not supervised.checking:
+            supervised.checking = True
+            self.spawn(self._check_health(supervised))
 
-    async def _check_health(self, link: Link) -> None:
-        connection = link.connection
-        heard = connection.relay.heard
+    async def _check_health(self, supervised: SupervisedConnection) -> None:
+        connection = supervised.connection
+        heard = connection.router.heard
         try:
             ping = connection.send("server/discover" if connection.modern else "ping")
             alive = await within(max(self._settings.timeout, 1), ping)
         except SourceError as error:
             alive = isinstance(error, ServerError)
-        link.checking = False
-        if not alive and connection.relay.heard == heard:
-            self.retire(link, Fault("it stopped answering", connection.channel.stderr))
+        supervised.checking = False
+        if not alive and connection.router.heard == heard:
+            self.retire(supervised, Fault("it stopped answering", connection.transport.stderr))
 
     def report(self, fault: Fault) -> None:
         self.fault, self._failed_at = fault, time.monotonic()
@@ -287,7 +289,7 @@ class Supervisor:
     def _is_needed(self) -> bool:
         """No call will come to start a server whose tools nobody can find, or to renew a watch."""
         wanted = self.listing is None or bool(self.subscriptions)
-        return wanted and self.link is None and not self._closed
+        return wanted and self.current is None and not self._closed
 
     def _keep_trying(self) -> None:
         if self._is_needed() and (self._retrying is None or self._retrying.done()):
@@ -295,40 +297,34 @@ class Supervisor:
 
     async def _retry(self) -> None:
         while self._is_needed():
-            vault = Vault(self._settings.url or "")
+            token_folder = TokenFolder(self._settings.url or "")
             await asyncio.sleep(_backoff(1 + self._failures + self._brief_lives))
-            while self.fault and self.fault.needs_sign_in and vault.last_sign_in() == self._sign_in:
+            while (
+                self.fault
+                and self.fault.needs_sign_in
+                and token_folder.last_sign_in() == self._sign_in
+            ):
                 await asyncio.sleep(_SIGN_IN_POLL_SECONDS)
             if self._is_needed():
                 await self.connect()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
-        return _start(work, self._tasks)
+        # It serves every caller, so it must not inherit the context of the one who came first.
+        return self._tasks.start(work, context=contextvars.Context())
 
     def _close_later(self, closing: Coroutine[Any, Any, None]) -> None:
-        _start(closing, self._closings)
+        self._closings.start(closing, context=contextvars.Context())
 
     async def aclose(self) -> None:
         self._closed = True
-        link, self.link = self.link, None
-        for task in self._tasks:
-            task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
-        if link is not None:  # Its watcher may have been cancelled before its first step.
-            link.changes.stop()
-            self._close_later(link.connection.channel.aclose())
-        if self._closings:
-            await asyncio.wait(self._closings)
+        supervised, self.current = self.current, None
+        self._tasks.cancel()
+        await self._tasks.wait()
+        if supervised is not None:  # Its watcher may have been cancelled before its first step.
+            supervised.changes.stop()
+            self._close_later(supervised.connection.transport.aclose())
+        await self._closings.wait()
 
 
 def _backoff(failures: int) -> float:
     return min(FIRST_BACKOFF_SECONDS * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF_SECONDS)
-
-
-def _start(work: Coroutine[Any, Any, Any], tasks: "set[asyncio.Task[Any]]") -> "asyncio.Task[Any]":
-    # It serves every caller, so it must not inherit the context of the one who came first.
-    task = asyncio.create_task(work, context=contextvars.Context())
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
-    return task

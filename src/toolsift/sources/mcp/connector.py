@@ -11,12 +11,11 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import ConnectionClosed
 from toolsift.sources.mcp import handshake
-from toolsift.sources.mcp.channel import Channel, Dropped, HttpFailure
-from toolsift.sources.mcp.child import Child
 from toolsift.sources.mcp.connection import Connection, capabilities_of
 from toolsift.sources.mcp.handshake import Greeting, WrongRevision
-from toolsift.sources.mcp.relay import Relay
-from toolsift.sources.mcp.waiting import import_with_sdk
+from toolsift.sources.mcp.routing import Router
+from toolsift.sources.mcp.stdio import StdioTransport
+from toolsift.sources.mcp.transport import Dropped, HttpFailure, Transport, import_http
 
 # A legacy server is told once, and its callers may not have come yet. What a caller turns out to
 # lack is refused when the server asks for it.
@@ -38,14 +37,14 @@ class Route:
 
 
 @dataclass
-class Dial:
-    """One try at a connection. After a failure, its owner closes it."""
+class Connector:
+    """One attempt at a connection. After a failure, its owner closes it."""
 
     name: str
     settings: ServerSettings
-    relay: Relay
+    router: Router
     sole_host: Callable[[], Host | None]
-    channel: Channel | None = field(default=None, init=False)
+    transport: Transport | None = field(default=None, init=False)
     """The last one that was opened, whose stderr may explain a failure."""
 
     async def connect(self, remembered: Route | None) -> Connection:
@@ -75,58 +74,57 @@ class Dial:
             except (SourceError, TimeoutError):
                 raise error from None  # SSE was only a guess, so the first error says more.
 
-    async def _find_era(self, transport: str) -> Connection:
+    async def _find_era(self, kind: str) -> Connection:
         era = self.settings.protocol
         if era != "auto":
-            return await self._try(Route(transport, era))
-        if transport != "sse":
+            return await self._try(Route(kind, era))
+        if kind != "sse":
             with suppress(_Died):  # The probe is fatal to some legacy servers.
-                return await self._try(Route(transport, "auto"))
-        return await self._try(Route(transport, "legacy"))
+                return await self._try(Route(kind, "auto"))
+        return await self._try(Route(kind, "legacy"))
 
     async def _try(self, route: Route) -> Connection:
         await self.aclose()
         if route.transport == "stdio":
-            channel: Channel = Child(self.settings, self.relay)
+            transport: Transport = StdioTransport(self.settings, self.router)
         else:
-            remote = await import_with_sdk("remote")
-            channel = remote.Remote(self.name, self.settings, self.relay, route.transport)
-        self.channel = channel
+            http = await import_http()
+            transport = http.HttpTransport(self.name, self.settings, self.router, route.transport)
+        self.transport = transport
         try:
-            await channel.open()
-            return Connection(channel, self.relay, await self._greet(channel, route.era))
+            await transport.open()
+            return Connection(transport, self.router, await self._greet(transport, route.era))
         except ConnectionClosed as error:
-            raise _Died(await explain(channel, error)) from None
+            raise _Died(await explain(transport, error)) from None
 
-    async def _greet(self, channel: Channel, era: str) -> Greeting:
+    async def _greet(self, transport: Transport, era: str) -> Greeting:
         if era == "modern":
-            return handshake.adopt(channel, await handshake.send_probe(channel))
+            return handshake.adopt(transport, await handshake.send_probe(transport))
         if era == "legacy":
-            return await handshake.initialize(channel, self._capabilities())
-        probe = await import_with_sdk("probe")
-        patience = self.settings.startup_timeout
-        greeting: Greeting = await probe.negotiate(channel, self._capabilities(), patience)
-        return greeting
+            return await handshake.initialize(transport, self._capabilities())
+        return await handshake.negotiate(
+            transport, self._capabilities(), self.settings.startup_timeout
+        )
 
     def _capabilities(self) -> JsonObject:
         host = self.sole_host()
         return _ANY_HOST if host is None else capabilities_of(host)
 
     async def aclose(self) -> None:
-        if self.channel is not None:
-            await self.channel.aclose()
+        if self.transport is not None:
+            await self.transport.aclose()
 
 
 class _Died(SourceError):
     pass
 
 
-async def explain(channel: Channel, error: SourceError) -> str:
+async def explain(transport: Transport, error: SourceError) -> str:
     """What went wrong, and for a closed connection, why it closed."""
     if isinstance(error, ServerError):
         return f"it answered with error {error.code}, {str(error)[:300]}"
     if isinstance(error, ConnectionClosed) and not isinstance(error, Dropped):
         with suppress(TimeoutError):
             async with asyncio.timeout(_EXIT_SECONDS):
-                return await channel.ending()
+                return await transport.ending()
     return str(error)

@@ -1,16 +1,24 @@
 """What a connection needs of a transport, and the ways in which one can fail.
 
-Messages here and in `wire` are clauses, which `McpSource` puts into sentences.
+Messages here and in `protocol` are clauses, which `McpSource` puts into sentences.
 """
 
+import asyncio
+from collections.abc import Awaitable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Protocol
 
 from toolsift.base.errors import SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.protocol import ConnectionClosed
-from toolsift.sources.mcp.call import Call
+from toolsift.protocol.dispatcher import MAX_LINE_BYTES
+from toolsift.sources.mcp.routing import PendingCall
 
-MAX_MESSAGE_BYTES = 128 * 2**20
+MAX_MESSAGE_BYTES = MAX_LINE_BYTES
 
 
 class Unreachable(SourceError):
@@ -37,8 +45,9 @@ class HttpFailure(SourceError):
         self.status = status
 
 
-class Channel(Protocol):
-    transport: str
+class Transport(Protocol):
+    kind: str
+    """`stdio`, `http` or `sse`."""
     revision: str
     """Set once it is agreed."""
 
@@ -50,9 +59,9 @@ class Channel(Protocol):
 
     async def open(self) -> None: ...
 
-    async def request(
-        self, method: str, params: JsonObject, call: Call | None = None
-    ) -> JsonObject:
+    def request(
+        self, method: str, params: JsonObject, call: PendingCall | None = None
+    ) -> Awaitable[JsonObject]:
         """Raises a `SourceError`. If the wait is cancelled, so is the request."""
 
     async def notify(self, method: str) -> None: ...
@@ -69,3 +78,23 @@ def too_long() -> str:
 
 def is_cancellable(method: str) -> bool:
     return method not in ("initialize", "server/discover")
+
+
+async def within(seconds: float | None, work: Awaitable[object]) -> bool:
+    """Whether the work ended in time. If not, it is cancelled."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await work
+            return True
+    return False
+
+
+async def import_http() -> ModuleType:
+    """The HTTP transport needs the SDK, whose import takes a second of CPU."""
+    return await asyncio.shield(asyncio.wrap_future(_start_import()))
+
+
+@cache
+def _start_import() -> Future[ModuleType]:
+    # One thread does it for all: twenty would wait on its lock, and use up the loop's workers.
+    return ThreadPoolExecutor(1, "mcp-import").submit(import_module, f"{__package__}.http")

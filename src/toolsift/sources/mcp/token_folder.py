@@ -25,7 +25,7 @@ class SignIn:
     """None where there was no keyring."""
 
 
-class Vault:
+class TokenFolder:
     """Its methods block."""
 
     def __init__(self, url: str) -> None:

@@ -3,42 +3,39 @@
 import asyncio
 import os
 import signal
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from importlib import import_module
 
 from toolsift import protocol
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.pipes import Pipes
-from toolsift.sources.mcp import channel
-from toolsift.sources.mcp.call import Call
-from toolsift.sources.mcp.channel import Unreachable, is_cancellable
-from toolsift.sources.mcp.family import Family
-from toolsift.sources.mcp.launch import environment, find_program
-from toolsift.sources.mcp.relay import Relay
-from toolsift.sources.mcp.waiting import within
+from toolsift.sources.mcp import transport
+from toolsift.sources.mcp.process import ProcessTree, environment, find_program
+from toolsift.sources.mcp.routing import PendingCall, Router
+from toolsift.sources.mcp.transport import Unreachable, is_cancellable, within
 
 _TAIL_BYTES = 16 * 2**10
 _EXIT_SECONDS = 2
 _LAST_WORDS_SECONDS = 0.5
 
 
-class Child:
-    transport = "stdio"
+class StdioTransport:
+    """Holds the process, its pipes, and the end of its stderr, which explains a failure."""
 
-    def __init__(self, settings: ServerSettings, relay: Relay) -> None:
+    kind = "stdio"
+
+    def __init__(self, settings: ServerSettings, router: Router) -> None:
         self.revision = ""
         self._settings = settings
         self._dispatcher = protocol.Dispatcher(
-            lambda _, method, params: relay.answer(method, params),
-            relay.notice,
+            lambda _, method, params: router.answer(method, params),
+            router.notice,
             on_junk=lambda line: self._keep(f"[stdout] {line}\n".encode(errors="replace")),
-            max_line_bytes=channel.MAX_MESSAGE_BYTES,
+            max_line_bytes=transport.MAX_MESSAGE_BYTES,
         )
-        self._running: tuple[Family, Pipes] | None = None
+        self._running: tuple[ProcessTree, Pipes] | None = None
         self._exit_code: int | None = None
         self._exited = asyncio.Event()
         self._stderr_ended = asyncio.Event()
@@ -59,18 +56,16 @@ class Child:
 
     async def open(self) -> None:
         settings = self._settings
-        if sys.platform == "win32":
-            await asyncio.to_thread(import_module, "mcp.os.win32.utilities")
         env = environment(settings.env)
         program = find_program(settings.command or "", env, settings.cwd)
         try:
-            family, stdin, stdout, stderr = _start([program, *settings.args], env, settings)
+            tree, stdin, stdout, stderr = _start([program, *settings.args], env, settings)
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or error
             raise Unreachable(f"{program} could not be run ({why}). Check its entry") from None
-        self._running = family, protocol.connect(self._dispatcher, stdout, stdin)
+        self._running = tree, protocol.connect(self._dispatcher, stdout, stdin)
         _in_thread(lambda: self._drain(stderr), self._stderr_ended.set)
-        _in_thread(lambda: self._wait(family), self._on_exit)
+        _in_thread(lambda: self._wait(tree), self._on_exit)
 
     def _drain(self, stderr: int) -> None:
         with open(stderr, "rb", buffering=0) as pipe, suppress(OSError):
@@ -81,20 +76,20 @@ class Child:
         self._tail += data
         del self._tail[:-_TAIL_BYTES]
 
-    def _wait(self, family: Family) -> None:
-        self._exit_code = family.process.wait()
+    def _wait(self, tree: ProcessTree) -> None:
+        self._exit_code = tree.process.wait()
 
     def _on_exit(self) -> None:
         self._exited.set()
         # A worker that it leaves behind holds the pipe open, so the end of the file may never come.
         asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self._dispatcher.close)
 
-    async def request(
-        self, method: str, params: JsonObject, call: Call | None = None
-    ) -> JsonObject:
+    def request(
+        self, method: str, params: JsonObject, call: PendingCall | None = None
+    ) -> Awaitable[JsonObject]:
         if self._exit_code is not None:
             raise protocol.ConnectionClosed(written=False)
-        return await self._dispatcher.request(method, params, cancellable=is_cancellable(method))
+        return self._dispatcher.request(method, params, cancellable=is_cancellable(method))
 
     async def notify(self, method: str) -> None:
         self._dispatcher.notify(method)
@@ -113,13 +108,13 @@ class Child:
         """Close its stdin, then SIGTERM, then SIGKILL, as the specification has it."""
         if self._running is None:
             return
-        (family, pipes), self._running = self._running, None
+        (tree, pipes), self._running = self._running, None
         try:
             self._dispatcher.close()
             await within(_EXIT_SECONDS if self.revision else 0, self._exited.wait())
         finally:
             ended = asyncio.Event()
-            _in_thread(family.end, ended.set)
+            _in_thread(tree.end, ended.set)
             try:
                 await ended.wait()
                 await within(_EXIT_SECONDS, self._exited.wait())
@@ -130,16 +125,16 @@ class Child:
 
 def _start(
     argv: list[str], env: dict[str, str], settings: ServerSettings
-) -> tuple[Family, int, int, int]:
+) -> tuple[ProcessTree, int, int, int]:
     """The process, and our ends of its stdin, stdout and stderr."""
     fds: list[int] = []
     ours: tuple[int, ...] = ()
     try:
         for _ in range(3):
             fds += os.pipe()
-        family = Family(argv, env, settings.cwd, (fds[0], fds[3], fds[5]))
+        tree = ProcessTree(argv, env, settings.cwd, (fds[0], fds[3], fds[5]))
         ours = fds[1], fds[2], fds[4]
-        return family, *ours
+        return tree, *ours
     finally:
         for fd in set(fds).difference(ours):
             os.close(fd)

@@ -6,17 +6,102 @@ inferred, and never across users.
 
 import asyncio
 import itertools
+import logging
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
 
-from toolsift.base.caller import Host
+from toolsift.base.caller import Caller, Host
 from toolsift.base.errors import CannotAsk, ServerError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
+from toolsift.catalog import Tool
 from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
-from toolsift.protocol.revisions import QUESTIONS
-from toolsift.sources.mcp.call import Call
+from toolsift.protocol.revisions import LOG_LEVELS, QUESTIONS
+
+_MAX_WAITING_NOTICES = 1000
+_FLUSH_SECONDS = 5
+_LONGEST_CALL_SECONDS = 3600
+
+logger = logging.getLogger(__name__)
+
+
+def severity(level: object) -> int:
+    return LOG_LEVELS.index(level) if level in LOG_LEVELS else 0
+
+
+class PendingCall:
+    """One request in flight: its deadline, and the notices on their way to its host."""
+
+    __slots__ = (
+        "_delivery",
+        "_notices",
+        "_started",
+        "asked",
+        "caller",
+        "deadline",
+        "questions",
+        "timeout",
+        "tool",
+    )
+
+    def __init__(self, caller: Caller, timeout: float, tool: Tool | None = None) -> None:
+        self.caller = caller
+        self.timeout = timeout
+        self.tool = tool
+        self.deadline: asyncio.Timeout | None = None
+        """Set while a request is with the server."""
+        self.asked = 0
+        """How many questions are open with its own host."""
+        self.questions = 0
+        """How many open questions it may be waiting for. Its clock stands still meanwhile."""
+        self._started = time.monotonic()
+        self._notices: deque[tuple[str, JsonObject]] | None = None
+        self._delivery: asyncio.Task[None] | None = None
+
+    def restart_clock(self) -> None:
+        if self.deadline is not None and not self.deadline.expired():
+            now = asyncio.get_running_loop().time()
+            self.deadline.reschedule(None if self.questions else now + self.timeout)
+
+    def progress(self, params: JsonObject) -> None:
+        # A server that reports progress for ever must still lose its turn.
+        if time.monotonic() - self._started < max(_LONGEST_CALL_SECONDS, self.timeout):
+            self.restart_clock()
+        self.tell("notifications/progress", params)
+
+    def log(self, params: JsonObject) -> None:
+        host = self.caller.host
+        if host is not None and severity(params.get("level")) >= severity(host.log_level):
+            self.tell("notifications/message", params)
+
+    def tell(self, method: str, params: JsonObject) -> None:
+        """Queue a notice for the host. One that reads too slowly loses the oldest."""
+        if (host := self.caller.host) is None:
+            return
+        if self._notices is None:
+            self._notices = deque(maxlen=_MAX_WAITING_NOTICES)
+        self._notices.append((method, params))
+        if self._delivery is None:
+            self._delivery = asyncio.create_task(self._deliver(host))
+
+    async def _deliver(self, host: Host) -> None:
+        while self._notices:
+            try:
+                await host.notify(*self._notices.popleft())
+            except Exception:
+                logger.debug("A host did not take a notice", exc_info=True)
+        self._delivery = None
+
+    async def flush(self) -> None:
+        """Let what came before a result or a question reach the host before it."""
+        if self._delivery is not None:
+            await asyncio.wait([self._delivery], timeout=_FLUSH_SECONDS)
+
+    def end(self) -> None:
+        if self._delivery is not None:
+            self._delivery.cancel()
+
 
 MAX_OPEN_QUESTIONS = 256
 _MAX_PAGES_REMEMBERED = 1000
@@ -25,7 +110,12 @@ _AFTER_REPLY_SECONDS = 60
 _AFTER_ABANDONING_SECONDS = 600
 
 
-class Relay:
+class Router:
+    """Holds one connection's calls in flight, by progress token, and its open questions.
+
+    It also remembers which users called lately, since a server may talk of a call that has ended.
+    """
+
     def __init__(
         self,
         default_host: Callable[[], Host | None],
@@ -36,19 +126,19 @@ class Relay:
         self._default_host = default_host
         self._on_notice = on_notice
         self._tokens = itertools.count(1)
-        self._calls: dict[int | str, Call] = {}
+        self._calls: dict[int | str, PendingCall] = {}
         self._answered = _RecentUsers(_AFTER_REPLY_SECONDS)
         self._abandoned = _RecentUsers(_AFTER_ABANDONING_SECONDS)
         self._shared = False
         self._open_questions = 0
-        self._asked_for: dict[asyncio.Task[JsonObject], list[Call]] = {}
+        self._asked_for: dict[asyncio.Task[JsonObject], list[PendingCall]] = {}
         self._page_owners: OrderedDict[str, str] = OrderedDict()
         self.idle = asyncio.Event()
         self.idle.set()
         self.heard = 0
         """Counts signs of life."""
 
-    def enter(self, call: Call) -> int:
+    def enter(self, call: PendingCall) -> int:
         """Note a request as in flight, and return its progress token."""
         token = next(self._tokens)
         self._calls[token] = call
@@ -68,7 +158,7 @@ class Relay:
         if not self._calls:
             self.idle.set()
 
-    def notice(self, method: str, params: JsonObject, related: Call | None = None) -> None:
+    def notice(self, method: str, params: JsonObject, related: PendingCall | None = None) -> None:
         params = self.masker.known_in(params)
         if method == "notifications/progress":
             token = params.get("progressToken")
@@ -82,7 +172,7 @@ class Relay:
         else:
             self._on_notice(method, params)
 
-    def _log(self, params: JsonObject, related: Call | None) -> None:
+    def _log(self, params: JsonObject, related: PendingCall | None) -> None:
         if related is not None:
             if related.deadline is not None:
                 related.log(params)
@@ -104,13 +194,13 @@ class Relay:
         if not self._shared:
             self._on_notice(method, params)
 
-    def _one_users(self, calls: list[Call]) -> bool:
+    def _one_users(self, calls: list[PendingCall]) -> bool:
         user = calls[0].caller.user
         alone = all(call.caller.user == user for call in calls)
         return alone and not self._abandoned.other_than(user)
 
     async def answer(
-        self, method: str, params: JsonObject, related: Call | None = None
+        self, method: str, params: JsonObject, related: PendingCall | None = None
     ) -> JsonObject:
         """Answer a request from a legacy server. Raises `ServerError` to refuse it."""
         if method == "ping":
@@ -129,7 +219,9 @@ class Relay:
         finally:
             self._open_questions -= 1
 
-    async def _ask(self, method: str, params: JsonObject, related: Call | None) -> JsonObject:
+    async def _ask(
+        self, method: str, params: JsonObject, related: PendingCall | None
+    ) -> JsonObject:
         calls = [related] if related else list(self._calls.values())
         if not calls:
             if self._shared or (host := self._default_host()) is None:
@@ -160,25 +252,25 @@ class Relay:
             call.asked -= 1
             _hold(calls, -1)
 
-    def _note_page(self, params: JsonObject, call: Call) -> None:
+    def _note_page(self, params: JsonObject, call: PendingCall) -> None:
         if isinstance(page := params.get("elicitationId"), str):
             self._page_owners[page] = call.caller.user
             if len(self._page_owners) > _MAX_PAGES_REMEMBERED:
                 self._page_owners.popitem(last=False)
 
 
-async def _put(call: Call, host: Host, method: str, params: JsonObject) -> JsonObject:
+async def _put(call: PendingCall, host: Host, method: str, params: JsonObject) -> JsonObject:
     await call.flush()
     return await host.ask(method, params)
 
 
-def _hold(calls: list[Call], step: int) -> None:
+def _hold(calls: list[PendingCall], step: int) -> None:
     for call in calls:
         call.questions += step
         call.restart_clock()
 
 
-def _likeliest(calls: list[Call], capability: str) -> Call | None:
+def _likeliest(calls: list[PendingCall], capability: str) -> PendingCall | None:
     """Which of one user's calls a question is about.
 
     Tools tend to ask as they start, so it is the tool called last; and its calls ask in order.
