@@ -1,25 +1,135 @@
-"""Carries out what the model asked for, through the toolbox's verbs."""
+"""A model's calls: read into actions, screened for repeats, run, and answered as text."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from toolsift.agent import calls
-from toolsift.agent.calls import Action
+from toolsift.agent.chat import ToolCall, parse_object
 from toolsift.agent.disclosed import DisclosedTools
-from toolsift.agent.events import Calling, Returned
-from toolsift.agent.repeats import Repeats
-from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.agent.events import Calling, Returned, Stop
+from toolsift.agent.schemas import own_arguments
+from toolsift.base.errors import Refusal
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
+from toolsift.catalog import Catalog
+from toolsift.catalog.providers import ProviderRules
 from toolsift.protocol.result import Result
 from toolsift.toolbox.model_tools import (
+    CALL_TOOLS,
     SEARCH,
     TOOLS,
     Handlers,
 )
 
+MAX_TRIES = 3
 MAX_PARALLEL_CALLS = 16
 
 _DOUBLE_WRITE = "Not run again: you have just made this very call. Use its result."
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """One call that the model asked for: of toolsift's own tool, or a server's by its full name."""
+
+    id: str
+    name: str
+    arguments: JsonObject
+    problem: str = ""
+    """Why it cannot be run, in words for the model."""
+    cut: bool = False
+    chooses: bool = False
+    """It names a tool whose parameters the model has yet to see, so it only selects."""
+
+
+def read_call(call: ToolCall, catalog: Catalog, rules: ProviderRules, *, cut: bool) -> Action:
+    """`cut` says that the reply hit its token limit within this call."""
+    arguments = parse_object(call.arguments.strip() or "{}")
+    if cut or arguments is None:
+        cause = "were cut off by the output limit" if cut else "are not one whole JSON object"
+        problem = f"Not run: the arguments {cause}. Send the call again, shorter."
+        return Action(call.id, call.name, {}, problem, cut=True)
+    name = call.name
+    if name in CALL_TOOLS:
+        try:
+            target = TOOLS[name].repair(arguments)
+        except Refusal as refusal:
+            return Action(call.id, name, arguments, str(refusal))
+        name, arguments = target["name"], target["arguments"]
+    if name not in TOOLS and (tool := catalog.get(name)):
+        name, arguments = tool.name, own_arguments(arguments, tool.input_schema, rules)
+    return Action(call.id, name, arguments)
+
+
+def result_text(result: Result) -> str:
+    """A result for a model that reads text, with a word on each block that is not."""
+    lines = [result.text] if result.text else []
+    for block in result.content:
+        body = as_object(block.get("resource", block))
+        if not isinstance(body.get("text"), str):
+            facts = (block.get("type"), body.get("mimeType"), body.get("uri"))
+            lines.append(f"[not shown: {' '.join(str(fact) for fact in facts if fact)}]")
+    if not result.text and result.raw.get("structuredContent") is not None:
+        lines.append(compact(result.data))
+    return "\n".join(lines) or "The tool returned nothing."
+
+
+def gist(result: Result) -> str:
+    """A result without what differs each time that the same one is stored."""
+    if result.handle and isinstance(envelope := result.data, dict):
+        fresh = ("result", "cursor", "collected")
+        kept = compact({key: value for key, value in envelope.items() if key not in fresh})
+        return kept.replace(result.handle, "")
+    return result_text(result)
+
+
+@dataclass
+class Repeats:
+    """A call may be repeated while its result keeps changing, as when polling a job."""
+
+    _latest: dict[str, str] = field(default_factory=dict)
+    _streaks: Counter[str] = field(default_factory=Counter)
+    _last_write: str = ""
+    _cuts: int = 0
+
+    @property
+    def any_noted(self) -> bool:
+        return bool(self._latest)
+
+    def admit(self, name: str, arguments: JsonObject) -> None:
+        if self._streaks[digest([name, arguments])] >= MAX_TRIES - 1:
+            raise _repeated(name)
+
+    def is_double_write(self, name: str, arguments: JsonObject) -> bool:
+        return self._last_write == digest([name, arguments])
+
+    def note(self, name: str, arguments: JsonObject, result: str, *, wrote: bool = False) -> None:
+        call = digest([name, arguments])
+        if wrote and call not in self._latest:
+            self._streaks.clear()  # The world has changed, so looking again is progress.
+        if call != self._last_write and self._latest.get(call) != result:
+            self._streaks[call] = 0
+        self._latest[call] = result
+        self._streaks[call] += 1
+        if wrote:
+            self._last_write = call
+
+    def note_cut(self, reply_tokens: int) -> None:
+        self._cuts += 1
+        if self._cuts >= MAX_TRIES:
+            raise Stop(
+                "truncated",
+                f"{self._cuts} replies held a call that was cut short or was not JSON, and none "
+                f"of those was run. Raise the limit of {reply_tokens:,} tokens a reply, or use a "
+                "model and a server that keep to JSON.",
+            )
+
+
+def _repeated(name: str) -> Stop:
+    return Stop(
+        "repeated_call",
+        f"The model made the same call to {name} {MAX_TRIES} times and learned nothing new. "
+        "Reword the request, or use a more capable model.",
+    )
 
 
 @dataclass
@@ -64,11 +174,11 @@ class Actor:
     async def _perform(self, action: Action) -> Returned:
         async with self._slots:
             result = await self._result(action)
-        text = calls.result_text(result)
+        text = result_text(result)
         if not action.chooses:
             took_effect = not result.is_error or result.failure == "outcome_unknown"
             wrote = took_effect and self._writes(action)
-            self.repeats.note(action.name, action.arguments, calls.gist(result), wrote=wrote)
+            self.repeats.note(action.name, action.arguments, gist(result), wrote=wrote)
         returned = Returned(
             action.id, action.name, text, result.is_error, result.failure, result.handle
         )

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
-from toolsift.agent import calls
+from toolsift.agent.actions import Action, read_call, result_text
 from toolsift.agent.chat import ToolCall
 from toolsift.agent.intent import shortened
 from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
+from toolsift.agent.wording import search_tool
 from toolsift.base.caller import LOCAL, Caller
 from toolsift.base.errors import InputError, Refusal
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
@@ -62,9 +63,7 @@ class Bridge:
             raise InputError("Chat Completions has no tool search. Use openai-responses.")
         await self._toolbox.ready(index=False)
         catalog = self._toolbox.tools(self._caller)
-        search, read = map(
-            self._format, (calls.search_tool(catalog), TOOLS[READ_RESULT].definition())
-        )
+        search, read = map(self._format, (search_tool(catalog), TOOLS[READ_RESULT].definition()))
         if self._api == "openai-responses":
             stated = {key: search[key] for key in ("description", "parameters")}
             return [{"type": "tool_search", "execution": "client", **stated}, read]
@@ -93,7 +92,7 @@ class Bridge:
 
     async def _answer(self, item: JsonObject, cut: bool) -> JsonObject:
         catalog = self._toolbox.tools(self._caller)
-        action = calls.read_call(_as_call(item), catalog, self._rules, cut=cut)
+        action = read_call(_as_call(item), catalog, self._rules, cut=cut)
         if item.get("type") == "tool_search_call":
             found = self._deferred(await self._found(action))
             output = {"type": "tool_search_output", "execution": "client", "status": "completed"}
@@ -108,7 +107,7 @@ class Bridge:
             content = references or "No tool was found. Try other words."
             return {"type": "tool_result", "tool_use_id": action.id, "content": content}
         result = await self._run(action)
-        text = calls.result_text(result)
+        text = result_text(result)
         if self._api == "anthropic":
             block = {"type": "tool_result", "tool_use_id": action.id, "content": text}
             return {**block, "is_error": result.is_error}
@@ -116,14 +115,14 @@ class Bridge:
             return {"type": "function_call_output", "call_id": action.id, "output": text}
         return {"role": "tool", "tool_call_id": action.id, "content": text}
 
-    async def _run(self, action: calls.Action) -> Result:
+    async def _run(self, action: Action) -> Result:
         if action.problem:
             return Result.of_error(action.problem, "invalid_arguments")
         if action.name in TOOLS:
             return await self._handlers.run(action.name, action.arguments)
         return await self._toolbox.call(action.name, action.arguments, caller=self._caller)
 
-    async def _found(self, action: calls.Action) -> list[Tool]:
+    async def _found(self, action: Action) -> list[Tool]:
         try:
             hits = await self._handlers.hits(TOOLS[SEARCH].repair(action.arguments), self._k)
         except (InputError, Refusal):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolsift.agent import calls, wording
+from toolsift.agent import wording
 from toolsift.agent.conversation import Conversation
 from toolsift.agent.events import OnEvent, Shown
 from toolsift.agent.schemas import chat_tool
@@ -98,7 +98,7 @@ class DisclosedTools:
         """The provider's tools field. Only the placement `tools` ever changes it."""
         if self.settings.constrained:
             return ()
-        fixed = [] if self.settings.strategy == "all" else [calls.search_tool(self.catalog)]
+        fixed = [] if self.settings.strategy == "all" else [wording.search_tool(self.catalog)]
         if not self._in_tools_field:
             return (*fixed, *(TOOLS[name].definition() for name in (DESCRIBE, CALL, READ_RESULT)))
         own = map(self._definition, self.tools[-self._most_tools :])

@@ -9,13 +9,12 @@ from typing import Unpack
 from toolsift.agent import intent
 from toolsift.agent.actions import Actor
 from toolsift.agent.chat import ChatModel
-from toolsift.agent.constrained import ConstrainedTurns
 from toolsift.agent.conversation import Conversation
 from toolsift.agent.disclosed import DisclosedTools
 from toolsift.agent.events import Answer, Event, OnEvent, Stop
 from toolsift.agent.meter import Meter
 from toolsift.agent.settings import AgentOptions, AgentSettings
-from toolsift.agent.turns import native_turn
+from toolsift.agent.turns import ConstrainedTurns, native_turn
 from toolsift.base.caller import LOCAL, Caller, Confirmation
 from toolsift.base.errors import InputError
 from toolsift.toolbox import Toolbox

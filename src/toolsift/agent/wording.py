@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from toolsift.agent.settings import AgentSettings
 from toolsift.base.jsonvalue import JsonObject, compact
-from toolsift.catalog import Tool
+from toolsift.catalog import Catalog, Tool
 from toolsift.config.sections.toolbox import DisclosureSettings
 from toolsift.search.disclosure import (
     listed_definition,
@@ -16,6 +16,7 @@ from toolsift.search.disclosure import (
 )
 from toolsift.search.signature import arguments_outline, parameter_notes
 from toolsift.text.clip import clip
+from toolsift.toolbox.model_tools import SEARCH, TOOLS
 
 NO_TOOL = "none"
 
@@ -43,6 +44,11 @@ def system_prompt(settings: AgentSettings) -> str:
         if settings.strategy != "all":
             sentences.append("You are shown only the likeliest tools; search_tools finds others.")
     return "\n\n".join(filter(None, [" ".join(sentences), settings.instructions]))
+
+
+def search_tool(catalog: Catalog) -> JsonObject:
+    servers = [(name, "") for name, server in catalog.servers.items() if server.tools]
+    return TOOLS[SEARCH].definition(servers)
 
 
 def takes_arguments(tool: Tool) -> bool:

@@ -15,8 +15,8 @@ from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.cli.common import (
     ConfigOption,
     JsonOption,
+    ToolOptions,
     ask_yes,
-    open_toolbox,
     print_json,
     refresh,
     say,
@@ -39,7 +39,7 @@ def command(
 
     Exits 1 while a tool stays held.
     """
-    reviews = asyncio.run(_review(open_toolbox(config), names or [], yes, as_json))
+    reviews = asyncio.run(_review(ToolOptions(config=config).toolbox(), names or [], yes, as_json))
     waiting = sum(not review["approved"] for review in reviews)
     if as_json:
         print_json({"tools": reviews})

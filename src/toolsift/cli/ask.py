@@ -21,7 +21,7 @@ from toolsift.catalog import read_catalog
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.cli import common
 from toolsift.cli.calls import warn_of_failures
-from toolsift.cli.model_options import LoopOptions, with_loop_options
+from toolsift.cli.model_options import LoopOptions
 from toolsift.text.clip import clip
 
 if TYPE_CHECKING:
@@ -34,16 +34,13 @@ TRACE_VERSION = 1
 _STEP_WIDTH = 160
 
 
-@with_loop_options
 def command(
     loop: LoopOptions,
     request: Annotated[
         list[str] | None, typer.Argument(help="Leave it out to chat, or to read it from a pipe.")
     ] = None,
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    server_command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     chat: Annotated[bool, typer.Option("--chat", help="Take each line as a request.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Run writes without asking.")] = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer only reads.")] = False,
@@ -60,10 +57,10 @@ def command(
         raise InputError("--json takes one request. Give it, or use --trace for a chat.")
     first = " ".join(request) if request else None if chat else sys.stdin.read()
     settings, model = loop.settings, loop.open_model()
-    stated = common.config_for(config, catalog, server_command, url)
+    stated = where.load_config()
     toolbox = Toolbox(
         stated if yes else _asking_before_writes(stated),
-        catalog=read_catalog(catalog) if catalog else None,
+        catalog=read_catalog(where.catalog) if where.catalog else None,
         read_only=read_only,
     )
     view = _View(toolbox.masker, streams=not as_json, shows_steps=not quiet)

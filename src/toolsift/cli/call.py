@@ -26,15 +26,13 @@ def command(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Agree where policy asks for a confirmation.")
     ] = False,
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Call a tool."""
     given, pairs = parse(arguments or [])
-    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    toolbox = where.toolbox()
     caller = Caller(confirm=_agree) if yes else common.terminal_caller()
 
     async def run() -> Result:

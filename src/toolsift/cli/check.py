@@ -13,7 +13,7 @@ from toolsift.base.errors import InputError, SourceError
 from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.cli import common
-from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
+from toolsift.cli.common import JsonOption
 
 if TYPE_CHECKING:
     from toolsift.authoring.check.live import Route
@@ -30,9 +30,8 @@ def command(
             metavar="[WORKFLOW]", help="The workflow file. With --init, where to put it."
         ),
     ] = None,
-    config: ConfigOption = None,
-    command: CommandOption = None,
-    url: UrlOption = None,
+    *,
+    where: common.ServerOptions,
     server: Annotated[
         str | None, typer.Option(help="The server to check, in place of the workflow's.")
     ] = None,
@@ -57,20 +56,20 @@ def command(
     from toolsift.authoring.check.outcome import read_report, rejudge
     from toolsift.authoring.check.workflow import Workflow, read_workflow
 
-    if rerun and (init or gateway or command or url):
+    if rerun and (init or gateway or where.command or where.url):
         raise InputError("--rerun reaches no server. Drop --init, --gateway, --command and --url.")
     if init:
-        settings = common.config_for(config, None, command, url)
+        settings = where.load_config()
         return _init(settings, Workflow(server=server), file or output, as_json)
     common.refuse_overwrite([output, junit, html], inputs=[file])
     common.refuse_overwrite([junit, html], inputs=[rerun])  # A rerun may replace its own report.
     workflow = read_workflow(file) if file else Workflow()
-    if server or command or url:
+    if server or where.command or where.url:
         workflow = workflow.model_copy(update={"server": server})
     if rerun:
         outcome = rejudge(read_report(rerun), workflow if file else None)
     else:
-        settings = common.config_for(config, None, command, url)
+        settings = where.load_config()
         outcome = _live(settings, workflow, gateway=gateway, explore=not file, recorded=True)
     _report(outcome, output, junit, html, as_json)
     if not (file or rerun or as_json):

@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
@@ -34,26 +35,65 @@ ConfigOption = Annotated[
 CatalogOption = Annotated[
     Path | None, typer.Option("--catalog", help="A snapshot, in place of live servers.")
 ]
-CommandOption = Annotated[
-    str | None, typer.Option("--command", help="The command line of one stdio server.")
-]
-UrlOption = Annotated[str | None, typer.Option("--url", help="The URL of one server.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
-def open_toolbox(
-    config: Path | None = None,
-    catalog: Path | None = None,
-    *,
-    command: str | None = None,
-    url: str | None = None,
-    read_only: bool = False,
-) -> "Toolbox":
-    """A toolbox to enter with `async with`. Given both, a config governs a catalog's tools."""
-    from toolsift.toolbox import Toolbox
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions:
+    """The flags that say which live servers a command works on."""
 
-    saved = read_catalog(catalog) if catalog else None
-    return Toolbox(config_for(config, catalog, command, url), catalog=saved, read_only=read_only)
+    config: ConfigOption = None
+    command: Annotated[
+        str | None, typer.Option("--command", help="The command line of one stdio server.")
+    ] = None
+    url: Annotated[str | None, typer.Option("--url", help="The URL of one server.")] = None
+
+    @property
+    def given(self) -> int:
+        return sum(map(bool, vars(self).values()))
+
+    def load_config(self) -> "Config":
+        from toolsift.config import Config, load_config
+
+        if not self.command and not self.url:
+            return load_config(self.config)
+        if self.given > 1:
+            raise InputError("Give just one of --config, --catalog, --command and --url.")
+        if self.url:
+            if not self.url.lower().startswith(("http://", "https://")):
+                raise InputError("--url must start with http:// or https://.")
+            name = (urlsplit(self.url).hostname or "server").replace(".", "-")
+            return Config.model_validate({"mcpServers": {name: {"url": self.url}}})
+        try:
+            program, *args = shlex.split(self.command or "", posix=os.name != "nt")
+        except ValueError as error:
+            raise InputError(f"--command cannot be read: {error}. Check its quotes.") from None
+        return Config.model_validate({"mcpServers": {"server": {"command": program, "args": args}}})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolOptions(ServerOptions):
+    """The same, or a snapshot. Given both, a config governs the snapshot's tools."""
+
+    catalog: CatalogOption = None
+
+    def load_config(self) -> "Config":
+        from toolsift.config import Config
+
+        return Config() if self.catalog and self.given == 1 else super().load_config()
+
+    def toolbox(self, *, read_only: bool = False) -> "Toolbox":
+        """A toolbox to enter with `async with`."""
+        from toolsift.toolbox import Toolbox
+
+        saved = read_catalog(self.catalog) if self.catalog else None
+        return Toolbox(self.load_config(), catalog=saved, read_only=read_only)
+
+    def load_catalog(self, *, shown: bool = False) -> Catalog:
+        """The tools as their servers list them now, or with `shown` as the gateway shows them."""
+        if self.catalog and not (shown or self.command or self.url):
+            return read_catalog(self.catalog)
+        return asyncio.run(list_tools(self.toolbox(), shown))
 
 
 def refuse_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -63,41 +103,6 @@ def refuse_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path | Non
         if path.resolve() in taken and (path.is_file() or not path.exists()):
             raise InputError(f"The report would overwrite {path}. Choose another path.")
         taken.add(path.resolve())
-
-
-def config_for(
-    config: Path | None, catalog: Path | None, command: str | None = None, url: str | None = None
-) -> "Config":
-    from toolsift.config import Config, load_config
-
-    if not command and not url:
-        return Config() if catalog and not config else load_config(config)
-    if sum(map(bool, (config, catalog, command, url))) > 1:
-        raise InputError("Give just one of --config, --catalog, --command and --url.")
-    if url:
-        if not url.lower().startswith(("http://", "https://")):
-            raise InputError("--url must start with http:// or https://.")
-        name = (urlsplit(url).hostname or "server").replace(".", "-")
-        return Config.model_validate({"mcpServers": {name: {"url": url}}})
-    try:
-        program, *args = shlex.split(command or "", posix=os.name != "nt")
-    except ValueError as error:
-        raise InputError(f"--command cannot be read: {error}. Check its quotes.") from None
-    return Config.model_validate({"mcpServers": {"server": {"command": program, "args": args}}})
-
-
-def load_catalog(
-    config: Path | None = None,
-    catalog: Path | None = None,
-    *,
-    command: str | None = None,
-    url: str | None = None,
-    shown: bool = False,
-) -> Catalog:
-    """The tools as their servers list them now, or with `shown` as the gateway shows them."""
-    if catalog and not (shown or command or url):
-        return read_catalog(catalog)
-    return asyncio.run(list_tools(open_toolbox(config, catalog, command=command, url=url), shown))
 
 
 def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:

@@ -15,14 +15,12 @@ if TYPE_CHECKING:
 
 def command(
     names: Annotated[list[str], typer.Argument(help="Full tool names, as a search gives them.")],
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Show tools in full: guidelines, limitations, parameters and examples."""
-    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    toolbox = where.toolbox()
     tools, errors = asyncio.run(_describe(toolbox, names))
     if json:
         common.print_json({"tools": tools, "errors": errors})

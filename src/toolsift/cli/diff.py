@@ -10,7 +10,7 @@ from toolsift.base.errors import InputError, SourceError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.cli import common
-from toolsift.cli.common import CommandOption, ConfigOption, JsonOption, UrlOption
+from toolsift.cli.common import JsonOption
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
@@ -21,22 +21,21 @@ def command(
     new: Annotated[
         Path | None, typer.Argument(help="A later snapshot. Without one, the live servers.")
     ] = None,
-    config: ConfigOption = None,
-    command: CommandOption = None,
-    url: UrlOption = None,
+    *,
+    where: common.ServerOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Sort the changes to a catalog into breaking, risk-changing and harmless."""
     from toolsift.authoring.check.diff import KINDS, compare
     from toolsift.base.masking import Masker
 
-    if new and (config or command or url):
+    if new and where.given:
         raise InputError("Compare with a second snapshot or with live servers, not with both.")
     before, masker = read_catalog(old), Masker()
     if new:
         after = read_catalog(new)
     else:
-        toolbox = common.open_toolbox(config, command=command, url=url)
+        toolbox = common.ToolOptions(**vars(where)).toolbox()
         after, masker = asyncio.run(_live(toolbox)), toolbox.masker
     changes = compare(before, after)
     sorted_out = {

@@ -16,14 +16,12 @@ _STDERR_LINES = 12
 
 
 def command(
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Check each server: its state, revision, tools and token cost."""
-    report = asyncio.run(_examine(common.open_toolbox(config, catalog, command=command, url=url)))
+    report = asyncio.run(_examine(where.toolbox()))
     if json:
         common.print_json(report)
     else:

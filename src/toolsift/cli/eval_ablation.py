@@ -14,13 +14,12 @@ from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.overlay import read_overlays
 from toolsift.cli import common
-from toolsift.cli.model_options import LoopOptions, with_loop_options
+from toolsift.cli.model_options import LoopOptions
 
 _REGRESSIONS_SHOWN = 10
 _TESTED = ["fixed", "broken", "p"]
 
 
-@with_loop_options
 def command(
     loop: LoopOptions,
     queries: Annotated[Path, typer.Option(help="Labelled queries: JSON lines or CSV.")],
@@ -48,13 +47,14 @@ def command(
 
     mixes = [parse_mix(text) for text in mix] if mix else None
     cases = sampled(read_queries(queries, split), sample)
-    stated = common.config_for(config, catalog)
+    where = common.ToolOptions(config=config, catalog=catalog)
+    stated = where.load_config()
     if not overlay and not stated.overlays:
         raise InputError("There is no rewrite to measure. Run `toolsift rewrite`; give --overlay.")
     if not loop.model and (replies or loop.base_url):
         raise InputError("--replies and --base-url are for a model. Name one with --model.")
     entries = read_overlays([overlay] if overlay else stated.overlays)
-    tools = common.load_catalog(config, catalog)
+    tools = where.load_catalog()
 
     async def measure() -> JsonObject:
         async with AsyncExitStack() as stack:

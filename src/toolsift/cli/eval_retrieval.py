@@ -23,13 +23,8 @@ from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.cli.common import (
-    CatalogOption,
-    CommandOption,
-    ConfigOption,
     JsonOption,
-    UrlOption,
-    config_for,
-    load_catalog,
+    ToolOptions,
     print_json,
     print_table,
     progress,
@@ -45,10 +40,8 @@ _HEADLINES = ("hit@1", "hit@3", "hit@5", "recall@5", "recall@10", "all-needed@5"
 
 def command(
     queries: Annotated[Path, typer.Option(help="Labelled queries: JSON lines or CSV.")],
-    catalog: CatalogOption = None,
-    config: ConfigOption = None,
-    command: CommandOption = None,
-    url: UrlOption = None,
+    *,
+    where: ToolOptions,
     split: Annotated[str | None, typer.Option(help="Only the queries of this split.")] = None,
     compare: Annotated[
         Path | None, typer.Option(help="An earlier run, to test this one against.")
@@ -67,9 +60,9 @@ def command(
     floors = dict(map(_floor, fail_under or ()))
     earlier = read_run(compare) if compare else None
     labelled = read_queries(queries, split)
-    tools = load_catalog(config, catalog, command=command, url=url, shown=True)
+    tools = where.load_catalog(shown=True)
     labelled = with_catalog_names(labelled, tools)
-    rankings = _rank(labelled, tools, config_for(config, catalog, command, url))
+    rankings = _rank(labelled, tools, where.load_config())
     run = report(rankings, tools=len(tools), listing_tokens=listing_tokens(tools))
     if earlier is not None:
         run["comparison"] = comparison(earlier, rankings)

@@ -10,10 +10,9 @@ import typer
 from toolsift.authoring.evaluate.queries import read_queries, sampled
 from toolsift.authoring.evaluate.runs import Outcome, read_outcomes
 from toolsift.cli import common, run_report
-from toolsift.cli.model_options import LoopOptions, with_loop_options
+from toolsift.cli.model_options import LoopOptions
 
 
-@with_loop_options
 def command(
     loop: LoopOptions,
     queries: Annotated[Path, typer.Option(help="Labelled queries: JSON lines or CSV.")],
@@ -32,7 +31,8 @@ def command(
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None
     cases = sampled(read_queries(queries, split), sample)
-    stated, tools = common.config_for(config, catalog), common.load_catalog(config, catalog)
+    where = common.ToolOptions(config=config, catalog=catalog)
+    stated, tools = where.load_config(), where.load_catalog()
     journal = run_report.open_journal(output, "selection", loop, stated, tools)
 
     async def run() -> list[Outcome]:

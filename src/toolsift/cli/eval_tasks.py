@@ -10,10 +10,9 @@ import typer
 from toolsift.authoring.evaluate.runs import Outcome, read_outcomes
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.cli import common, run_report
-from toolsift.cli.model_options import LoopOptions, with_loop_options
+from toolsift.cli.model_options import LoopOptions
 
 
-@with_loop_options
 def command(
     loop: LoopOptions,
     tasks: Annotated[Path, typer.Argument(help="The tasks, with their checks.")],
@@ -31,7 +30,7 @@ def command(
 
     settings, model = loop.settings, loop.open_model()
     earlier = read_outcomes(compare) if compare else None
-    cases, stated = read_tasks(tasks), common.config_for(config, None)
+    cases, stated = read_tasks(tasks), common.ServerOptions(config=config).load_config()
     others = read_catalog(distractors) if distractors else Catalog()
     journal = run_report.open_journal(output, "tasks", loop, stated, others)
 

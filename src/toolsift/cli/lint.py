@@ -29,10 +29,8 @@ _FORMS: dict[str, Format] = {".json": "json", ".sarif": "sarif"}
 
 
 def command(
-    catalog: common.CatalogOption = None,
-    config: common.ConfigOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     shown: Annotated[
         bool,
         typer.Option("--shown", help="Lint tools as the gateway shows them, overlays and all."),
@@ -88,8 +86,8 @@ def command(
     if write_baseline and write_baseline.is_file() and write_baseline.stat().st_size:
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
-    tools = common.load_catalog(config, catalog, command=command, url=url, shown=shown)
-    settings = common.config_for(config, catalog, command, url)
+    tools = where.load_catalog(shown=shown)
+    settings = where.load_config()
     tools = without_secrets(tools, settings)
     wanted = common.matching_tools(tools, tool or [])
     verdicts = asyncio.run(_judge(wanted, judge, base_url)) if judge else {}
@@ -104,12 +102,12 @@ def command(
     form = (
         "json" if as_json else form or _FORMS.get(output.suffix.lower() if output else "", "text")
     )
-    places = _places(catalog, config, tools) if form in ("sarif", "github") else None
+    places = _places(where.catalog, where.config, tools) if form in ("sarif", "github") else None
     _write(report, rules, form, places, output, everything or bool(tool))
     if failure := _failure(report, fail_under, fail_on or ("note" if baseline else None)):
         common.warn(failure)
         raise typer.Exit(1)
-    unlisted = not catalog and common.unlisted_servers(tools)
+    unlisted = not where.catalog and common.unlisted_servers(tools)
     unheard = judge and any(len(verdicts.get(t.name, ())) < len(set(judge)) for t in wanted)
     unscored = fail_under and len(report.judged) < max(1, len(report.tools))
     if unscored:

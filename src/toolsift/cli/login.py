@@ -14,7 +14,7 @@ import typer
 
 from toolsift.base.errors import InputError, SourceError
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.cli.common import ConfigOption, JsonOption, config_for, print_json, say, warn
+from toolsift.cli.common import ConfigOption, JsonOption, ServerOptions, print_json, say, warn
 
 if TYPE_CHECKING:
     from toolsift.config import Config
@@ -44,9 +44,9 @@ def command(
 
 def _find(server: str, config: Path | None) -> tuple[str, "Config"]:
     if "://" in server:
-        loaded = config_for(None, None, url=server)
+        loaded = ServerOptions(url=server).load_config()
         return next(iter(loaded.servers)), loaded
-    loaded = config_for(config, None)
+    loaded = ServerOptions(config=config).load_config()
     if server not in loaded.servers:
         remote = ", ".join(name for name, entry in loaded.servers.items() if entry.url) or "none"
         raise InputError(

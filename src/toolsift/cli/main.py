@@ -1,8 +1,12 @@
 """The `toolsift` command. A command's module loads only when that command is wanted."""
 
+import functools
+import inspect
 import logging
 import os
 import sys
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Annotated, Any, ClassVar
 
@@ -12,6 +16,28 @@ from typer.core import TyperGroup
 from toolsift import __version__
 from toolsift.base.errors import InputError, ToolsiftError
 from toolsift.catalog.hidden import strip_hidden
+
+
+def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a dataclass stands for one flag for each of its fields."""
+    flags: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for own in inspect.signature(command).parameters.values():
+        if isinstance(own.annotation, type) and is_dataclass(own.annotation):
+            groups[own.name] = own.annotation
+            flags += inspect.signature(own.annotation).parameters.values()
+        else:
+            flags.append(own.replace(kind=own.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    gathered.__dict__["__signature__"] = inspect.Signature(flags)
+    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return gathered
 
 
 class _Commands(TyperGroup):
@@ -44,7 +70,7 @@ class _Commands(TyperGroup):
             loaded: typer.Typer = module.app
             return loaded
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
-        single.command(name, **getattr(module, "COMMAND_OPTIONS", {}))(module.command)
+        single.command(name, **getattr(module, "COMMAND_OPTIONS", {}))(_with_groups(module.command))
         return single
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:

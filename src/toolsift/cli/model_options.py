@@ -1,8 +1,5 @@
 """The options of every command that uses a chat model."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -87,18 +84,3 @@ class LoopOptions:
 
     def open_model(self) -> "ChatModel":
         return open_model(self.model, self.base_url, self.temperature)
-
-
-def with_loop_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command every flag of `LoopOptions`, gathered in its parameter `loop`."""
-    shared = inspect.signature(LoopOptions).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "loop"]
-
-    @functools.wraps(command)
-    def gathered(**given: Any) -> None:
-        command(loop=LoopOptions(**{name: given.pop(name) for name in shared}), **given)
-
-    parameters = [*own, *shared.values()]
-    gathered.__dict__["__signature__"] = inspect.Signature(parameters)
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered

@@ -16,7 +16,7 @@ from toolsift.cli.common import (
     CatalogOption,
     ConfigOption,
     JsonOption,
-    open_toolbox,
+    ToolOptions,
     print_json,
     print_table,
     say,
@@ -51,7 +51,9 @@ def explain(
 ) -> None:
     """Say which rule decides a tool, and where its risk comes from. Nothing is called."""
     given, pairs = parse(arguments or [])
-    toolbox = asyncio.run(_listed(open_toolbox(config, catalog, read_only=read_only)))
+    toolbox = asyncio.run(
+        _listed(ToolOptions(config=config, catalog=catalog).toolbox(read_only=read_only))
+    )
     tool = toolbox.catalog.get(name)
     if tool is None:
         near = ", ".join(nearest_names(name, (tool.name for tool in toolbox.catalog)))
@@ -80,7 +82,9 @@ def list_all(
     as_json: JsonOption = False,
 ) -> None:
     """Show each tool's risk and decision, and any rule that covers no tool."""
-    toolbox = asyncio.run(_listed(open_toolbox(config, catalog, read_only=read_only)))
+    toolbox = asyncio.run(
+        _listed(ToolOptions(config=config, catalog=catalog).toolbox(read_only=read_only))
+    )
     caller = _caller(toolbox, user, group)
     verdicts = [_verdict(toolbox, tool, caller, None) for tool in toolbox.catalog]
     idle = toolbox.policy.idle_rules()

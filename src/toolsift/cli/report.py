@@ -23,10 +23,8 @@ Paths = list[Path] | None
 
 
 def command(
-    catalog: common.CatalogOption = None,
-    config: common.ConfigOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     overlay: Annotated[
         Paths, typer.Option(help="Show before and after. The default is the config's overlays.")
     ] = None,
@@ -53,10 +51,10 @@ def command(
     from toolsift.config import Config
 
     rules = choose_rules((), ignore or ())
-    with_tools = any((catalog, config, command, url, overlay, queries)) or not (evals or check)
-    settings = common.config_for(config, catalog, command, url) if with_tools else Config()
+    with_tools = any((where.given, overlay, queries)) or not (evals or check)
+    settings = where.load_config() if with_tools else Config()
     overlays = overlay or settings.overlays
-    inputs = [catalog, config, queries, *overlays, *(evals or ()), *(check or ())]
+    inputs = [where.catalog, where.config, queries, *overlays, *(evals or ()), *(check or ())]
     common.refuse_overwrite([output], inputs)
     page = Page(
         "Tool report",
@@ -66,8 +64,8 @@ def command(
     unlisted: list[str] = []
     if with_tools:
         words = read_overlays(overlays) if overlays else None
-        tools = common.load_catalog(config, catalog, command=command, url=url)
-        unlisted = [] if catalog else common.unlisted_servers(tools)
+        tools = where.load_catalog()
+        unlisted = [] if where.catalog else common.unlisted_servers(tools)
         page = _with_tools(page, tools, unlisted, settings, rules, queries, words)
     write_file(output, render(replace(page, title=title or page.title), Masker(settings.secrets)))
     if as_json:

@@ -46,10 +46,8 @@ class _Job:
 
 
 def command(
-    catalog: common.CatalogOption = None,
-    config: common.ConfigOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -100,11 +98,11 @@ def command(
         raise InputError("--split goes with --queries, and --constrained with --judge.")
     if check and (verify or model):
         raise InputError("--check changes nothing, so it takes no --verify or --model.")
-    stated = common.config_for(config, catalog, command, url)
+    stated = where.load_config()
     path = output or (stated.overlays or [_DEFAULT_FILE])[-1]
     file, entries = (None, read_overlay(path)) if check else (OverlayFile(path), {})
     labelled = read_queries(queries, split) if queries else None
-    tools = read_catalog(catalog) if catalog else asyncio.run(_listed(stated))
+    tools = read_catalog(where.catalog) if where.catalog else asyncio.run(_listed(stated))
     wanted = common.matching_tools(tools, tool or [])
 
     changed: list[str] = []
@@ -130,12 +128,14 @@ def command(
         _show(path, found, changed, verified)
         if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
             named = (
-                f"Name the server `{next(iter(stated.servers))}` there." if command or url else ""
+                f"Name the server `{next(iter(stated.servers))}` there."
+                if where.command or where.url
+                else ""
             )
             common.say(f"To serve it, add `overlays: [{path}]` to the config. {named}".strip())
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
-    unlisted = not catalog and common.unlisted_servers(tools)
+    unlisted = not where.catalog and common.unlisted_servers(tools)
     raise typer.Exit(3 if failed or unlisted else 0)
 
 

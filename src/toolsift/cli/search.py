@@ -23,10 +23,8 @@ def command(
     reply: Annotated[
         bool, typer.Option("--reply", help="Print the text that a model gets.")
     ] = False,
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Find the tools that fit a request."""
@@ -34,7 +32,7 @@ def command(
 
     queries = [" ".join(query), *(also or ())]
     checked_queries(queries[0], queries[1:], limit)  # Before any server is started.
-    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    toolbox = where.toolbox()
     found = asyncio.run(_search(toolbox, queries, server, limit))
     if json:
         common.print_json(found)

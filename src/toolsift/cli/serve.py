@@ -6,7 +6,7 @@ import typer
 
 from toolsift.base.errors import InputError
 from toolsift.catalog import read_catalog
-from toolsift.cli.common import CatalogOption, ConfigOption, config_for
+from toolsift.cli.common import CatalogOption, ConfigOption, ToolOptions
 
 if TYPE_CHECKING:
     from toolsift.config import Config
@@ -34,7 +34,7 @@ def command(
     def read_config() -> "Config":
         from toolsift.config import refuse_loop
 
-        settings = config_for(config, catalog)
+        settings = ToolOptions(config=config, catalog=catalog).load_config()
         refuse_loop(settings)
         return settings
 

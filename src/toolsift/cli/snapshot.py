@@ -22,14 +22,12 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write; else stdout.")
     ] = None,
-    config: common.ConfigOption = None,
-    catalog: common.CatalogOption = None,
-    command: common.CommandOption = None,
-    url: common.UrlOption = None,
+    *,
+    where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Save every server's tools as a catalog file."""
-    toolbox = common.open_toolbox(config, catalog, command=command, url=url)
+    toolbox = where.toolbox()
     if output and output.resolve() == toolbox.config.path:
         raise InputError(f"{output} is the config itself. Give -o another file.")
     listed, failed = asyncio.run(_list(toolbox))
