@@ -14,7 +14,7 @@ Options:
                   "deaf" (stops reading) or "noisy" (fills stderr first)
     start_delay, start_stderr, exit_at_start, junk, stubborn (ignores SIGTERM and end of input)
     list_changed  false to declare no notices; `ttl_ms`; `restless` announces after each listing
-    fail          {method: "error" | "hang"}
+    fail          {method: "error" | "hang" | the error to send}
     extras        true to offer prompts, resources and completion; `instructions`
 
 A further tool, `hang_up`, ends every listen stream. It is listed only through `extra_tools`.
@@ -163,6 +163,8 @@ class Server:
         era = self.options.get("era", "legacy")
         if self.options.get("fail", {}).get(method) == "error":
             raise Refused({"code": -32603, "message": f"{method} is broken"})
+        if isinstance(error := self.options.get("fail", {}).get(method), dict):
+            raise Refused(error)
         if era == "legacy" and modern:
             return self.meet_probe()
         if era == "modern" and not modern:

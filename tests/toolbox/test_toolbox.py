@@ -43,7 +43,7 @@ async def test_a_broken_schema_costs_no_other_tool_and_is_still_callable():
     broken = definition("broken", "", READ, a={"$ref": "#/$defs/gone"}, b="integer")
     async with toolbox(mcpServers={"shop": scripted_entry(tools=[broken, 7, *SHOP])}) as box:
         assert not (await box.call("shop__broken", {"a": 1, "b": 2})).is_error
-        assert (await box.call("shop__broken", {"b": "2"})).failure == "invalid_arguments"
+        assert (await box.call("shop__broken", {"b": "two"})).failure == "invalid_arguments"
         assert len(box.tools()) == 3
 
 

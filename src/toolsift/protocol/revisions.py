@@ -13,7 +13,7 @@ from typing import Any
 from toolsift import __version__
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
-from toolsift.protocol.messages import INVALID_PARAMS
+from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS
 
 LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN_VERSIONS = ("2026-07-28",)
@@ -150,6 +150,14 @@ def text_param(params: JsonObject, name: str) -> str:
     return value
 
 
+def modern_error(error: ServerError) -> ServerError:
+    """The modern era forbids one code. Its `data`, which holds the page to open, is kept."""
+    if error.code != URL_ELICITATION_REQUIRED:
+        return error
+    message = f"{error}. Open this, then try again: {compact(error.data)}"
+    return ServerError(INTERNAL_ERROR, message, error.data)
+
+
 def modern_result(method: str, result: JsonObject) -> JsonObject:
     """The result with the fields that the modern era asks of each."""
     meta = {**as_object(result.get("_meta")), SERVER_INFO_KEY: SERVER_INFO}
@@ -162,14 +170,13 @@ def modern_result(method: str, result: JsonObject) -> JsonObject:
 
 def tool_result(result: JsonObject, version: str) -> JsonObject:
     """A tool's result in a form that this revision allows, with nothing lost."""
-    content, structured = result.get("content"), result.get("structuredContent")
-    if not isinstance(content, list):
-        content = [] if structured is None else [_text(compact(structured))]
-        result = {**result, "content": content}
     if version in MODERN_VERSIONS:
         return result
-    if "structuredContent" in result and not isinstance(structured, dict):
+    content = result["content"]
+    if not isinstance(structured := result.get("structuredContent", {}), dict):
         result = {**result, "structuredContent": {"result": structured}}
+        if structured is None:
+            del result["structuredContent"]
     if version < LEGACY_VERSIONS[-2]:
         result = {**result, "content": [content_block(block, version) for block in content]}
     return result

@@ -120,7 +120,7 @@ class _Outline:
         for name in sorted(properties, key=lambda name: name not in required):
             inner = properties[name]
             text = self.of(inner, depth - 1)
-            if name in required:
+            if name in required and "default" not in as_object(inner):
                 fields.append(f"{_key(name)}: {text}")
                 continue
             default = as_object(inner).get("default")

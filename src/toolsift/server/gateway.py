@@ -172,8 +172,8 @@ class Gateway:
             if request.method in _RUN:
                 return await self._generation.run(request, HostLink(request).caller())
             return await self._answer_legacy(request, session)
-        except ServerError:
-            raise
+        except ServerError as error:
+            raise (revisions.modern_error(error) if session is None else error) from None
         except ToolsiftError as error:
             raise ServerError(INTERNAL_ERROR, told_to(request.identity, str(error))) from error
 

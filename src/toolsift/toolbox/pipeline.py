@@ -33,6 +33,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
+from toolsift.protocol.repair import explained, repaired_result
 from toolsift.protocol.result import Result
 from toolsift.results.service import ResultService
 from toolsift.search.learning import Learner
@@ -129,6 +130,7 @@ class Pipeline:
             Step(self.require_check, "calls"),
             Step(self.confirm, "calls"),
             Step(self.send, "all"),
+            Step(self.repair, "calls", always=True),
             Step(self.mask, "all", always=True),
             Step(self.bound, "calls", always=True),
             Step(self.learn, "calls", always=True),
@@ -158,7 +160,7 @@ class Pipeline:
         request.view = await self._registry.view_for(request.name, request.caller)
 
     async def permit(self, request: Request) -> None:
-        """Find the tool, apply policy, and validate the arguments."""
+        """Find the tool, repair and validate the arguments, and apply policy."""
         parent, request.tool = request.parent, None
         permit = request.view.permit(
             request.name,
@@ -221,6 +223,12 @@ class Pipeline:
             reply = source.request(request.method, request.arguments, context)
         request.finish(Result(await reply, server=request.server))
 
+    async def repair(self, request: Request) -> None:
+        """Mend a result that a strict client or a model's API would refuse."""
+        result = request.result
+        if (repaired := repaired_result(result.raw, request.server)) is not result.raw:
+            request.finish(replace(result, raw=repaired))
+
     async def mask(self, request: Request) -> None:
         """Take the config's secrets out of the result."""
         if (masked := self._masker.known_in(request.result.raw)) is not request.result.raw:
@@ -264,7 +272,7 @@ def _failed(request: Request, error: Refusal | SourceError) -> Result:
     if isinstance(error, Refusal):
         return Result.of_error(message, error.failure)
     if isinstance(error, ServerError):
-        failed = Result.of_error(f"{request.name} failed with error {error.code}: {message}")
+        failed = Result.of_error(f"{request.name} failed with {explained(error, message)}")
         return replace(failed, cause=error)
     unknown = isinstance(error, OutcomeUnknown)
     return Result.of_error(message, "outcome_unknown" if unknown else "unavailable")

@@ -15,7 +15,7 @@ from toolsift.search.signature import signature
 from toolsift.text.clip import clip
 from toolsift.toolbox.approvals import Held
 from toolsift.toolbox.policy import Decision, Policy
-from toolsift.toolbox.validation import Validator, coerce_arguments
+from toolsift.toolbox.validation import ArgumentValidator, coerce_arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class View:
         self.searchable = catalog.only(
             tool for tool in catalog if not tool.hidden and not self._held_part(tool)
         )
-        self._validators: dict[Tool, Validator] = {}
+        self._validators: dict[Tool, ArgumentValidator] = {}
         rules = policy.settings.rules
         self._personal = any(rule.users or rule.groups for rule in rules)
         self._visible = lru_cache(maxsize=2048)(self._visible_to)
@@ -109,9 +109,11 @@ class View:
             arguments = coerce_arguments(given)
         except Refusal as refusal:
             raise Refusal(refusal.failure, f"{refusal}\nSignature: {signature(tool)}") from None
+        # Policy judges what will be sent, so the repair comes first.
+        arguments, problems = self._checked(tool, arguments, strict=risk != "read")
         if (decision := self.policy.decide(tool, caller, arguments)).action == "deny":
             raise _denied(tool, decision)
-        if problems := self._problems(tool, arguments, strict=risk != "read"):
+        if problems:
             listed = "".join(f"\n- {problem}" for problem in problems)
             raise Refusal(
                 "invalid_arguments",
@@ -120,12 +122,15 @@ class View:
             )
         return Permit(tool, arguments, decision)
 
-    def _problems(self, tool: Tool, arguments: JsonObject, *, strict: bool) -> list[str]:
+    def _checked(
+        self, tool: Tool, arguments: JsonObject, *, strict: bool
+    ) -> tuple[JsonObject, list[str]]:
         if fixed := [name for name in tool.fixed_arguments if name in arguments]:
-            return [f"{name}: not a parameter of this tool" for name in fixed]
+            return arguments, [f"{name}: not a parameter of this tool" for name in fixed]
         if tool not in self._validators:
-            self._validators[tool] = Validator(tool.input_schema, strict=strict or bool(tool.steps))
-        return self._validators[tool].problems(arguments)
+            strict = strict or bool(tool.steps)
+            self._validators[tool] = ArgumentValidator(tool.input_schema, strict=strict)
+        return self._validators[tool].checked(arguments)
 
 
 def _denied(tool: Tool, decision: Decision) -> Refusal:
