@@ -94,7 +94,7 @@ def _floor(text: str) -> tuple[str, float]:
 
 def _rank(queries: list[Query], tools: Catalog, config: "Config") -> list[Ranking]:
     """Ranks as the gateway does, but with nothing learned from use, so that runs repeat."""
-    from toolsift.authoring.evaluate.replies import reply_tokens
+    from toolsift.authoring.evaluate.retrieval import reply_tokens
     from toolsift.search.hits import Hits
     from toolsift.search.offline import build_index
     from toolsift.store import open_store

@@ -72,7 +72,7 @@ def command(
 ) -> None:
     """Show why a tool is not picked: scores, confusable neighbours and design faults."""
     from toolsift.authoring.lint import choose_rules
-    from toolsift.authoring.lint.baseline import baseline_text, read_baseline, without_accepted
+    from toolsift.authoring.lint.findings import baseline_text, read_baseline, without_accepted
 
     rules = choose_rules([explain] if explain else select or (), ignore or ())
     if explain or list_rules:

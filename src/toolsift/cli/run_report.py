@@ -1,54 +1,78 @@
 """What `eval selection` and `eval tasks` share: their flags, and how a run is shown."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.authoring.evaluate.runs import Journal, Outcome, compare, summarize
+from toolsift.authoring.evaluate.runs import Journal, Outcome, compare, read_outcomes, summarize
 from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog import Catalog
-from toolsift.cli.common import print_json, print_table, say, warn
+from toolsift.cli.common import JsonOption, print_json, print_table, progress, say, warn
 from toolsift.cli.model_options import LoopOptions
 
 if TYPE_CHECKING:
     from toolsift.config import Config
 
-OutputOption = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", help="Keep each outcome here. The same command then resumes."),
-]
-CompareOption = Annotated[
-    Path | None, typer.Option("--compare", help="An earlier --output, to test this run against.")
-]
-FailUnderOption = Annotated[
-    float, typer.Option("--fail-under", min=0, max=1, help="Exit 1 below this success rate.")
-]
-
 _LABELS = {"tool": "right tool", "arguments": "right arguments", "abstention": "right abstention"}
 _FAILURES_SHOWN = 20
 
 
-def open_journal(
-    path: Path | None, kind: str, loop: LoopOptions, config: "Config", catalog: Catalog
-) -> Journal | None:
-    if path is None:
-        return None
-    shaping = config.model_dump(
-        mode="json", include={"policy", "disclosure", "tools", "overlays", "results", "search"}
-    )
-    setup = {"kind": kind, "catalog": catalog.fingerprint, **loop.setup}
-    return Journal(path, {**setup, "config": digest([list(config.servers), shaping])[:16]})
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Keep each outcome here. The same command then resumes."
+        ),
+    ] = None
+    compare: Annotated[
+        Path | None,
+        typer.Option("--compare", help="An earlier --output, to test this run against."),
+    ] = None
+    fail_under: Annotated[
+        float, typer.Option("--fail-under", min=0, max=1, help="Exit 1 below this success rate.")
+    ] = 0
+    as_json: JsonOption = False
+
+    def journal(
+        self, kind: str, loop: LoopOptions, config: "Config", catalog: Catalog
+    ) -> Journal | None:
+        if self.output is None:
+            return None
+        shaping = config.model_dump(
+            mode="json", include={"policy", "disclosure", "tools", "overlays", "results", "search"}
+        )
+        setup = {"kind": kind, "catalog": catalog.fingerprint, **loop.setup}
+        return Journal(
+            self.output, {**setup, "config": digest([list(config.servers), shaping])[:16]}
+        )
 
 
-def finish(
-    outcomes: Sequence[Outcome], earlier: Sequence[Outcome] | None, floor: float, as_json: bool
+def run_cases(
+    evaluate: Callable[..., Awaitable[list[Outcome]]],
+    count: int,
+    loop: LoopOptions,
+    how: RunOptions,
 ) -> None:
+    """Give `evaluate` the model and the loop's settings, and show how the cases went."""
+    settings, model, floor = loop.settings, loop.open_model(), how.fail_under
+    earlier = read_outcomes(how.compare) if how.compare else None
+
+    async def measure() -> list[Outcome]:
+        async with aclosing(model):
+            with progress("Asking the model", count) as advance:
+                return await evaluate(model, on_outcome=lambda _: advance(), **settings)
+
+    outcomes = asyncio.run(measure())
     run = summarize(outcomes)
     if earlier is not None:
         run["comparison"] = compare(earlier, outcomes)
-    if as_json:
+    if how.as_json:
         print_json({**run, "cases": [outcome.as_json() for outcome in outcomes]})
     else:
         _show(run, [outcome for outcome in outcomes if not outcome.ok])

@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from toolsift.authoring.check import payload
-from toolsift.authoring.check.observation import Observation
+from toolsift.authoring.check.gates import Observation
 from toolsift.authoring.check.outcome import Outcome
 from toolsift.catalog import Tool
 from toolsift.catalog.hidden import strip_hidden

@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, Protocol, TypeAlias
 
-from toolsift.authoring.check.observation import Observation, ProbeCall, Step
+from toolsift.authoring.check.gates import Observation, ProbeCall, Step
 from toolsift.authoring.check.outcome import Outcome, judge
 from toolsift.authoring.check.workflow import Probe, Workflow
 from toolsift.base.caller import LOCAL

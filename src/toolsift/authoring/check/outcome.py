@@ -11,8 +11,16 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from toolsift.authoring.check import gates
-from toolsift.authoring.check.gates import GATES, GateVerdict, Status, worst
-from toolsift.authoring.check.observation import STEPS, Observation, ProbeCall, Step
+from toolsift.authoring.check.gates import (
+    GATES,
+    STEPS,
+    GateVerdict,
+    Observation,
+    ProbeCall,
+    Status,
+    Step,
+    worst,
+)
 from toolsift.authoring.check.prerequisites import reachability
 from toolsift.authoring.check.workflow import Workflow
 from toolsift.base.errors import InputError

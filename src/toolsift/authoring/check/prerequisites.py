@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from toolsift.authoring.check import extraction
-from toolsift.authoring.check.extraction import Context, Mention
+from toolsift.authoring.check.extraction.mention import Context, Mention
 from toolsift.authoring.check.extraction.words import core, is_artifact, same_thing
-from toolsift.authoring.check.gates import GateVerdict, Status
-from toolsift.authoring.check.observation import Observation
+from toolsift.authoring.check.gates import GateVerdict, Observation, Status
 from toolsift.authoring.check.workflow import Prerequisite, Workflow
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.text.verbs import READING_VERBS

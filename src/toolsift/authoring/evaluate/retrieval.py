@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -18,7 +18,12 @@ from toolsift.authoring.evaluate.stats import (
 from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, parse_json, read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.tokens import estimate_tokens
+from toolsift.catalog import Catalog
+from toolsift.config import Config
+from toolsift.search.disclosure import search_reply
 from toolsift.search.hits import Hits
+from toolsift.toolbox.policy import Policy
 
 DEPTH = 10
 """How many tools are ranked for each query. MRR counts a later hit as none."""
@@ -188,3 +193,14 @@ def comparison(earlier: dict[str, JsonObject], rankings: Sequence[Ranking]) -> J
             now.query.id for then, now in pairs if now.score(headline) < then.score(headline)
         ],
     }
+
+
+def reply_tokens(tools: Catalog, config: Config) -> Callable[[Hits], int]:
+    """What a search reply would cost a model."""
+    risk, servers = Policy(config.policy, tools.servers, tools).risk, list(tools.servers)
+
+    def tokens(hits: Hits) -> int:
+        shown = replace(hits, hits=hits.hits[:SHOWN])
+        return estimate_tokens(search_reply(shown, risk, config.disclosure, servers=servers))
+
+    return tokens

@@ -1,12 +1,16 @@
-"""What a lint run returns."""
+"""What a lint run returns, and the baseline (format version 1) that hides known findings."""
 
+import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
 from toolsift.authoring.lint.rubric import COMPONENTS, Scores, smells
-from toolsift.base.jsonvalue import digest
+from toolsift.base.errors import InputError
+from toolsift.base.files import is_version, parse_json, read_text
+from toolsift.base.jsonvalue import as_object, digest
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -103,3 +107,49 @@ class Report:
     @property
     def smell_counts(self) -> dict[str, int]:
         return {part: sum(part in tool.smells for tool in self.tools) for part in COMPONENTS}
+
+
+BASELINE_VERSION = 1
+
+
+def baseline_text(report: Report) -> str:
+    """One finding a line, in a fixed order, so that a diff shows what was accepted."""
+    entries = sorted(
+        {(each.code, tuple(sorted(each.tools)), each.about) for each in report.findings}
+    )
+    lines = [
+        "  " + json.dumps({"code": code, "tools": tools} | ({"about": about} if about else {}))
+        for code, tools, about in entries
+    ]
+    return f'{{"version": {BASELINE_VERSION}, "findings": [\n' + ",\n".join(lines) + "\n]}\n"
+
+
+def read_baseline(path: Path) -> frozenset[str]:
+    """The fingerprints of the accepted findings."""
+    document = _lower_keys(parse_json(read_text(path), str(path)))
+    version = document.get("version", BASELINE_VERSION)
+    if not is_version(version, BASELINE_VERSION):
+        raise InputError(
+            f"{path} is a baseline of version {version}, and this release reads version "
+            f"{BASELINE_VERSION}. Upgrade toolsift."
+        )
+    entries = document.get("findings")
+    if not isinstance(entries, list):
+        raise InputError(f"{path} is not a baseline. Write one with --write-baseline.")
+    accepted = set()
+    for position, entry in enumerate(map(_lower_keys, entries), 1):
+        code, tools = entry.get("code"), entry.get("tools")
+        if not isinstance(code, str) or not isinstance(tools, list):
+            raise InputError(f'{path}: finding {position} needs a "code" and a list of "tools".')
+        about = str(entry.get("about") or "")
+        accepted.add(fingerprint_of(code.strip().upper(), map(str, tools), about))
+    return frozenset(accepted)
+
+
+def without_accepted(report: Report, accepted: frozenset[str]) -> Report:
+    new = tuple(each for each in report.findings if each.fingerprint not in accepted)
+    return replace(report, findings=new, accepted=len(report.findings) - len(new))
+
+
+def _lower_keys(value: object) -> dict[str, object]:
+    return {key.lower(): item for key, item in as_object(value).items()}

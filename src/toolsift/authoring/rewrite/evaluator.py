@@ -10,8 +10,7 @@ from typing import Self
 from toolsift.agent.chat import ChatModel
 from toolsift.agent.recorded import RecordedModel
 from toolsift.authoring.evaluate.queries import Query, with_catalog_names
-from toolsift.authoring.evaluate.replies import reply_tokens
-from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, rank_all
+from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, rank_all, reply_tokens
 from toolsift.authoring.evaluate.runs import Outcome
 from toolsift.authoring.evaluate.selection import evaluate_selection, isolated
 from toolsift.authoring.rewrite.entries import Reworded, with_reworded
