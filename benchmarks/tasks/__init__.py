@@ -1,0 +1,1 @@
+"""Tasks on real servers, which a model plays directly and through toolsift."""
