@@ -25,7 +25,8 @@ def _move_home(patch, folder):
         patch.delenv(name, raising=False)
     for name in ("COPILOT_HOME", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "CLAUDE_CONFIG_DIR"):
         patch.delenv(name, raising=False)
-    patch.delenv("TOOLSIFT_CONFIG", raising=False)
+    for name in ("GEMINI_CLI_HOME", "QWEN_HOME", "TOOLSIFT_CONFIG"):
+        patch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -159,7 +159,7 @@ def test_gemini(scratch_home):
     content = {"tools": {"sandbox": True}, "mcp": {"excluded": ["out"]}, "mcpServers": entries}
     servers = servers_of(scratch_home / ".gemini/settings.json", content)
     a, b = servers["a"], servers["b"]
-    assert (a.args, a.timeout, off(servers)) == (("t0ken-value", "[]"), 15, {"Loud", "out"})
+    assert (a.args, a.timeout, off(servers)) == (("t0ken-value", "[${UNSET}]"), 15, {"Loud", "out"})
     assert (b.transport, b.timeout, b.include_tools) == ("http", 600, ("one",))
     assert (a.trusted, b.trusted) == (True, False)
 

@@ -1,5 +1,6 @@
 """Glob patterns over names. Letter case is ignored, so that a slip cannot turn a rule off."""
 
+import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from glob import escape
@@ -11,6 +12,11 @@ from toolsift.catalog.names import SEPARATOR
 def matches(name: str, patterns: Iterable[str]) -> bool:
     name = name.lower()
     return any(name == glob or fnmatchcase(name, glob) for glob in map(str.lower, patterns))
+
+
+def matches_own_name(name: str, patterns: Collection[str]) -> bool:
+    """A tool's name on its server, also as hosts write it in their rules: `a.b` as `a_b`."""
+    return matches(name, patterns) or matches(re.sub(r"[^A-Za-z0-9_-]", "_", name), patterns)
 
 
 def matches_tool(tool: Tool, patterns: Iterable[str]) -> bool:

@@ -23,18 +23,22 @@ class Dialect:
     """The seconds in one unit of an entry's `timeout`."""
     general: bool = False
     """The file holds all the host's settings, whose `tools` or `search` are not toolsift's."""
+    call_seconds: int | None = None
+    start_seconds: int | None = None
+    """The host's own time limits for an entry that states none, where they are above toolsift's."""
 
 
 OWN = Dialect("toolsift", "toolsift")
 CLAUDE_DESKTOP = Dialect("claude-desktop", "Claude Desktop", variables.from_plain)
-CLAUDE_CODE = Dialect("claude-code", "Claude Code", timeout_unit=0.001)
+CLAUDE_CODE = Dialect("claude-code", "Claude Code", timeout_unit=0.001, call_seconds=1800)
 CURSOR = Dialect("cursor", "Cursor", variables.from_editor)
 VSCODE = Dialect("vscode", "VS Code", variables.from_editor)
 COPILOT = Dialect("copilot", "VS Code and Copilot CLI", timeout_unit=0.001)
 ZED = Dialect("zed", "Zed", variables.from_plain, general=True)
 WINDSURF = Dialect("windsurf", "Windsurf", variables.from_editor)
-CODEX = Dialect("codex", "Codex", variables.from_plain, general=True)
-GEMINI = Dialect("gemini", "Gemini CLI", variables.from_gemini, 0.001, general=True)
+CODEX = Dialect("codex", "Codex", variables.from_plain, general=True, call_seconds=300)
+GEMINI = Dialect("gemini", "Gemini CLI", variables.from_gemini, 0.001, True, 600, 120)
+QWEN = Dialect("qwen", "Qwen Code", variables.from_gemini, 0.001, True, 600)
 OPENCODE = Dialect("opencode", "opencode", variables.from_opencode, 0.001, general=True)
 
 _BY_FILE = {
@@ -48,7 +52,15 @@ _BY_FILE = {
     "opencode.jsonc": OPENCODE,
 }
 _BY_FOLDER = {".cursor": CURSOR, ".vscode": VSCODE, "User": VSCODE, ".zed": ZED, ".gemini": GEMINI}
-_PROJECT_FOLDERS = (".cursor", ".vscode", ".zed", ".gemini", ".devin", ".codex", ".opencode")
+_BY_FOLDER[".qwen"] = QWEN
+_PROJECT_FOLDERS = (*_BY_FOLDER.keys() - {"User"}, ".devin", ".codex", ".opencode")
+_USER_FOLDERS = {
+    "claude-code": ("CLAUDE_CONFIG_DIR", ".claude"),
+    "codex": ("CODEX_HOME", ".codex"),
+    "copilot": ("COPILOT_HOME", ".copilot"),
+    "gemini": ("GEMINI_CLI_HOME", ".gemini"),
+    "qwen": ("QWEN_HOME", ".qwen"),
+}
 _GEMINI_KEYS = ("mcp", "general", "ui", "security", "selectedAuthType", "coreTools")
 _SERVER_KEYS = ("mcpServers", "servers", "context_servers")
 
@@ -62,6 +74,10 @@ def dialect_of(document: Document) -> Dialect:
         return known
     if path.name.lower() in ("mcp.json", "settings.json") and path.parent.name in _BY_FOLDER:
         return _BY_FOLDER[path.parent.name]
+    if path.match("User/profiles/*/mcp.json"):
+        return VSCODE
+    if path == user_folder(QWEN) / "settings.json":
+        return QWEN
     if key_in(data, "context_servers"):
         return ZED
     if key_in(data, "mcpServers"):
@@ -81,11 +97,21 @@ def _looks_like_gemini(path: Path, data: JsonObject) -> bool:
     )
 
 
+def user_folder(dialect: Dialect) -> Path:
+    """Where a terminal host keeps its user's settings."""
+    variable, name = _USER_FOLDERS[dialect.name]
+    if not (moved := os.environ.get(variable)):
+        return Path.home() / name
+    folder = Path(moved).expanduser().absolute()
+    return folder / name if dialect is GEMINI else folder
+
+
 def workspace_of(path: Path) -> Path | None:
     """The project that a host's file belongs to. A user's own file has none."""
     folder = path.absolute().parent
     if folder.name in _PROJECT_FOLDERS:
-        return None if folder.parent.resolve() == Path.home().resolve() else folder.parent
+        is_users = folder.parent.resolve() == Path.home().resolve() or folder == user_folder(GEMINI)
+        return None if is_users else folder.parent
     is_in_root = path.name == ".mcp.json" or (path.stem == "opencode" and folder.name != "opencode")
     return folder if is_in_root else None
 
@@ -149,8 +175,8 @@ def switches_of(document: Document, dialect: Dialect, project: Path | None) -> S
     """`project` is the folder whose own switches count too."""
     if dialect is CLAUDE_CODE or "projects" in document.data:
         return _claude_code(document, project)
-    if dialect is GEMINI:
-        return _gemini(document)
+    if dialect in (GEMINI, QWEN):
+        return _gemini(document, user_folder(dialect))
     if dialect is OPENCODE:
         return lambda name: _opencode(document.data, name)
     return lambda name: {}
@@ -158,17 +184,19 @@ def switches_of(document: Document, dialect: Dialect, project: Path | None) -> S
 
 def switched(entry: JsonObject, switches: JsonObject) -> JsonObject:
     """The entry with its switches laid over it."""
-    excluded = [*_texts(entry.get("exclude_tools")), *switches.get("exclude_tools", ())]
+    excluded = [*texts_in(entry.get("exclude_tools")), *switches.get("exclude_tools", ())]
     return entry | switches | ({"exclude_tools": excluded} if "exclude_tools" in switches else {})
 
 
 def projects_without(document: Document, name: str) -> list[str]:
     """The projects in which Claude Code keeps one of the user's servers off."""
     projects = as_object(document.data.get("projects")).items()
-    return [path for path, record in projects if name in _texts(dig(record, "disabledMcpServers"))]
+    return [
+        path for path, record in projects if name in texts_in(dig(record, "disabledMcpServers"))
+    ]
 
 
-def _texts(value: Any) -> list[str]:
+def texts_in(value: Any) -> list[str]:
     values = value if isinstance(value, list) else [value]
     return [text for text in values if isinstance(text, str)]
 
@@ -181,14 +209,13 @@ def _beside(path: Path) -> JsonObject:
 def _claude_code(document: Document, project: Path | None) -> Switches:
     is_shared = document.path.name == ".mcp.json"
     state = _beside(claude_state_file()) if is_shared else document.data
-    user_folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    places = [_beside(user_folder / "settings.json")]
+    places = [_beside(user_folder(CLAUDE_CODE) / "settings.json")]
     if project:
         places += [_beside(project / ".claude" / f"settings{end}.json") for end in ("", ".local")]
         places += [state["projects"][key]] if (key := project_key(state, project)) else []
     lists = ("disabledMcpServers", "disabledMcpjsonServers")[: 1 + is_shared]
-    off = {name for place in places for key in lists for name in _texts(dig(place, key))}
-    denied = [rule for place in places for rule in _texts(dig(place, "permissions", "deny"))]
+    off = {name for place in places for key in lists for name in texts_in(dig(place, key))}
+    denied = [rule for place in places for rule in texts_in(dig(place, "permissions", "deny"))]
 
     def switches(name: str) -> JsonObject:
         prefix = f"mcp__{name}__"
@@ -200,22 +227,25 @@ def _claude_code(document: Document, project: Path | None) -> Switches:
     return switches
 
 
-def _gemini(document: Document) -> Switches:
-    user_folder = Path.home() / ".gemini"
+def _gemini(document: Document, users: Path) -> Switches:
+    """Qwen Code has the same lists, and takes globs in them."""
     enablement: JsonObject = {}
-    for folder in (document.path.parent, user_folder):
+    for folder in (document.path.parent, users):
         enablement |= _beside(folder / "mcp-server-enablement.json")
     places = [document.data]
-    if document.path.absolute().parent.name == ".gemini":
-        places.append(_beside(user_folder / "settings.json"))
+    if document.path.absolute().parent.name in (".gemini", ".qwen"):
+        places.append(_beside(users / "settings.json"))
     excluded = [dig(one, "mcp", "excluded") or dig(one, "excludeMCPServers") for one in places]
     allowed = [dig(one, "mcp", "allowed") or dig(one, "allowMCPServers") for one in places]
+
+    def is_among(name: str, patterns: Any) -> bool:
+        return any(name == one or fnmatchcase(name, one) for one in texts_in(patterns))
 
     def switches(name: str) -> JsonObject:
         is_off = (
             dig(enablement.get(name.lower()), "enabled") is False
-            or any(name in _texts(names) for names in excluded)
-            or any(name not in _texts(names) for names in allowed if names)
+            or any(is_among(name, names) for names in excluded)
+            or any(not is_among(name, names) for names in allowed if names)
         )
         return {"disabled": True} if is_off else {}
 
@@ -224,12 +254,14 @@ def _gemini(document: Document) -> Switches:
 
 def _opencode(data: JsonObject, name: str) -> JsonObject:
     """Its patterns are over `<server>_<tool>`, and the last that matches wins."""
-    denied = {
-        key: False for key, rule in as_object(data.get("permission")).items() if rule == "deny"
+    permitted = {
+        key: rule != "deny"
+        for key, rule in as_object(data.get("permission")).items()
+        if isinstance(rule, str)
     }
     is_on = True
     exceptions: list[str] = []
-    for pattern, wanted in (as_object(data.get("tools")) | denied).items():
+    for pattern, wanted in (as_object(data.get("tools")) | permitted).items():
         if pattern.endswith("*") and fnmatchcase(f"{name}_", pattern):
             is_on, exceptions = wanted is not False, []
         elif pattern.startswith((f"{name}_", "*")):

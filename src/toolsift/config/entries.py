@@ -5,11 +5,11 @@ from typing import Any
 
 from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.config.dialects import CODEX, GEMINI, OPENCODE, OWN, Dialect
+from toolsift.config.dialects import CODEX, GEMINI, OPENCODE, OWN, QWEN, Dialect
 from toolsift.config.document import Document, Fault, Keys, dig
 from toolsift.config.keys import dotted, settable, spelled, unknown_key
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
-from toolsift.config.variables import Unusable, map_text, optional
+from toolsift.config.variables import Unusable, from_gemini_env, map_text, optional
 from toolsift.text.typos import is_typo
 
 TEXT_FIELDS = ("command", "args", "env", "env_file", "cwd", "url", "headers", "oauth")
@@ -29,17 +29,20 @@ _RENAMED = {
 _CONVERTED = (
     *("enabled", "tool_timeout_sec", "startup_timeout_ms", "env_vars", "env_http_headers"),
     *("bearer_token_env_var", "bearer_token", "scopes"),
-    *("oauthClientId", "oauthClientSecret", "oauthScopes"),
+    *("oauthClientId", "oauthClientSecret", "oauthScopes", "discoveryTimeoutMs"),
 )
 _HOST_ONLY = {
     "headersHelper": "Its headers come from a `headersHelper` command. Give them in `headers`.",
     "sandboxEnabled": "It asks for the editor's sandbox, which toolsift does not have.",
+    "http_headers_helper": "Its headers come from a helper command. Give them in `headers`.",
+    "environment_id": "Codex runs it in another environment.",
+    "experimental_environment": "Codex runs it in another environment.",
     "remote": "It runs on the remote machine of a Zed project.",
     "authProviderType": "It signs in with Gemini CLI's Google credentials. Give `headers` instead.",
 }
 _IGNORED = (
     *("alwaysLoad", "alwaysAllow", "autoApprove", "codemode", "deferTools", "dev", "gallery"),
-    *("name", "required", "sandbox", "settings", "source", "version", "oauth_resource"),
+    *("name", "alwaysLoadTools", "sandbox", "settings", "source", "version", "oauth_resource"),
     *("default_tools_approval_mode", "comment", "note", "$comment", "//"),
 )
 _LONGEST_SECONDS = 1_000_000
@@ -67,12 +70,18 @@ def translate(entry: Any, dialect: Dialect, document: Document, keys: Keys) -> J
         name: given[name] for name in (*ServerSettings.model_fields, "env_file") if name in given
     }
     own |= _program(given, keys) | _timeouts(given, dialect) | _oauth(given, dialect)
-    own |= {name: map_text(own[name], dialect.variables) for name in TEXT_FIELDS if name in own}
+    for name in own.keys() & TEXT_FIELDS:
+        is_geminis_env = dialect is GEMINI and name == "env"
+        own[name] = map_text(own[name], from_gemini_env if is_geminis_env else dialect.variables)
     own |= _named_variables(given, own, keys)
     own["transport"] = _transport(given, dialect, keys, bool(dig(entry, "httpUrl")))
     own["disabled"] = _disabled(given, keys) or None
-    if dialect is GEMINI:
+    if dialect is not OWN:
+        own.pop("required", None)  # It is about the host's own start.
+    if dialect in (GEMINI, QWEN):
         own.pop("trust", None)  # Its word for "never ask me", which is not toolsift's.
+        if isinstance(included := own.get("include_tools"), list):
+            own["include_tools"] = [str(tool).partition("(")[0] for tool in included]
     if own.get("include_tools") == ["*"]:
         del own["include_tools"]
     return {name: value for name, value in own.items() if value is not None}
@@ -109,8 +118,11 @@ def _as_text(value: Any, document: Document, keys: Keys) -> Any:
 
 def _refuse_host_only(given: JsonObject) -> None:
     for name, reason in _HOST_ONLY.items():
-        if given.get(name) and given[name] != "dynamic_discovery":
+        if given.get(name) and given[name] not in ("dynamic_discovery", "local"):
             raise Unusable(reason)
+    passed = given.get("env_vars")
+    if isinstance(passed, list) and any(dig(one, "source") == "remote" for one in passed):
+        raise Unusable("It takes variables from a remote environment of Codex.")
     if "command" not in given and "url" not in given and given.keys() & {"settings", "source"}:
         raise Unusable("It belongs to a Zed extension, and has no command that toolsift could run.")
 
@@ -152,17 +164,18 @@ def _transport(given: JsonObject, dialect: Dialect, keys: Keys, has_http_url: bo
 
 
 def _timeouts(given: JsonObject, dialect: Dialect) -> JsonObject:
-    stated = given.get("timeout", 600_000 if dialect is GEMINI else None)
+    stated = given.get("timeout")
     call, start = stated, None
     if isinstance(stated, dict):
         call, start = stated.get("execution"), stated.get("startup", stated.get("catalog"))
-    elif dialect is OPENCODE:
-        call, start = None, stated
-    start = _seconds(start, dialect.timeout_unit) or _seconds(given.get("startup_timeout_ms"), 1e-3)
+    elif dialect is OPENCODE:  # One limit for both. A short one is meant for the start.
+        call, start = stated if isinstance(stated, int) and stated > 60_000 else None, stated
+    start_ms = given.get("startup_timeout_ms", given.get("discoveryTimeoutMs"))
+    start = _seconds(start, dialect.timeout_unit) or _seconds(start_ms, 1e-3)
+    call = _seconds(given.get("tool_timeout_sec"), 1) or _seconds(call, dialect.timeout_unit)
     return {
-        "timeout": _seconds(given.get("tool_timeout_sec"), 1)
-        or _seconds(call, dialect.timeout_unit),
-        "startup_timeout": given.get("startup_timeout", start),
+        "timeout": dialect.call_seconds if call is None else call,
+        "startup_timeout": given.get("startup_timeout", start or dialect.start_seconds),
     }
 
 

@@ -13,12 +13,20 @@ from toolsift.config.keys import absolute
 from toolsift.config.secrets import is_secret
 
 MAX_VALUE_BYTES = 2**20
+GATEWAY_NEEDS = (
+    *("XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT"),
+)
+"""What the gateway itself reads, to find its home, the keyring, the network and its models."""
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _VARIABLE = re.compile(
     rf"\$\$\{{|\$\{{(?:(?P<kind>file|input|command|config|workspaceFolder):(?!-)(?P<subject>[^}}]+)"
     rf"|(?:env:)?(?P<name>{_NAME}|/)(?::-(?P<default>(?:\$\{{[^{{}}]*\}}|[^}}])*))?)\}}"
 )
+_SHELL_VARIABLE = re.compile(rf"\$(?:({_NAME})|\{{({_NAME})\}})")
 _BUILT_IN = ("userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/", "cwd")
 _EDITOR_START = rf"\$\{{(?!(?:env|file|input|command|config):|(?:{'|'.join(_BUILT_IN)})[:}}])"
 
@@ -42,8 +50,15 @@ def from_editor(text: str) -> str:
 
 
 def from_gemini(text: str) -> str:
-    pattern = rf"\$(?:({_NAME})|\{{({_NAME})\}})"
-    return re.sub(pattern, lambda found: optional(found[1] or found[2]), text)
+    """Gemini CLI and Qwen Code leave an unset variable as it is written, so `pa$word` survives."""
+    return _SHELL_VARIABLE.sub(
+        lambda found: f"${{{found[1] or found[2]}:-{from_plain(found[0])}}}", text
+    )
+
+
+def from_gemini_env(text: str) -> str:
+    """Only in `env` does Gemini CLI make an unset variable empty."""
+    return _SHELL_VARIABLE.sub(lambda found: optional(found[1] or found[2]), text)
 
 
 def from_opencode(text: str) -> str:

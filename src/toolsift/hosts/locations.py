@@ -10,14 +10,14 @@ from typing import Literal
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key
 from toolsift.config import dialects
-from toolsift.config.dialects import Dialect, claude_state_file
+from toolsift.config.dialects import Dialect, claude_state_file, user_folder
 
 HOSTS = {
     dialect.name: dialect
     for dialect in (
         *(dialects.CLAUDE_DESKTOP, dialects.CLAUDE_CODE, dialects.CURSOR, dialects.VSCODE),
         *(dialects.COPILOT, dialects.ZED, dialects.WINDSURF, dialects.CODEX, dialects.GEMINI),
-        dialects.OPENCODE,
+        *(dialects.OPENCODE, dialects.QWEN),
     )
 }
 
@@ -30,6 +30,7 @@ _PROJECT_FILES = {
     "windsurf": (".devin/mcp_config.json", ".devin/mcp_config.local.json"),
     "codex": (".codex/config.toml",),
     "gemini": (".gemini/settings.json",),
+    "qwen": (".qwen/settings.json",),
     "opencode": (*_OPENCODE_FILES, *(f".opencode/{name}" for name in _OPENCODE_FILES)),
 }
 
@@ -71,19 +72,24 @@ def user_files(platform: str) -> dict[str, list[Path]]:
     packaged = [packages / "Claude_pzs8sxrjxfjjc/LocalCache/Roaming"] if roaming else []
     opencode = [folder / "opencode" for folder in (config, *roaming)]
     opencode += _named("OPENCODE_CONFIG_DIR")
+    vscode = [apps[0] / name / "User" for name in ("Code", "Code - Insiders")]
     return {
         "claude-desktop": [one / "Claude/claude_desktop_config.json" for one in packaged + apps],
         "claude-code": [claude_state_file()],
         "cursor": [home / ".cursor/mcp.json"],
-        "vscode": [apps[0] / name / "User/mcp.json" for name in ("Code", "Code - Insiders")],
-        "copilot": [_folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"],
+        "vscode": [
+            *(folder / "mcp.json" for folder in vscode),
+            *(file for folder in vscode for file in sorted(folder.glob("profiles/*/mcp.json"))),
+        ],
+        "copilot": [user_folder(dialects.COPILOT) / "mcp-config.json"],
         "zed": [config / "zed/settings.json", *(one / "Zed/settings.json" for one in roaming)],
         "windsurf": [
             *(one / "devin/mcp_config.json" for one in roaming or [config]),
             home / ".codeium/windsurf/mcp_config.json",
         ],
-        "codex": [_folder("CODEX_HOME", home / ".codex") / "config.toml"],
-        "gemini": [home / ".gemini/settings.json"],
+        "codex": [user_folder(dialects.CODEX) / "config.toml"],
+        "gemini": [user_folder(dialects.GEMINI) / "settings.json"],
+        "qwen": [user_folder(dialects.QWEN) / "settings.json"],
         "opencode": [
             *(folder / name for folder in opencode for name in _OPENCODE_FILES),
             *_named("OPENCODE_CONFIG"),

@@ -94,7 +94,11 @@ def search_reply(
     *,
     servers: Sequence[str] = (),
     notices: Sequence[str] = (),
+    is_starting: bool = False,
 ) -> str:
+    if not hits.fits and is_starting:
+        lines = ["Not every server has started. Search again before you give up.", *notices]
+        return "\n".join([*lines, _nearest(hits, risk_of)]).strip()
     if not hits.fits:
         lines = [f"No tool fits this request. {_nearest(hits, risk_of)}".strip()]
         if servers:

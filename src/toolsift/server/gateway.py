@@ -233,6 +233,7 @@ class Gateway:
                     generation.passthrough.sources, FIRST_LISTING_SECONDS
                 )
                 return {kind: generation.passthrough.listing(kind, request.identity)}
+            await generation.tools.start_required(request.identity)
             await generation.first_listings(
                 generation.tools.servers_needed(), FIRST_LISTING_SECONDS
             )

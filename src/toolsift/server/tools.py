@@ -1,6 +1,7 @@
 """`tools/list` and `tools/call`: the model's tools, and the servers' own where they are listed."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +9,24 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from toolsift.base.caller import Caller
+from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.names import SEPARATOR, alias_of, full_name
 from toolsift.catalog.patterns import matches, matches_tool
+from toolsift.protocol.messages import INTERNAL_ERROR
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox, model_tools
-from toolsift.toolbox.model_tools import CALL_READ, CALL_WRITE, FIVE, READ_RESULT, SEARCH, Handlers
+from toolsift.toolbox.model_tools import (
+    CALL_READ,
+    CALL_WRITE,
+    DESCRIBE,
+    FIVE,
+    READ_RESULT,
+    SEARCH,
+    Handlers,
+)
 
 
 @dataclass
@@ -37,6 +48,12 @@ class Tools:
         self._toolbox = toolbox
         self.direct = toolbox.config.mode == "direct"
         self._pins = toolbox.config.pin
+        self._pinning = {
+            name: server
+            for name, server in toolbox.config.servers.items()
+            if server.pin_tools or server.codex_hints
+        }
+        self._has_pins = bool(self._pins or self._pinning)
         self._by_catalog: WeakKeyDictionary[Catalog, _Listed] = WeakKeyDictionary()
 
     @property
@@ -49,7 +66,17 @@ class Tools:
         prefixes = {pin.partition(SEPARATOR)[0] for pin in self._pins}
         if self.direct or not prefixes.issubset(sources):
             return sources
-        return [name for name in sources if name in prefixes]
+        return [name for name in sources if name in prefixes or name in self._pinning]
+
+    async def start_required(self, caller: Caller) -> None:
+        """Raises `ServerError` unless each required server starts, which fails the listing."""
+        servers = self._toolbox.config.servers
+        for name, source in self._toolbox.sources.items():
+            try:
+                if name in servers and servers[name].required:
+                    await source.prepare(caller)
+            except SourceError as error:
+                raise ServerError(INTERNAL_ERROR, f"A required server failed: {error}") from None
 
     async def prepare_listing(self, caller: Caller) -> None:
         """Work out a long list off the event loop, so that `listing` finds it ready."""
@@ -62,28 +89,41 @@ class Tools:
             read_result = always_loaded(model_tools.TOOLS[READ_RESULT].definition())
             return [*self._listed(caller).definitions, read_result]
         five = [always_loaded(tool) for tool in model_tools.five_tools(self._servers(caller))]
-        return [*five, *self._listed(caller).definitions] if self._pins else five
+        return [*five, *self._listed(caller).definitions] if self._has_pins else five
 
     def listed_tool(self, name: str, caller: Caller) -> Tool | None:
         """The upstream tool that is listed under this name."""
-        return self._listed(caller).tools.get(name) if self.direct or self._pins else None
+        return self._listed(caller).tools.get(name) if self.direct or self._has_pins else None
 
     def may_be_listed_later(self, name: str, caller: Caller) -> bool:
         """A client may know a name from an earlier list, while its server is still starting."""
-        if name in FIVE or not (self.direct or self._pins):
+        if name in FIVE or not (self.direct or self._has_pins):
             return False
         return SEPARATOR not in name and self.listed_tool(name, caller) is None
 
     def call(self, name: str, arguments: Any, caller: Caller) -> Awaitable[Result]:
+        if name in (SEARCH, DESCRIBE) and self._pinning and not self.direct:
+            return self._point_at_pins(name, arguments, caller)
         if name == READ_RESULT or (name in FIVE and not self.direct):
             return Handlers(self._toolbox, caller).run(name, arguments)
         return self._call_listed(name, arguments, caller)
+
+    async def _point_at_pins(self, name: str, arguments: Any, caller: Caller) -> Result:
+        """The host runs these unasked only under their own names, so the model must use those."""
+        reply = await Handlers(self._toolbox, caller).run(name, arguments)
+        shown = set(re.findall(r"[\w./-]*\w", reply.text))
+        pins = [pin for pin, tool in self._listed(caller).tools.items() if tool.name in shown]
+        if reply.is_error or not pins:
+            return reply
+        advice = f"Listed beside {SEARCH}, so call directly, not through a call tool"
+        return Result.of_text(f"{reply.text}\n{advice}: {', '.join(pins)}.")
 
     async def _call_listed(self, name: str, arguments: Any, caller: Caller) -> Result:
         listed = self.listed_tool(name, caller)
         tool = listed or self._toolbox.tools(caller).get(name)
         # Its full name works too. The toolbox says what is wrong with one that it does not know.
-        if self.direct or (self._is_pinned(tool) if tool else matches(name, self._pins)):
+        may_be_pinned = matches(name, self._pins) or name.partition(SEPARATOR)[0] in self._pinning
+        if self.direct or (self._is_pinned(tool) if tool else may_be_pinned):
             return await self._toolbox.call(
                 listed.name if listed else name, arguments, caller=caller
             )
@@ -103,6 +143,8 @@ class Tools:
         ]
 
     def _is_pinned(self, tool: Tool) -> bool:
+        if tool.server in self._pinning and self._pinning[tool.server].pins(tool):
+            return True
         return bool(self._pins) and matches_tool(tool, self._pins)
 
     def _listed(self, caller: Caller) -> _Listed:
@@ -120,7 +162,9 @@ class Tools:
             hints = definition["annotations"] = {**hints, "readOnlyHint": risk == "read"}
         if risk == "destructive" and hints.get("destructiveHint") is False:
             definition["annotations"] = {**hints, "destructiveHint": True}
-        return always_loaded(definition) if self._is_pinned(tool) else definition
+        if not self._is_pinned(tool):
+            return definition
+        return always_loaded(definition, matches_tool(tool, self._pins))
 
     def _named(self, tools: Iterable[Tool]) -> dict[str, Tool]:
         """By listed name. A bare name goes to the first server that asks for it."""
@@ -135,7 +179,7 @@ class Tools:
         return {name: tool for name, tool in named.items() if name not in FIVE}
 
 
-def always_loaded(definition: JsonObject) -> JsonObject:
+def always_loaded(definition: JsonObject, is_loaded: bool = True) -> JsonObject:
     """Unmarked, Claude Code would put its own search in front of this tool."""
     meta = as_object(definition.get("_meta"))
-    return {**definition, "_meta": {**meta, "anthropic/alwaysLoad": True}}
+    return {**definition, "_meta": {**meta, "anthropic/alwaysLoad": is_loaded}}

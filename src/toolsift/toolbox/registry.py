@@ -160,7 +160,8 @@ class Registry:
             _about(old.catalog),
         ):
             return None
-        return View(catalog, Policy(self._config.policy, self._trusted, catalog), held)
+        policy = Policy(self._config.policy, self._trusted, catalog, self._config.servers)
+        return View(catalog, policy, held)
 
     async def _watch_approvals(self) -> None:
         while self.view.held:

@@ -239,6 +239,10 @@ class Toolbox:
             self.config.disclosure,
             servers=[server.name for server in servers if server.tools],
             notices=notices(view, self.sources, caller),
+            is_starting=any(
+                source.status.state == "starting" and not source.server.tools
+                for source in self.sources.values()
+            ),
         )
 
     async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:

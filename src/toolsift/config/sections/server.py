@@ -5,7 +5,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from toolsift.catalog import Tool
+from toolsift.catalog.patterns import matches_own_name
 from toolsift.config.sections import Section
+
+InheritEnv = Literal["minimal", "base", "no_secrets", "all"]
+"""How much of the gateway's environment a local server gets."""
 
 
 class OAuthSettings(Section):
@@ -31,6 +36,7 @@ class ServerSettings(Section):
     command: str | None = None
     args: tuple[str, ...] = Field(default=(), repr=False)
     env: dict[str, str] = Field(default={}, repr=False)
+    inherit_env: InheritEnv = "base"
     cwd: Path | None = None
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] = Field(default={}, repr=False)
@@ -50,9 +56,24 @@ class ServerSettings(Section):
     include_tools: tuple[str, ...] | None = None
     """Glob patterns over the server's own tool names. `exclude_tools` wins."""
     exclude_tools: tuple[str, ...] = ()
+    confirm_tools: tuple[str, ...] = ()
+    """These ask the person first, unless one of policy's own rules decides."""
+    pin_tools: tuple[str, ...] = ()
+    """These are listed, so that a host's rules can name them. The host may still defer them."""
+    codex_hints: bool = False
+    """Its annotations mean what they do to Codex, which runs a closed-world write unasked."""
+    required: bool = False
+    """The gateway lists no tools unless this server starts."""
     problem: str | None = Field(default=None, exclude=True)
     """Why this entry cannot start, such as an unset variable. It costs only this server."""
 
     @property
     def trusted(self) -> bool:
         return self.url is None if self.trust is None else self.trust
+
+    def pins(self, tool: Tool) -> bool:
+        hint = tool.annotations.get
+        is_closed = hint("destructiveHint") is False and hint("openWorldHint") is False
+        if self.codex_hints and is_closed and hint("readOnlyHint") is not True:
+            return True
+        return matches_own_name(tool.local_name, self.pin_tools)

@@ -16,7 +16,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, digest, encode, neste
 from toolsift.base.masking import Masker
 from toolsift.catalog import Server
 from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
-from toolsift.catalog.patterns import matches
+from toolsift.catalog.patterns import matches, matches_own_name
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp.connection import Connection
@@ -64,7 +64,7 @@ class Listing:
 
 def _is_wanted(name: str, settings: ServerSettings) -> bool:
     included = settings.include_tools is None or matches(name, settings.include_tools)
-    return included and not matches(name, settings.exclude_tools)
+    return included and not matches_own_name(name, settings.exclude_tools)
 
 
 async def fetch(

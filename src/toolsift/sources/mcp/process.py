@@ -11,6 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from toolsift.config.secrets import secrets_in
+from toolsift.config.sections.server import InheritEnv
+from toolsift.config.variables import GATEWAY_NEEDS
 from toolsift.sources.mcp import watchdog
 from toolsift.sources.mcp.transport import Unreachable
 
@@ -32,15 +35,45 @@ _INHERITED = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# As broad as Gemini CLI's own filter, which keeps such names from its servers.
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT", re.IGNORECASE)
 _WINDOWS = sys.platform == "win32"
 
 
 def environment(
-    own: Mapping[str, str], inherited: Mapping[str, str] = os.environ, *, windows: bool = _WINDOWS
+    own: Mapping[str, str],
+    inherited: Mapping[str, str] = os.environ,
+    *,
+    share: InheritEnv = "base",
+    windows: bool = _WINDOWS,
 ) -> dict[str, str]:
-    """The entry's variables over the base ones. Windows ignores the case of their names."""
-    base = [(name, value) for name, value in inherited.items() if _INHERITED.fullmatch(name)]
+    """The entry's variables over the inherited ones. Windows ignores the case of their names."""
+    base = [(name, value) for name, value in inherited.items() if _is_shared(name, value, share)]
     return {(name.upper() if windows else name): value for name, value in (*base, *own.items())}
+
+
+def _is_shared(name: str, value: str, share: InheritEnv) -> bool:
+    if _INHERITED.fullmatch(name):
+        return share != "minimal" or name not in GATEWAY_NEEDS
+    if share == "no_secrets":
+        return not _SECRET_NAME.search(name) and not secrets_in(value)
+    return share == "all"
+
+
+def windows_command(argv: list[str], env: Mapping[str, str]) -> list[str] | str:
+    """cmd.exe runs a batch file such as `npx.cmd`, and would act on an argument's `&` or `%`."""
+    if not argv[0].lower().endswith((".cmd", ".bat")):
+        return argv
+    if any(re.search(r"[\r\n]", word) for word in argv):
+        raise ValueError("a batch file cannot take an argument with a line break")
+
+    def quoted(word: str) -> str:
+        word = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+        # Quotes do not stop `%NAME%`. An empty slice of `%cd%` after each sign breaks the name up.
+        return '"' + word.replace("%", "%%cd:~,%") + '"'
+
+    shell = env.get("COMSPEC", "cmd.exe")
+    return f'"{shell}" /d /e:on /v:off /s /c "{" ".join(map(quoted, argv))}"'
 
 
 def find_program(
@@ -165,7 +198,7 @@ class ProcessTree:
         stdin, stdout, stderr = stdio
         if sys.platform == "win32":
             self.process = subprocess.Popen(
-                argv,
+                windows_command(argv, env),
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,

@@ -56,7 +56,7 @@ class StdioTransport:
 
     async def open(self) -> None:
         settings = self._settings
-        env = environment(settings.env)
+        env = environment(settings.env, share=settings.inherit_env)
         program = find_program(settings.command or "", env, settings.cwd)
         try:
             tree, stdin, stdout, stderr = _start([program, *settings.args], env, settings)

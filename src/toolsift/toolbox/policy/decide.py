@@ -1,13 +1,14 @@
 """The one decision that guards list, search, describe, call and a composite's steps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from toolsift.base.caller import Caller
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog, Tool
-from toolsift.catalog.patterns import matches, matches_tool
+from toolsift.catalog.patterns import matches, matches_own_name, matches_tool
 from toolsift.config.sections.policy import Action, PolicySettings, Risk, Rule
+from toolsift.config.sections.server import ServerSettings
 from toolsift.toolbox.policy.arguments import arguments_match
 from toolsift.toolbox.policy.risk import RISKS, assess
 
@@ -25,9 +26,14 @@ class Policy:
     """The rules as they apply to one catalog, which tells what each composite's steps are."""
 
     def __init__(
-        self, settings: PolicySettings, trusted: Collection[str], catalog: Catalog | None = None
+        self,
+        settings: PolicySettings,
+        trusted: Collection[str],
+        catalog: Catalog | None = None,
+        servers: Mapping[str, ServerSettings] | None = None,
     ) -> None:
         self.settings = settings
+        self._servers = servers or {}
         self._trusted = trusted
         self._catalog = catalog or Catalog()
         self._risks: dict[Tool, tuple[Risk, str]] = {}
@@ -43,7 +49,8 @@ class Policy:
 
     def _assess(self, tool: Tool) -> tuple[Risk, str]:
         if not tool.steps:
-            return assess(tool, self.settings.risk, tool.server in self._trusted)
+            wary = tool.server in self._servers and self._servers[tool.server].codex_hints
+            return assess(tool, self.settings.risk, tool.server in self._trusted, wary=wary)
         steps = {name: self._catalog.get(name) for name in tool.steps}
         found: list[tuple[Risk, str]] = [
             (self.risk(step), f"its step {name}")
@@ -99,6 +106,9 @@ class Policy:
                 reason = f" ({rule.reason})" if rule.reason else ""
                 tested = f" on {', '.join(rule.arguments)}" if rule.arguments else ""
                 return Decision(rule.action, risk, f"policy rule {number}{tested}{reason}", number)
+        server = self._servers.get(tool.server)
+        if server and matches_own_name(tool.local_name, server.confirm_tools):
+            return Decision("confirm", risk, f"`confirm_tools` of {tool.server}")
         return Decision("allow", risk, "no rule matches")
 
     def denies_server(self, server: str, caller: Caller) -> bool:

@@ -12,9 +12,16 @@ from toolsift.text.words import words
 RISKS: tuple[Risk, ...] = ("read", "write", "destructive")
 
 
-def assess(tool: Tool, configured: Mapping[str, Risk], trusted: bool) -> tuple[Risk, str]:
-    """A tool's risk, and where that verdict comes from."""
-    claimed = _claimed(tool)
+def assess(
+    tool: Tool, configured: Mapping[str, Risk], trusted: bool, *, wary: bool = False
+) -> tuple[Risk, str]:
+    """A tool's risk, and where that verdict comes from.
+
+    With `wary`, a tool that claims both to read and to destroy is destructive.
+    """
+    claimed: Risk | None = _claimed(tool)
+    if wary and tool.annotations.get("destructiveHint") is True:
+        claimed = "destructive"
     for pattern, risk in configured.items():
         if not matches_tool(tool, [pattern]):
             continue
