@@ -16,6 +16,7 @@ Options:
     list_changed  false to declare no notices; `ttl_ms`; `restless` announces after each listing
     fail          {method: "error" | "hang" | the error to send}
     extras        true to offer prompts, resources and completion; `instructions`
+    prompts, resources, resourceTemplates    entries to list in place of the built-in ones
 
 A further tool, `hang_up`, ends every listen stream. It is listed only through `extra_tools`.
 """
@@ -247,6 +248,8 @@ class Server:
             ),
         }
         if method in lists:
+            kind, entries = lists[method]
+            lists[method] = kind, self.options.get(kind, entries)
             return self.page(*lists[method], params, modern)
         if method == "prompts/get":
             content = text(f"Hello, {params.get('arguments', {}).get('who')}")["content"][0]

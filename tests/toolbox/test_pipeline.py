@@ -31,7 +31,7 @@ async def test_resources_prompts_and_completion_are_masked_and_audited(era):
         await client.request("completion/complete", {"ref": reference, "argument": typed})
         await served.toolbox.audit.aclose()
         records = list(served.toolbox.store.audit())
-    assert prompt["messages"][0]["content"]["text"] == "Hello, [masked]"
+    assert prompt["messages"][0]["content"]["text"] == "Hello, [masked]-by-toolsift"
     assert [(r["event"], r["server"], r["name"], r["outcome"]) for r in records] == [
         ("resource", "a", "note://1", "ok"),
         ("prompt", "a", "greet", "ok"),

@@ -1,15 +1,21 @@
 """Keeps secrets out of logs, reports and what a model is shown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import is_
 from typing import Any
-from urllib.parse import quote
 
-from toolsift.base.jsonvalue import compact, map_strings
+from toolsift.base.jsonvalue import compact
+from toolsift.base.spellings import Haystack, Secret, Span, is_credential_label
 
 MASK = "[masked]"
+SIGNED_MASK = f"{MASK}-by-toolsift"
+"""For data that a model may write back: anyone can tell it from a file's own `[masked]`."""
 SHORTEST_SECRET = 6
 """A shorter value, such as `true` or a port, would mask ordinary text."""
+
+_WINDOW = 250_000
+"""Long text is searched in windows, as one search holds the GIL until it ends."""
 
 _SECRET_WORDS = (
     r"(?:passw(?:or)?d|passphrase|secret|token|api[-_ ]?key|(?:access|private|secret)[-_ ]?key"
@@ -41,6 +47,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._fixed = set(secrets)
         self._rotating: dict[str, list[str]] = {}
+        self._secrets: list[Secret] = []
         self._respell()
 
     def add(self, *secrets: str) -> None:
@@ -55,32 +62,25 @@ class Masker:
             self._respell()
 
     def _respell(self) -> None:
-        spellings = {
-            spelling
-            for secret in self._fixed.union(*self._rotating.values())
-            if len(secret) >= SHORTEST_SECRET
-            for spelling in (
-                secret,
-                quote(secret, safe="", errors="replace"),
-                compact(secret)[1:-1],
-            )
-        }
-        self._spellings = sorted(spellings, key=len, reverse=True)
+        known = {secret.value: secret for secret in self._secrets}
+        values = self._fixed.union(*self._rotating.values())
+        self._secrets = [known.get(v) or Secret(v) for v in values if len(v) >= SHORTEST_SECRET]
 
-    def known(self, text: str) -> str:
-        """Mask only the given values."""
-        for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
-        return text
+    @property
+    def knows_secrets(self) -> bool:
+        return bool(self._secrets)
 
-    def known_in(self, value: Any) -> Any:
-        """Mask only the given values, in JSON. Where there is none, the same object returns."""
-        if not self._spellings:
+    def known(self, text: str, mask: str = MASK) -> str:
+        """Mask only the given values. Where there is none, the same object returns."""
+        return _masked_text(text, self._secrets, mask)
+
+    def known_in(self, value: Any, mask: str = MASK) -> Any:
+        """`known`, for JSON."""
+        if not self._secrets:
             return value
-        text = compact(value)
-        if any(spelling in text or compact(spelling)[1:-1] in text for spelling in self._spellings):
-            return map_strings(value, self.known)
-        return value
+        haystack = Haystack(compact(value))
+        likely = [secret for secret in self._secrets if secret.may_be_in(haystack)]
+        return _masked_json(value, likely, mask) if likely else value
 
     def text(self, text: str) -> str:
         text = _SECRET_SHAPES.sub(MASK, self.known(text))
@@ -95,6 +95,46 @@ class Masker:
                 for key, item in value.items()
             }
         return [self.value(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _masked_text(text: str, secrets: list[Secret], mask: str) -> str:
+    if len(text) < SHORTEST_SECRET or not secrets:
+        return text
+    pieces, done = [], 0
+    for start, end, replacement in _spans(text, secrets, mask):
+        if start >= done:
+            pieces += (text[done:start], replacement)
+        done = max(done, end)  # Secrets that overlap get one mask.
+    return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def _spans(text: str, secrets: list[Secret], mask: str) -> Iterator[Span]:
+    reach = max(secret.reach for secret in secrets) if len(text) > _WINDOW else 0
+    for first in range(0, len(text), _WINDOW):
+        base = max(0, first - reach)
+        haystack = Haystack(text[base : first + _WINDOW + reach])
+        found = [span for secret in secrets for span in secret.spans(haystack, mask)]
+        for start, end, replacement in sorted(found, key=lambda span: (span.start, -span.end)):
+            if first <= base + start < first + _WINDOW:
+                yield Span(base + start, base + end, replacement)
+
+
+def _masked_json(value: Any, secrets: list[Secret], mask: str, key: Any = "") -> Any:
+    if isinstance(value, str):
+        if any(value == secret.value for secret in secrets) and is_credential_label(str(key)):
+            return mask
+        return _masked_text(value, secrets, mask)
+    if isinstance(value, dict):
+        members = {
+            _masked_json(name, secrets, mask): _masked_json(item, secrets, mask, name)
+            for name, item in value.items()
+        }
+        same = members.keys() == value.keys() and all(map(is_, members.values(), value.values()))
+        return value if same else members
+    if isinstance(value, list | tuple):
+        items = [_masked_json(item, secrets, mask) for item in value]
+        return value if all(map(is_, items, value)) else items
+    return value
 
 
 def _is_secret(key: Any, value: Any) -> bool:

@@ -28,6 +28,9 @@ class Tool:
     """Only a composite's step may call it."""
     steps: tuple[str, ...] = field(default=(), repr=False)
     """For a composite, the tools that it calls."""
+    uncensored: "Tool | None" = field(default=None, repr=False)
+    """Set where secrets or hidden characters were taken out of the shown schema. Calls are
+    checked against this one's."""
 
     @classmethod
     def of(cls, server: str, definition: JsonObject) -> "Tool":

@@ -17,6 +17,7 @@ _SECRET_NAME = re.compile(
 )
 _ABOUT_A_SECRET = re.compile(
     r"[-_](?:file|path|dir|sock|url|uri|endpoint|host|name|type|mode|method|limit|env|var)$"
+    r"|(?:project|space|issue|team|partition|sort|primary|public|cache|routing)[-_]?keys?$"
 )
 _ISSUED_TOKEN = re.compile(
     r"(?<![\w-])(?:sk[-_]|rk_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|ntn_|AKIA|AIza|eyJ)"
@@ -26,6 +27,8 @@ _HARMLESS_VALUE = re.compile(
     r"true|false|none|null|auto|[0-9]{1,5}|(?:~|\.{0,2})(?:/[\w. -]+)+\.\w+", re.IGNORECASE
 )
 _HARMLESS_HEADER = re.compile(r"accept.*|content-type|user-agent|.*version", re.IGNORECASE)
+# Such as `customer-support` or `us-east-1`.
+_LABEL_VALUE = re.compile(r"(?=.{,24}$)(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,4})(?:[-_. /]|$))+")
 _URL_USER = re.compile(r"://([^\s/:@]*)(?::([^\s/]*))?@")
 _PAIR = re.compile(r"(?<![\w.-])([\w.-]++)(?:=|:(?!//) ?)((?:(?i:bearer|basic) )?[^\s&;#\"'?]+)")
 
@@ -58,7 +61,9 @@ def _walk(value: Any, name: str) -> Iterator[str]:
 
 
 def _in_header(name: str, value: str) -> Iterator[str]:
-    if not _HARMLESS_HEADER.fullmatch(name) and not _HARMLESS_VALUE.fullmatch(value):
+    """Any header may be a credential, unless its name or its value shows that it is not."""
+    is_label = _LABEL_VALUE.fullmatch(value) and not _SECRET_NAME.search(value.lower())
+    if not (is_label or _HARMLESS_HEADER.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value)):
         yield from _with_and_without_scheme(value)
 
 

@@ -6,6 +6,9 @@ from typing import Any
 from toolsift.base.errors import Failure, ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode
 
+MASKED_KEY = "toolsift/masked"
+"""In the `_meta` of a result that had secrets. It is `true` where the last block says so."""
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -42,7 +45,9 @@ class Result:
     @property
     def text(self) -> str:
         """The text blocks and embedded text resources, a line apart."""
-        texts = (as_object(block.get("resource", block)).get("text") for block in self.content)
+        has_notice = as_object(self.raw.get("_meta")).get(MASKED_KEY) is True
+        blocks = self.content[:-1] if has_notice else self.content
+        texts = (as_object(block.get("resource", block)).get("text") for block in blocks)
         return "\n".join(text for text in texts if isinstance(text, str))
 
     @property

@@ -8,6 +8,8 @@ goes in small pieces, and yields the GIL between them.
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -58,6 +60,18 @@ class LazyList(Sequence[Any]):
         """A plain list if it is short."""
         return self if self.characters > BATCH_CHARACTERS else list(self)
 
+    def changed(self, change: Callable[[list[Any]], list[Any]]) -> "LazyList":
+        """With `change` applied to each batch that it does not return as it is. Else itself."""
+        loaders = [
+            load if change(batch := load()) is batch else partial(_changed, change, load)
+            for load in self._loaders
+        ]
+        if loaders == self._loaders:
+            return self
+        changed = copy(self)
+        changed._loaders, changed._last = loaders, (-1, [])
+        return changed
+
     def numbered(self, worth_parsing: Callable[[str], bool]) -> Iterator[tuple[int, Any]]:
         """Positions and items, of those batches whose text passes the test."""
         for first, span, load in zip(self._starts, self._spans, self._loaders, strict=False):
@@ -82,6 +96,10 @@ class LazyList(Sequence[Any]):
             batch = self._loaders[wanted]()
             self._last = (wanted, batch)
         return batch[position - self._starts[wanted]]
+
+
+def _changed(change: Callable[[list[Any]], list[Any]], load: Callable[[], list[Any]]) -> list[Any]:
+    return change(load())
 
 
 LISTS = (list, LazyList)

@@ -120,7 +120,7 @@ class Notices:
             if not self._passthrough.allows(server, listener.identity):
                 continue
             if method == "notifications/resources/updated":
-                if (uri := _watched_as(listener, server, str(params.get("uri")))) is not None:
+                if (uri := _watched_as(listener, server, params, self._passthrough)) is not None:
                     listener.send(method, {"uri": uri})
             elif method == "notifications/message" and _hears_log(listener, params):
                 listener.send(method, {"logger": server, **params})
@@ -157,11 +157,15 @@ class Notices:
         return digest([listing("resources"), listing("resourceTemplates")])
 
 
-def _watched_as(listener: Listener, server: str, updated: str) -> str | None:
+def _watched_as(
+    listener: Listener, server: str, params: JsonObject, passthrough: PassThrough
+) -> str | None:
     """The updated URI as this listener knows it. It may lie under the one that was subscribed."""
-    for shown, (source, own) in listener.watched.items():
+    updated = passthrough.masked(str(params.get("uri")))
+    for shown, (source, real) in listener.watched.items():
+        own = passthrough.masked(real)
         if source == server and (updated == own or updated.startswith(f"{own.rstrip('/')}/")):
-            return updated if shown == own else uris.qualified(server, updated)
+            return uris.qualified(server, updated) if uris.split_qualified(shown) else updated
     return None
 
 

@@ -2,10 +2,12 @@
 
 from collections import OrderedDict
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.masking import SIGNED_MASK
 from toolsift.catalog.names import SEPARATOR, full_name
 from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
@@ -39,9 +41,27 @@ class PassThrough:
 
     def listing(self, kind: Kind, caller: Caller) -> list[JsonObject]:
         listings = self._listings(kind, caller)
-        if kind != "prompts":
-            return uris.merged(listings, _KEY[kind])
-        return [{**prompt, "name": name} for name, (_, prompt) in self._named(listings).items()]
+        if kind == "prompts":
+            named = self._named(listings).items()
+            entries = [{**prompt, "name": name} for name, (_, prompt) in named]
+        else:
+            entries = uris.merged(listings, _KEY[kind])
+        shown: list[JsonObject] = self._toolbox.masker.known_in(entries, SIGNED_MASK)
+        return shown
+
+    def masked(self, uri: str) -> str:
+        return self._toolbox.masker.known(uri, SIGNED_MASK)
+
+    def _unmasked(self, uri: str, caller: Caller) -> str:
+        """The server's own form of a URI, or of a template's, that was listed with a mask."""
+        if SIGNED_MASK not in unquote(uri):
+            return uri
+        listed = [
+            entry[_KEY[kind]]
+            for kind in ("resources", "resourceTemplates")
+            for entry in uris.merged(self._listings(kind, caller), _KEY[kind])
+        ]
+        return uris.unmasked(uri, {self.masked(own): own for own in reversed(listed)})
 
     def _named(self, listings: uris.Listings) -> dict[str, tuple[str, JsonObject]]:
         """Each prompt with its server, by listed name."""
@@ -82,7 +102,7 @@ class PassThrough:
                     raise
                 why = str(error)
             else:
-                return result if own == uri else _qualified_contents(result, server)
+                return _qualified_contents(result, server) if uris.split_qualified(uri) else result
         raise not_found(uri, client, why)
 
     async def complete(self, params: JsonObject, client: Client, caller: Caller) -> JsonObject:
@@ -119,7 +139,7 @@ class PassThrough:
         """Whether the lists so far tell where this prompt's `name` or this `uri` belongs."""
         if not isinstance(uri := reference.get("uri"), str):
             return str(reference.get("name")) in self._named(self._listings("prompts", caller))
-        return uri.startswith("toolsift:") or self._owner(uri, caller) is not None
+        return uri.startswith("toolsift:") or bool(self._owner(self._unmasked(uri, caller), caller))
 
     def _owner(self, uri: str, caller: Caller) -> str | None:
         listings = self._listings("resources", caller), self._listings("resourceTemplates", caller)
@@ -130,6 +150,7 @@ class PassThrough:
 
         There is always one, so that the pipeline refuses and records a URI that leads nowhere.
         """
+        uri = self._unmasked(uri, caller)
         if (split := uris.split_qualified(uri)) is not None:
             return [split]
         if (server := self._owner(uri, caller)) is not None:

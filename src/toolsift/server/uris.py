@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote, unquote
 
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import SIGNED_MASK
 
 _VIA = "toolsift://via/"
 _EXPRESSION = re.compile(r"\{[^{}]*\}")
@@ -26,6 +27,21 @@ def split_qualified(uri: str) -> tuple[str, str] | None:
         return None
     server, _, own = uri.removeprefix(_VIA).partition("/")
     return unquote(server), own
+
+
+def unmasked(uri: str, listed: Mapping[str, str]) -> str:
+    """`listed` gives the real URI for each shown one. Only a template's variables may differ.
+
+    So a secret goes back only into the address that it was taken from.
+    """
+    uri = re.sub(r"(?i)%5B(masked)%5D", r"[\1]", uri)  # A client's URL parser does that.
+    if uri in listed:
+        return listed[uri]
+    for shown, own in listed.items():
+        fixed, own_fixed = shown.partition("{")[0], own.partition("{")[0]
+        if SIGNED_MASK in fixed and uri.startswith(fixed):
+            return own_fixed + uri.removeprefix(fixed)
+    return uri
 
 
 def merged(listings: Listings, key: str) -> list[JsonObject]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.base.masking import Masker
+from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.hidden import strip_hidden, strip_hidden_in
 from toolsift.catalog.names import SEPARATOR, full_name
@@ -67,11 +67,13 @@ class Arranger:
             tool = _overridden(tool, override)
         if self._replaced and not tool.steps and matches_tool(tool, self._replaced):
             tool = replace(tool, hidden=True)
-        definition = self._masker.known_in(strip_hidden_in(tool.definition))
+        definition = self._masker.known_in(strip_hidden_in(tool.definition), SIGNED_MASK)
         name = " ".join(strip_hidden(tool.name).split())
         if definition is tool.definition and name == tool.name:
             return tool
-        return replace(tool, name=name, definition=definition)
+        same_schema = definition.get("inputSchema") == tool.definition.get("inputSchema")
+        uncensored = None if same_schema else tool
+        return replace(tool, name=name, definition=definition, uncensored=uncensored)
 
 
 def _overridden(tool: Tool, override: ToolOverride) -> Tool:

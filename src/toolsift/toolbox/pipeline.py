@@ -28,7 +28,7 @@ from typing import Any, Literal, NamedTuple
 from toolsift.base.caller import Caller
 from toolsift.base.errors import OutcomeUnknown, Refusal, ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.base.masking import Masker
+from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches, matches_tool
@@ -39,7 +39,7 @@ from toolsift.results.service import ResultService
 from toolsift.search.learning import Learner
 from toolsift.sources.source import CallContext, told_to
 from toolsift.store.interface import Store
-from toolsift.toolbox import conditions
+from toolsift.toolbox import conditions, masks
 from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
 from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.view import Permit, View
@@ -81,6 +81,8 @@ class Request:
     result: Result = field(init=False)
     outcome: str = ""
     """Set with `result`: `ok`, `error`, or the kind of failure."""
+    masked: bool = False
+    """Its result had a secret, or that of a call which its source made."""
     facts: JsonObject = field(default_factory=dict)
     """What steps add to the audit record."""
     started: float = field(default_factory=time.perf_counter)
@@ -126,6 +128,7 @@ class Pipeline:
             Step(self.resolve, "calls"),
             Step(self.permit, "calls"),
             Step(self.permit_server, "others"),
+            Step(self.refuse_masks, "calls"),
             Step(self.connect, "calls"),
             Step(self.require_check, "calls"),
             Step(self.confirm, "calls"),
@@ -183,6 +186,16 @@ class Pipeline:
         if self._registry.view.policy.denies_server(request.server, request.caller):
             raise Refusal("denied", f"Policy denies the server {request.server}.")
 
+    async def refuse_masks(self, request: Request) -> None:
+        """Refuse a write that would put one of our masks where a secret was."""
+        permit = request.permit
+        if permit.decision.risk == "read":
+            return
+        if masks.is_quick_to_mask(permit.arguments):
+            masks.refuse_masks(permit.tool.name, permit.arguments)
+        else:
+            await asyncio.to_thread(masks.refuse_masks, permit.tool.name, permit.arguments)
+
     async def connect(self, request: Request) -> None:
         """Start the source, so that a definition which has changed is held before it runs."""
         await self._registry.source_of(request.permit.tool).prepare(request.caller)
@@ -230,9 +243,18 @@ class Pipeline:
             request.finish(replace(result, raw=repaired))
 
     async def mask(self, request: Request) -> None:
-        """Take the config's secrets out of the result."""
-        if (masked := self._masker.known_in(request.result.raw)) is not request.result.raw:
-            request.result = replace(request.result, raw=masked)
+        """Take the config's secrets out of the result, and say so."""
+        if not self._masker.knows_secrets:
+            return
+        raw = request.result.raw
+        if masks.is_quick_to_mask(raw):
+            masked = self._masker.known_in(raw, SIGNED_MASK)
+        else:
+            masked = await asyncio.to_thread(masks.masked, raw, self._masker)
+        if masked is not raw or request.masked:
+            request.result = replace(request.result, raw=masks.with_notice_in_meta(masked))
+            for each in (request, *request.ancestors()):
+                each.masked = True
 
     async def bound(self, request: Request) -> None:
         """Store a result that is over the budget, and put its first page in its place."""
@@ -242,6 +264,8 @@ class Pipeline:
         shown = await self._results.bound(whole.raw, tool=request.tool, user=request.caller.user)
         if shown.raw is not whole.raw:
             request.result = replace(whole, raw=shown.raw, handle=shown.handle)
+        elif request.masked:
+            request.result = replace(whole, raw=masks.with_notice_in_text(whole.raw))
         if shown.handle:
             request.facts |= {"result": shown.handle, "tokens_shown": estimate_tokens(shown.text)}
             request.facts["tokens_whole"] = await asyncio.to_thread(result_tokens, whole)

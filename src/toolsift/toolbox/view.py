@@ -127,10 +127,18 @@ class View:
     ) -> tuple[JsonObject, list[str]]:
         if fixed := [name for name in tool.fixed_arguments if name in arguments]:
             return arguments, [f"{name}: not a parameter of this tool" for name in fixed]
+        repaired, problems = self._validator(tool.uncensored or tool, strict).checked(arguments)
+        if problems and tool.uncensored:
+            # A problem quotes the schema, so it is worded from the one that may be shown.
+            problems = self._validator(tool, strict).checked(arguments)[1]
+            problems = problems or ["a value is not one that the schema allows; no masked one is"]
+        return repaired, problems
+
+    def _validator(self, tool: Tool, strict: bool) -> ArgumentValidator:
         if tool not in self._validators:
             strict = strict or bool(tool.steps)
             self._validators[tool] = ArgumentValidator(tool.input_schema, strict=strict)
-        return self._validators[tool].checked(arguments)
+        return self._validators[tool]
 
 
 def _denied(tool: Tool, decision: Decision) -> Refusal:

@@ -131,7 +131,7 @@ def _binds(rule: Rule, caller: Caller) -> bool:
 def _arguments_fit(rule: Rule, tool: Tool, arguments: JsonObject | None) -> bool:
     if arguments is None:
         return rule.action != "deny"
-    schemas = tool.parameters.items()
+    schemas = (tool.uncensored or tool).parameters.items()
     defaults = {name: schema["default"] for name, schema in schemas if "default" in schema}
     effective = {**defaults, **arguments, **tool.fixed_arguments}
     return arguments_match(rule.arguments, effective, wary=rule.action != "allow")
