@@ -90,12 +90,15 @@ def prepare(way, released):
     close(folder)
 
 
+def _search(folder, **arguments):
+    return host.ask(folder, "call", [(GATEWAY, {"name": "search_tools", "arguments": arguments})])
+
+
 def _warm(folder, servers):
     """Searches until every server is listed. No call follows, so nothing is learned."""
     for server in servers:
-        query = {"name": "search_tools", "arguments": {"query": server, "server": server}}
         for _ in range(120):
-            [result] = host.ask(folder, "call", [(GATEWAY, query)])
+            result = _search(folder, query=server, server=server)
             if f"{server}__" in json.dumps(result):
                 break
             time.sleep(2)
@@ -113,5 +116,7 @@ def start(folder, way, released):
     _open(folder, entries, None if way == "direct" else CACHE / way / "state")
     if way == "direct":
         return template["listings"]
+    # The first search loads the model, and on a busy machine would be answered without it.
+    _search(folder, query="sunny weather")
     host.ask(folder, "settle", [GATEWAY])
     return {GATEWAY: host.ask(folder, "listing", [GATEWAY])[0]}
