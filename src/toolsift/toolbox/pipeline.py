@@ -42,6 +42,7 @@ from toolsift.store.interface import Store
 from toolsift.toolbox import conditions, masks
 from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
 from toolsift.toolbox.registry import Registry
+from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
 
 CALL = "tools/call"
@@ -165,13 +166,15 @@ class Pipeline:
     async def permit(self, request: Request) -> None:
         """Find the tool, repair and validate the arguments, and apply policy."""
         parent, request.tool = request.parent, None
-        permit = request.view.permit(
+        decide = partial(
+            request.view.permit,
             request.name,
             request.arguments,
             request.caller,
             read_only=request.read_only,
             as_step=parent is not None and bool(parent.permit.tool.steps),
         )
+        permit = await without_stalling(decide)
         # Config refuses the circles that it can see. One through a renamed tool ends here.
         if parent and any(up.permit.tool.name == permit.tool.name for up in request.ancestors()):
             raise Refusal(

@@ -10,12 +10,16 @@ from toolsift.base.errors import Refusal
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.names import nearest_names
+from toolsift.results.values import is_small
 from toolsift.search.disclosure import listing_tokens
 from toolsift.search.signature import signature
 from toolsift.text.clip import clip
 from toolsift.toolbox.approvals import Held
 from toolsift.toolbox.policy import Decision, Policy
+from toolsift.toolbox.timelimit import leave_the_loop
 from toolsift.toolbox.validation import ArgumentValidator, coerce_arguments
+
+_QUICK_SCHEMA_CHARACTERS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +140,8 @@ class View:
 
     def _validator(self, tool: Tool, strict: bool) -> ArgumentValidator:
         if tool not in self._validators:
+            if not is_small(tool.input_schema, _QUICK_SCHEMA_CHARACTERS):
+                leave_the_loop()
             strict = strict or bool(tool.steps)
             self._validators[tool] = ArgumentValidator(tool.input_schema, strict=strict)
         return self._validators[tool]

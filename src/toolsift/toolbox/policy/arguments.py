@@ -5,14 +5,22 @@ one that allows. So does a list in which only some items match.
 """
 
 import math
-import posixpath
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import unquote
 
 from toolsift.base.jsonvalue import JsonObject, compact, decode
 from toolsift.config.sections.policy import ArgumentTest
+from toolsift.results.values import is_small
+from toolsift.toolbox.policy.matching import (
+    maybe_found,
+    maybe_globbed,
+    surely_found,
+    surely_globbed,
+)
+from toolsift.toolbox.policy.readings import is_absolute
+from toolsift.toolbox.timelimit import leave_the_loop
+
+_QUICK_CHARACTERS = 300
 
 
 def arguments_match(tests: dict[str, ArgumentTest], arguments: JsonObject, *, wary: bool) -> bool:
@@ -20,9 +28,21 @@ def arguments_match(tests: dict[str, ArgumentTest], arguments: JsonObject, *, wa
     return all(_holds(test, _values(arguments, path, wary), wary) for path, test in tests.items())
 
 
+def has_relative_path(tests: dict[str, ArgumentTest], arguments: JsonObject) -> bool:
+    """Whether a test on absolute paths met a relative one, which the caller can put right."""
+    return any(
+        isinstance(value, str) and not is_absolute(value)
+        for path, test in tests.items()
+        if any(is_absolute(_text(glob)) for glob in test.glob or test.not_glob or ())
+        for value in _values(arguments, path, True)
+    )
+
+
 def _holds(test: ArgumentTest, values: list[Any], wary: bool) -> bool:
     if not values:
         return wary and test.not_glob is not None
+    if not is_small(values, _QUICK_CHARACTERS):
+        leave_the_loop()
     some_or_all = any if wary else all
     return some_or_all(_value_holds(test, value, wary) for value in values)
 
@@ -49,42 +69,31 @@ def _values(value: Any, path: str, wary: bool) -> list[Any]:
 
 
 def _value_holds(test: ArgumentTest, value: Any, wary: bool) -> bool:
-    some_or_all = any if wary else all
-    readings = _readings(value)
-    verdicts = []
-    if test.glob is not None:
-        verdicts.append(some_or_all(_globbed(text, test.glob, wary) for text in readings))
-    if test.not_glob is not None:
-        verdicts.append(some_or_all(not _globbed(t, test.not_glob, not wary) for t in readings))
-    if test.regex is not None:
-        verdicts.append(some_or_all(test.regex.search(text) for text in readings))
-    if test.above is not None or test.below is not None:
-        verdicts.append(_in_range(test, value, wary))
-    return all(verdicts)
+    text, may_be_path = _text(value), isinstance(value, str)
 
+    def globbed(patterns: Iterable[Any], in_doubt: bool) -> bool:
+        globs = [_text(pattern) for pattern in patterns]
+        if in_doubt:
+            return maybe_globbed(text, globs, may_be_path=may_be_path)
+        return surely_globbed(text, globs)
 
-def _readings(value: Any) -> set[str]:
-    """The ways in which a server may read the value: `/tmp/../etc` is also `/etc`."""
-    text = _text(value)
-    plain = unquote(text).strip().replace("\\", "/")
-    scheme, mark, path = plain.partition("://") if "://" in plain else ("", "", plain)
-    if "/" not in path:
-        return {text, text.strip()}
-    normal = posixpath.normpath(path).replace("//", "/") + ("/" if path.endswith("/") else "")
-    if not mark and "/." not in plain and "//" not in plain:
-        return {text, text.strip(), unquote(text)}
-    return {text, f"{scheme}{mark}{normal}"}
+    if test.glob is not None and not globbed(test.glob, wary):
+        return False
+    if test.not_glob is not None and globbed(test.not_glob, not wary):
+        return False
+    if (test.above is not None or test.below is not None) and not _in_range(test, value, wary):
+        return False
+    if test.regex is None:
+        return True
+    if wary:
+        return maybe_found(text, test.regex, may_be_path=may_be_path)
+    return surely_found(text, test.regex)
 
 
 def _text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return value if isinstance(value, str) else compact(value)
-
-
-def _globbed(text: str, patterns: Iterable[Any], any_case: bool) -> bool:
-    fold = str.casefold if any_case else str
-    return any(fnmatchcase(fold(text), fold(_text(pattern))) for pattern in patterns)
 
 
 def _in_range(test: ArgumentTest, value: Any, wary: bool) -> bool:

@@ -9,7 +9,7 @@ from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.patterns import matches, matches_own_name, matches_tool
 from toolsift.config.sections.policy import Action, PolicySettings, Risk, Rule
 from toolsift.config.sections.server import ServerSettings
-from toolsift.toolbox.policy.arguments import arguments_match
+from toolsift.toolbox.policy.arguments import arguments_match, has_relative_path
 from toolsift.toolbox.policy.risk import RISKS, assess
 
 
@@ -104,6 +104,8 @@ class Policy:
         for number, rule in self.rules_for(tool, caller):
             if not rule.arguments or _arguments_fit(rule, tool, arguments):
                 reason = f" ({rule.reason})" if rule.reason else ""
+                if rule.action != "allow" and has_relative_path(rule.arguments, arguments or {}):
+                    reason += "; a relative path may lead anywhere, so give the absolute one"
                 tested = f" on {', '.join(rule.arguments)}" if rule.arguments else ""
                 return Decision(rule.action, risk, f"policy rule {number}{tested}{reason}", number)
         server = self._servers.get(tool.server)

@@ -1,11 +1,15 @@
 """Compiles a server's schema, however odd, without a fetch and within bounds."""
 
+import re
+from contextlib import suppress
+from itertools import islice
 from typing import Any, Protocol
 
 import jsonschema_rs
 
-from toolsift.base.jsonvalue import JsonObject, as_object, decode, encode
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, decode, encode
 from toolsift.catalog.schema import follow, in_place, nodes, references
+from toolsift.toolbox.timelimit import backtracking_search
 
 MAX_SCHEMA_BYTES = 1_000_000
 MAX_WORK = 20_000
@@ -18,11 +22,45 @@ _OPTIONS: dict[str, Any] = {
     "pattern_options": jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000),
 }
 _TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
+_MAX_TYPED_NAMES = 2000
+_BACKTRACKS = re.compile(r"\(\?<?[=!>]|\\[1-9k]")
+"""A look-around or a backreference. Any other pattern runs in linear time."""
 
 
 class Compiled(Protocol):
     def is_valid(self, instance: Any, /) -> bool: ...
     def iter_errors(self, instance: Any, /) -> Any: ...
+
+
+class _LimitedPattern:
+    """The `pattern` keyword, for a schema in which some pattern backtracks.
+
+    The library's own limit is for each value, and does not count the work inside a look-around.
+    A value that cannot be judged in time passes: its server checks it anyway.
+    """
+
+    def __init__(self, parent: JsonObject, pattern: Any, path: Any) -> None:
+        self._pattern = str(pattern)
+        self._in_python = re.sub(r"\\k<(\w+)>", r"(?P=\1)", self._pattern)
+        backtracks = _BACKTRACKS.search(self._pattern)
+        self._linear = None if backtracks else _compile({"pattern": self._pattern})
+
+    def validate(self, instance: Any) -> None:
+        if isinstance(instance, str) and self._refuses(instance):
+            raise ValueError(f'{compact(instance)} does not match "{self._pattern}"')
+
+    def _refuses(self, text: str) -> bool:
+        if self._linear is not None:
+            return not self._linear.is_valid(text)
+        with suppress(ValueError):
+            return backtracking_search(self._in_python, text) is False
+        return False
+
+
+def backtracks_on_names(schema: JsonObject) -> bool:
+    """Such a pattern cannot be given a time limit, so it is tried only on a few short names."""
+    keyed = (as_object(node.get("patternProperties")) for node in nodes(schema))
+    return any(_BACKTRACKS.search(pattern) for patterns in keyed for pattern in patterns)
 
 
 def compile_schema(schema: JsonObject) -> Compiled | None:
@@ -34,6 +72,8 @@ def compile_schema(schema: JsonObject) -> Compiled | None:
 
 def _compile(schema: JsonObject) -> Compiled | None:
     undeclared = {key: value for key, value in schema.items() if key != "$schema"}
+    patterns = (node["pattern"] for node in nodes(schema) if isinstance(node.get("pattern"), str))
+    keywords: Any = {"pattern": _LimitedPattern} if any(map(_BACKTRACKS.search, patterns)) else None
     for build, source in (
         (jsonschema_rs.validator_for, schema),
         (jsonschema_rs.Draft202012Validator, undeclared),
@@ -41,7 +81,7 @@ def _compile(schema: JsonObject) -> Compiled | None:
         (jsonschema_rs.Draft4Validator, undeclared),
     ):
         try:
-            return build(source, **_OPTIONS)
+            return build(source, keywords=keywords, **_OPTIONS)
         except (ValueError, jsonschema_rs.ReferencingError):
             continue
     return None
@@ -65,7 +105,11 @@ def compile_outline(schema: JsonObject) -> Compiled:
     names = [n for n in required if isinstance(n, str)] if isinstance(required, list) else []
     kinds = {n: as_object(p).get("type") for n, p in as_object(schema.get("properties")).items()}
     typed = {name: {"type": kind} for name, kind in kinds.items() if str(kind) in _TYPES}
-    outline = {"required": list(dict.fromkeys(names)), "properties": typed}
+    # Compiling holds the GIL, so its work is bounded.
+    outline = {
+        "required": list(dict.fromkeys(names))[:_MAX_TYPED_NAMES],
+        "properties": dict(islice(typed.items(), _MAX_TYPED_NAMES)),
+    }
     return _compile(outline) or jsonschema_rs.Draft202012Validator({})
 
 

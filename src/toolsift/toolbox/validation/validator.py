@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, nested_deeper_than
 from toolsift.catalog.names import nearest_names
-from toolsift.catalog.schema import with_branches
+from toolsift.catalog.schema import nodes, with_branches
 from toolsift.toolbox.validation.arguments import MAX_NESTING
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ MAX_PROBLEMS = 20
 _LONGEST_PROBLEM = 400
 _NEAR = 60
 _SLIP = 80
+_SHORT_NAMES = 300
 
 
 class Validator:
@@ -26,11 +27,16 @@ class Validator:
     """
 
     def __init__(self, schema: JsonObject, *, strict: bool = False) -> None:
-        from toolsift.toolbox.validation.compile import affordable_depth, compile_schema
+        from toolsift.toolbox.validation.compile import (
+            affordable_depth,
+            backtracks_on_names,
+            compile_schema,
+        )
 
         self._schema = schema
         self._depth = affordable_depth(schema, MAX_NESTING)
         self._whole = compile_schema(schema) if self._depth >= 0 else None
+        self._backtracks_on_names = self._whole is not None and backtracks_on_names(schema)
         branches = with_branches(schema, schema)
         self._declared = {name for node in branches for name in _declared_names(node)}
         self._strict, self._is_map = strict, _takes_any_name(branches)
@@ -57,6 +63,8 @@ class Validator:
 
     def _compiled_for(self, arguments: Any) -> "Compiled":
         costly = self._depth < MAX_NESTING and nested_deeper_than(arguments, self._depth)
+        if self._backtracks_on_names:
+            costly |= sum(len(name) for node in nodes(arguments) for name in node) > _SHORT_NAMES
         return self._outline if self._whole is None or costly else self._whole
 
     @cached_property
