@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import orjson
@@ -47,6 +48,26 @@ def decode(data: bytes | str) -> Any:
 
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")
+
+
+def as_json(value: Any) -> Any:
+    """A copy of a program's value, as JSON would give it. Raises `ValueError` with a clause."""
+
+    def plain(part: Any) -> Any:
+        if isinstance(part, Mapping):
+            return dict(part)
+        if isinstance(part, os.PathLike):
+            return os.fspath(part)
+        if hasattr(part, "model_dump"):
+            return part.model_dump(mode="json", by_alias=True, exclude_none=True)
+        raise TypeError(f"it has a {type(part).__name__}")
+
+    try:
+        return json.loads(json.dumps(value, default=plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(
+            f"is not plain data: {error}. Use text, numbers, lists and dicts."
+        ) from None
 
 
 def digest(value: Any) -> str:

@@ -38,7 +38,11 @@ def server_from(entry: JsonObject) -> Server:
 def read_catalog(path: str | Path) -> Catalog:
     """Read a snapshot. A `tools/list` reply or a bare list is one server, named after the file."""
     path = Path(path)
-    document = parse_json(read_text(path), str(path))
+    return catalog_of(parse_json(read_text(path), str(path)), str(path), path.stem)
+
+
+def catalog_of(document: Any, path: str, name: str) -> Catalog:
+    """`path` is for errors. `name` is for the server of a document that names none."""
     if isinstance(document, dict):
         document = _fold_keys(document)
         if "servers" in document:
@@ -47,13 +51,13 @@ def read_catalog(path: str | Path) -> Catalog:
         document = reply.get("tools") if isinstance(reply, dict) else None
     if not isinstance(document, list):
         raise _not_a_catalog(path)
-    server = Server(path.stem).with_definitions(_fold_tools(document))
+    server = Server(name).with_definitions(_fold_tools(document))
     if document and not server.tools:
         raise _not_a_catalog(path)
     return Catalog([server])
 
 
-def _read_snapshot(document: JsonObject, path: Path) -> Catalog:
+def _read_snapshot(document: JsonObject, path: str) -> Catalog:
     version = document.get("version", FORMAT_VERSION)
     if not is_version(version, FORMAT_VERSION):
         raise InputError(
@@ -92,7 +96,7 @@ def _fold_tools(entries: list[Any]) -> list[Any]:
     return [_fold_keys(entry) if isinstance(entry, dict) else entry for entry in entries]
 
 
-def _not_a_catalog(path: Path) -> InputError:
+def _not_a_catalog(path: str) -> InputError:
     return InputError(
         f"{path} is not a catalog. Give the output of `toolsift snapshot`, a saved tools/list "
         "reply or a list of tools. A host's config file goes with --config."

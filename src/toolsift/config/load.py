@@ -2,18 +2,20 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from toolsift.base.errors import ConfigError
 from toolsift.base.files import fold_key
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, as_json
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
 from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
 from toolsift.config.model import Config
 from toolsift.config.secrets import MIN_LENGTH, secrets_in
+from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import ServerReader
 from toolsift.config.variables import Scope, Unusable
 from toolsift.text.typos import is_typo
@@ -24,13 +26,41 @@ _MODELS = ("model", "multilingual", "reranker")
 _WITH_VARIABLES = ("store", "search", "http", "auth", "overlays")
 
 
-def load_config(path: str | Path | None = None) -> Config:
-    """Read `toolsift.yaml` or a host's own file. Raises `ConfigError`."""
+def load_config(path: str | Path | Mapping[str, Any] | None = None) -> Config:
+    """Read `toolsift.yaml`, a host's own file, or the same as a mapping. Raises `ConfigError`."""
+    if isinstance(path, Mapping):
+        return _config_of_mapping(path)
+    if not isinstance(path, str | os.PathLike | None):
+        raise ConfigError(f"A config is a path or a mapping, not {type(path).__name__}.")
     document = read_document(Path(os.path.expanduser(path)) if path else find_config())  # noqa: PTH111
     try:
         return _config_of(document)
     except Fault as fault:
         raise ConfigError(document.explain(fault)) from None
+
+
+def _config_of_mapping(mapping: Mapping[str, Any]) -> Config:
+    """Relative paths start from the working folder. A server's entry may be the server itself."""
+    data, objects = dict(mapping), {}
+    if (key := key_in(data, "mcpServers")) and isinstance(data[key], Mapping):
+        for name, entry in data[key].items():
+            entry = dict(entry) if isinstance(entry, Mapping) else {"server": entry}
+            if hasattr(entry.get("server"), "run"):
+                objects[name] = entry
+        data[key] = {name: entry for name, entry in data[key].items() if name not in objects}
+    try:
+        document = Document(Path.cwd() / "(mapping)", "", "yaml", as_json(data))
+        config = _config_of(document)
+        servers = dict(config.servers)
+        for name, entry in objects.items():
+            instance = entry.pop("server")
+            settings = validate(ServerSettings, as_json(entry), document, ("mcpServers", name))
+            servers[name] = settings.model_copy(update={"instance": instance})
+    except Fault as fault:
+        raise ConfigError(f"In the config, at `{dotted(fault.keys)}`: {fault}") from None
+    except ValueError as error:
+        raise ConfigError(f"The config {error}") from None
+    return config.model_copy(update={"servers": servers, "path": None})
 
 
 def find_config() -> Path:

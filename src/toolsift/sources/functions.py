@@ -154,6 +154,8 @@ class FunctionSource(Source):
     """Its tools are named `python__<function>`."""
 
     def __init__(self, functions: Iterable[Callable[..., Any]], name: str = SERVER_NAME) -> None:
+        if not isinstance(functions, Iterable):
+            raise InputError("Give the functions as a list, even if there is only one.")
         self._functions: dict[str, _Described] = {}
         for described in map(_describe, functions):
             local_name = described.definition["name"]

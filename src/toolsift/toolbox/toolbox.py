@@ -1,6 +1,7 @@
 """The toolbox and its four verbs: search, describe, call and read. Every face goes through it."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,9 +10,10 @@ from typing import Any, Self, TypedDict, Unpack
 
 from toolsift.base.caller import LOCAL, Caller
 from toolsift.base.errors import InputError
-from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject, as_json, as_object
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool, read_catalog
+from toolsift.catalog.snapshot import catalog_of
 from toolsift.config import Config, load_config
 from toolsift.config.sections.policy import Risk
 from toolsift.protocol.result import Result
@@ -71,6 +73,8 @@ class Toolbox:
         sources: Sequence[Source] = (),
         pool: SourcePool | None = None,
     ) -> None:
+        if not isinstance(config, Config | None):
+            raise InputError("Toolbox takes a Config. Give a path or a mapping to from_config.")
         config = config or Config()
         if read_only:
             policy = config.policy.model_copy(update={"read_only": True})
@@ -100,15 +104,28 @@ class Toolbox:
 
     @classmethod
     def from_config(
-        cls, path: str | Path | None = None, *, read_only: bool = False, functions: Functions = ()
+        cls,
+        path: str | Path | Mapping[str, Any] | None = None,
+        *,
+        read_only: bool = False,
+        functions: Functions = (),
     ) -> Self:
-        """From `toolsift.yaml` or any host's own file."""
+        """From `toolsift.yaml`, any host's own file, or the same as a mapping."""
         return cls(load_config(path), read_only=read_only, functions=functions)
 
     @classmethod
-    def from_catalog(cls, catalog: str | Path | Catalog) -> Self:
+    def from_catalog(
+        cls, catalog: str | Path | Catalog | Mapping[str, Any] | Sequence[Any]
+    ) -> Self:
         """From a snapshot. Its tools can be searched and described, but not called."""
-        return cls(catalog=catalog if isinstance(catalog, Catalog) else read_catalog(catalog))
+        if isinstance(catalog, str | os.PathLike):
+            catalog = read_catalog(catalog)
+        elif not isinstance(catalog, Catalog):
+            try:
+                catalog = catalog_of(as_json(catalog), "The value given", "tools")
+            except ValueError as error:
+                raise InputError(f"The catalog {error}") from None
+        return cls(catalog=catalog)
 
     @classmethod
     def from_functions(cls, functions: Functions) -> Self:

@@ -1,7 +1,7 @@
 """Settings of one upstream server."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -66,6 +66,8 @@ class ServerSettings(Section):
     """The gateway lists no tools unless this server starts."""
     problem: str | None = Field(default=None, exclude=True)
     """Why this entry cannot start, such as an unset variable. It costs only this server."""
+    instance: Any = Field(default=None, exclude=True, repr=False)
+    """A server object in this process. Only a config that is a mapping can give one."""
 
     @property
     def trusted(self) -> bool:

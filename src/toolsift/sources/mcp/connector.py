@@ -85,8 +85,12 @@ class Connector:
 
     async def _try(self, route: Route) -> Connection:
         await self.aclose()
-        if route.transport == "stdio":
-            transport: Transport = StdioTransport(self.settings, self.router)
+        if self.settings.instance is not None:
+            from toolsift.sources.mcp.in_process import InProcessTransport
+
+            transport: Transport = InProcessTransport(self.settings.instance, self.router)
+        elif route.transport == "stdio":
+            transport = StdioTransport(self.settings, self.router)
         else:
             http = await import_http()
             transport = http.HttpTransport(self.name, self.settings, self.router, route.transport)

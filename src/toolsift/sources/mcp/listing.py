@@ -194,6 +194,8 @@ class ListingCache:
 
     def load(self) -> tuple[Listing, Server, bool] | None:
         """The listing, its tools, and whether it is stale."""
+        if self._settings.instance is not None:
+            return None  # Nothing tells whether its code has changed, and it starts at once.
         try:
             saved = self._store.get(_KIND, self._key())
             if saved is None or saved["version"] != VERSION:

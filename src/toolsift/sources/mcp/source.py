@@ -336,6 +336,6 @@ class McpSource(Source):
 def _problem_of(settings: ServerSettings) -> str | None:
     if settings.disabled:
         return "It is disabled in the config."
-    if not (settings.problem or settings.command or settings.url):
+    if not (settings.problem or settings.command or settings.url or settings.instance):
         return "Its entry has neither `command` nor `url`. Add one."
     return settings.problem
