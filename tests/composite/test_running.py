@@ -7,7 +7,8 @@ from pydantic import ValidationError
 from toolsift.config import Config
 from toolsift.config.sections.composites import CompositeSettings
 from toolsift.protocol.result import Result
-from toolsift.sources.composite import MAX_CALLS_AT_ONCE, run_composite, step_value
+from toolsift.results.whole import value_of
+from toolsift.sources.composite import MAX_CALLS_AT_ONCE, run_composite
 
 
 def composite(steps, **rest):
@@ -158,7 +159,7 @@ async def test_cancelling_ends_every_step():
 )
 def test_a_steps_value_is_what_its_tool_returned(texts, structured, value):
     content = [{"type": "text", "text": text} for text in texts]
-    assert step_value(Result({"content": content, "structuredContent": structured})) == value
+    assert value_of(Result({"content": content, "structuredContent": structured})) == value
 
 
 @pytest.mark.parametrize(

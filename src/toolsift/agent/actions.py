@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from toolsift.agent.chat import ToolCall, parse_object
@@ -15,7 +15,9 @@ from toolsift.catalog import Catalog
 from toolsift.catalog.providers import ProviderRules
 from toolsift.protocol.result import Result
 from toolsift.toolbox.model_tools import (
+    CALL,
     CALL_TOOLS,
+    CALL_WRITE,
     SEARCH,
     TOOLS,
     Handlers,
@@ -54,6 +56,8 @@ def read_call(call: ToolCall, catalog: Catalog, rules: ProviderRules, *, cut: bo
             target = TOOLS[name].repair(arguments)
         except Refusal as refusal:
             return Action(call.id, name, arguments, str(refusal))
+        if "script" in target:
+            return Action(call.id, name, target)
         name, arguments = target["name"], target["arguments"]
     if name not in TOOLS and (tool := catalog.get(name)):
         name, arguments = tool.name, own_arguments(arguments, tool.input_schema, rules)
@@ -88,7 +92,8 @@ class Repeats:
 
     _latest: dict[str, str] = field(default_factory=dict)
     _streaks: Counter[str] = field(default_factory=Counter)
-    _last_write: str = ""
+    last_writes: frozenset[str] = frozenset()
+    """The latest write, or all those of the latest script that wrote."""
     _cuts: int = 0
 
     @property
@@ -100,18 +105,23 @@ class Repeats:
             raise _repeated(name)
 
     def is_double_write(self, name: str, arguments: JsonObject) -> bool:
-        return self._last_write == digest([name, arguments])
+        return digest([name, arguments]) in self.last_writes
 
     def note(self, name: str, arguments: JsonObject, result: str, *, wrote: bool = False) -> None:
         call = digest([name, arguments])
         if wrote and call not in self._latest:
             self._streaks.clear()  # The world has changed, so looking again is progress.
-        if call != self._last_write and self._latest.get(call) != result:
+        if call not in self.last_writes and self._latest.get(call) != result:
             self._streaks[call] = 0
         self._latest[call] = result
         self._streaks[call] += 1
         if wrote:
-            self._last_write = call
+            self.last_writes = frozenset([call])
+
+    def note_writes(self, calls: set[str]) -> None:
+        if not calls <= self.last_writes:
+            self._streaks.clear()
+        self.last_writes = frozenset(calls)
 
     def note_cut(self, reply_tokens: int) -> None:
         self._cuts += 1
@@ -164,7 +174,7 @@ class Actor:
                 action = replace(action, chooses=True)
             elif not action.cut:
                 self.repeats.admit(action.name, action.arguments)
-                twin = call in seen and self._writes(action)
+                twin = call in seen and (self.writes(action) or action.name in (CALL, CALL_WRITE))
                 if twin or self.repeats.is_double_write(action.name, action.arguments):
                     action = replace(action, problem=_DOUBLE_WRITE)
             seen.add(call)
@@ -172,30 +182,37 @@ class Actor:
         return screened
 
     async def _perform(self, action: Action) -> Returned:
+        inner = _ScriptCalls(self, action.id, self.repeats.last_writes)
         async with self._slots:
-            result = await self._result(action)
+            result = await self._result(action, inner)
         text = result_text(result)
         if not action.chooses:
             took_effect = not result.is_error or result.failure == "outcome_unknown"
-            wrote = took_effect and self._writes(action)
+            wrote = took_effect and self.writes(action)
             self.repeats.note(action.name, action.arguments, gist(result), wrote=wrote)
+            if inner.writes:
+                whole = set() if result.is_error else {digest([action.name, action.arguments])}
+                self.repeats.note_writes(inner.writes | whole)
         returned = Returned(
             action.id, action.name, text, result.is_error, result.failure, result.handle
         )
         self.disclosed.emit(returned)
         return returned
 
-    def _writes(self, action: Action) -> bool:
+    def writes(self, action: Action) -> bool:
         tool = self.disclosed.catalog.get(action.name)
         return tool is not None and self.disclosed.toolbox.risk(tool) != "read"
 
-    async def _result(self, action: Action) -> Result:
+    async def _result(self, action: Action, inner: "_ScriptCalls") -> Result:
         disclosed = self.disclosed
         if action.problem:
             return Result.of_error(action.problem, "invalid_arguments")
         if action.chooses and (tool := disclosed.catalog.get(action.name)):
             disclosed.open(tool)
             return Result.of_text(f"Not run yet. {tool.alias} now has its parameters: call it.")
+        if action.name in CALL_TOOLS:
+            caller = replace(disclosed.caller, admit=inner.admit)
+            return await Handlers(disclosed.toolbox, caller).run(action.name, action.arguments)
         if action.name in TOOLS and not (
             action.name == SEARCH and disclosed.settings.strategy == "all"
         ):
@@ -208,6 +225,33 @@ class Actor:
         if tool and unseen and result.failure == "invalid_arguments":
             return Result.of_error(f"{result.text}\n{disclosed.open(tool)}", result.failure)
         return result
+
+
+@dataclass
+class _ScriptCalls:
+    """Gives the calls of one script the events and the guard that plain calls have."""
+
+    actor: Actor
+    id: str
+    earlier_writes: frozenset[str]
+    writes: set[str] = field(default_factory=set)
+    _count: int = 0
+
+    async def admit(self, tool: str, arguments: JsonObject) -> Callable[[str], None]:
+        disclosed, call = self.actor.disclosed, digest([tool, arguments])
+        if call in self.earlier_writes:
+            self.writes.add(call)
+            raise Refusal("invalid_arguments", _DOUBLE_WRITE)
+        self._count += 1
+        action = Action(f"{self.id}.{self._count}", tool, arguments)
+        disclosed.emit(Calling(action.id, tool, arguments))
+
+        def ended(outcome: str) -> None:
+            if outcome in ("ok", "outcome_unknown") and self.actor.writes(action):
+                self.writes.add(call)
+            disclosed.emit(Returned(action.id, tool, outcome, outcome != "ok", None, None))
+
+        return ended
 
 
 class _Handlers(Handlers):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias, get_args
 
 from toolsift.agent.actions import Action, read_call, result_text
@@ -18,6 +19,7 @@ from toolsift.protocol.result import Result
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.model_tools import (
+    CALL,
     READ_RESULT,
     SEARCH,
     TOOLS,
@@ -37,9 +39,21 @@ _CALL_TYPES = ("function", "function_call", "tool_search_call", "tool_use")
 class Bridge:
     """Remembers the tools that it has declared as deferred: a search may refer only to those."""
 
-    def __init__(self, toolbox: Toolbox, api: Api, *, k: int = 5, caller: Caller = LOCAL) -> None:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        api: Api,
+        *,
+        k: int = 5,
+        caller: Caller = LOCAL,
+        scripts: bool = False,
+    ) -> None:
+        """`scripts` adds `call_tool`, which takes a script, to the tools that are offered."""
         if api not in _FORMATS:
             raise InputError(f"api must be one of {', '.join(get_args(Api))}.")
+        scripts = scripts and toolbox.config.scripts.enabled
+        caller = replace(caller, scripts=scripts)
+        self._own = [TOOLS[name].definition() for name in (READ_RESULT, *[CALL] * scripts)]
         self._toolbox, self._api, self._k, self._caller = toolbox, api, k, caller
         self._format = _FORMATS[api]
         self._rules = RULES[api.partition("-")[0]]
@@ -51,10 +65,7 @@ class Bridge:
         hits = await self._toolbox.search(
             shortened(request), also=also, limit=self._k, caller=self._caller
         )
-        definitions = [
-            *(listed_definition(hit.tool) for hit in hits),
-            TOOLS[READ_RESULT].definition(),
-        ]
+        definitions = [*(listed_definition(hit.tool) for hit in hits), *self._own]
         return [self._format(definition) for definition in definitions[: self._rules.max_tools]]
 
     async def tool_search(self) -> list[JsonObject]:
@@ -63,16 +74,16 @@ class Bridge:
             raise InputError("Chat Completions has no tool search. Use openai-responses.")
         await self._toolbox.ready(index=False)
         catalog = self._toolbox.tools(self._caller)
-        search, read = map(self._format, (search_tool(catalog), TOOLS[READ_RESULT].definition()))
+        search, *own = map(self._format, (search_tool(catalog), *self._own))
         if self._api == "openai-responses":
             stated = {key: search[key] for key in ("description", "parameters")}
-            return [{"type": "tool_search", "execution": "client", **stated}, read]
+            return [{"type": "tool_search", "execution": "client", **stated}, *own]
         if len(catalog) > self._rules.max_tools:
             raise InputError(
                 f"Anthropic defers at most {self._rules.max_tools:,} tools. Use tools(request)."
             )
         self._declared.update(tool.name for tool in catalog)
-        return [search, read, *await asyncio.to_thread(self._deferred, catalog.tools)]
+        return [search, *own, *await asyncio.to_thread(self._deferred, catalog.tools)]
 
     async def results(self, reply: Any) -> list[JsonObject]:
         """Run the calls in a model's reply, side by side. Append what returns to the history.

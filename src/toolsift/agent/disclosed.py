@@ -100,7 +100,9 @@ class DisclosedTools:
             return ()
         fixed = [] if self.settings.strategy == "all" else [wording.search_tool(self.catalog)]
         if not self._in_tools_field:
-            return (*fixed, *(TOOLS[name].definition() for name in (DESCRIBE, CALL, READ_RESULT)))
+            scripts = self.toolbox.config.scripts.enabled
+            names = (DESCRIBE, CALL, READ_RESULT)
+            return (*fixed, *(TOOLS[name].definition(scripts=scripts) for name in names))
         own = map(self._definition, self.tools[-self._most_tools :])
         return (*fixed, TOOLS[READ_RESULT].definition(), *own)
 

@@ -15,7 +15,7 @@ from toolsift.agent.events import Answer, Event, OnEvent, Stop
 from toolsift.agent.meter import Meter
 from toolsift.agent.settings import AgentOptions, AgentSettings
 from toolsift.agent.turns import ConstrainedTurns, native_turn
-from toolsift.base.caller import LOCAL, Caller, Confirmation
+from toolsift.base.caller import LOCAL, Caller, with_stopped_clock
 from toolsift.base.errors import InputError
 from toolsift.toolbox import Toolbox
 
@@ -44,7 +44,8 @@ class Agent:
         emit = on_event or (lambda event: None)
         conversation = conversation or Conversation()
         clock = asyncio.timeout(self.settings.max_seconds)
-        caller = _with_stopped_clock(caller, clock)
+        has_call_tool = not self.settings.constrained and self.settings.placement != "tools"
+        caller = replace(with_stopped_clock(caller, clock), scripts=has_call_tool)
         disclosed = DisclosedTools(
             self.toolbox, self.settings, self.model.rules, conversation, caller, emit
         )
@@ -113,24 +114,3 @@ async def _queries(meter: Meter) -> list[str]:
         if queries := intent.read_intent(reply.message.text):
             return queries
     return intent.plain_queries(requests)
-
-
-def _with_stopped_clock(caller: Caller, clock: asyncio.Timeout) -> Caller:
-    """The time that a person takes to decide is not the run's."""
-    if (confirm := caller.confirm) is None:
-        return caller
-    one_at_a_time = asyncio.Lock()
-
-    async def ask(confirmation: Confirmation) -> bool:
-        async with one_at_a_time:
-            now = asyncio.get_running_loop().time
-            if clock.expired():
-                return False
-            left = (clock.when() or now()) - now()
-            clock.reschedule(None)
-            try:
-                return await confirm(confirmation)
-            finally:
-                clock.reschedule(now() + left)
-
-    return replace(caller, confirm=ask)

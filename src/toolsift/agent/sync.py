@@ -47,6 +47,7 @@ class SyncToolbox:
         self.search = self._blocking(toolbox.search)
         self.describe = self._blocking(toolbox.describe)
         self.call = self._blocking(toolbox.call)
+        self.run = self._blocking(toolbox.run)
         self.read = self._blocking(toolbox.read)
         self.ready = self._blocking(toolbox.ready)
         self.tools = toolbox.tools
@@ -70,8 +71,10 @@ class SyncToolbox:
         self._stack.callback(self._open_portal().call, model.aclose)
         return SyncAgent(self._blocking(agent.run))
 
-    def bridge(self, api: Api, *, k: int = 5, caller: Caller = LOCAL) -> SyncBridge:
-        bridge = Bridge(self._toolbox, api, k=k, caller=caller)
+    def bridge(
+        self, api: Api, *, k: int = 5, caller: Caller = LOCAL, scripts: bool = False
+    ) -> SyncBridge:
+        bridge = Bridge(self._toolbox, api, k=k, caller=caller, scripts=scripts)
         return SyncBridge(
             self._blocking(bridge.tools),
             self._blocking(bridge.tool_search),

@@ -1,7 +1,8 @@
 """Who makes a request, and the way back to them while it runs."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
 from toolsift.base.jsonvalue import JsonObject
@@ -26,6 +27,13 @@ class Confirmation:
 
 Confirm: TypeAlias = Callable[[Confirmation], Awaitable[bool]]
 """Asks the person. Raises `CannotAsk` where that turns out to be impossible."""
+
+
+Admit: TypeAlias = Callable[[str, JsonObject], Awaitable[Callable[[str], None]]]
+"""Lets in a call that a script or a composite makes, by tool and arguments, or raises `Refusal`.
+
+What it returns is called when the call ends, with its outcome.
+"""
 
 
 class Host(Protocol):
@@ -59,6 +67,10 @@ class Caller:
     host: Host | None = field(default=None, repr=False)
     trace: Mapping[str, str] | None = field(default=None, repr=False, compare=False)
     """W3C trace context, which goes to the server in `_meta`."""
+    admit: Admit | None = field(default=None, repr=False, compare=False)
+    """How a face holds inner calls to the limits that it sets on plain ones."""
+    scripts: bool = field(default=True, repr=False, compare=False)
+    """Whether it was given a tool that takes a script. If not, no reply suggests one."""
 
 
 LOCAL = Caller()
@@ -69,3 +81,24 @@ def names_of(user: str) -> list[str]:
     return (
         [user] if ":" in user or not user else [user, KEY_PREFIX + user.lower(), OIDC_PREFIX + user]
     )
+
+
+def with_stopped_clock(caller: Caller, clock: asyncio.Timeout) -> Caller:
+    """The time that a person takes to decide is not the run's."""
+    if (confirm := caller.confirm) is None:
+        return caller
+    one_at_a_time = asyncio.Lock()
+
+    async def ask(confirmation: Confirmation) -> bool:
+        async with one_at_a_time:
+            now = asyncio.get_running_loop().time
+            if clock.expired():
+                return False
+            left = (clock.when() or now()) - now()
+            clock.reschedule(None)
+            try:
+                return await confirm(confirmation)
+            finally:
+                clock.reschedule(now() + left)
+
+    return replace(caller, confirm=ask)

@@ -33,7 +33,7 @@ def command(
     """Call a tool."""
     given, pairs = parse(arguments or [])
     toolbox = where.toolbox()
-    caller = Caller(confirm=_agree) if yes else common.terminal_caller()
+    caller = Caller(confirm=agree) if yes else common.terminal_caller()
 
     async def run() -> Result:
         async with toolbox:
@@ -55,7 +55,7 @@ def command(
     raise typer.Exit(code)
 
 
-async def _agree(confirmation: Confirmation) -> bool:
+async def agree(confirmation: Confirmation) -> bool:
     return True
 
 

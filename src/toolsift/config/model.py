@@ -9,6 +9,7 @@ from toolsift.config.sections import Section
 from toolsift.config.sections.composites import Composites
 from toolsift.config.sections.http import AuthSettings, HttpSettings, LimitSettings
 from toolsift.config.sections.policy import PolicySettings
+from toolsift.config.sections.scripts import ScriptSettings
 from toolsift.config.sections.server import ServerSettings
 from toolsift.config.sections.toolbox import (
     AuditSettings,
@@ -30,6 +31,7 @@ class Config(Section):
     disclosure: DisclosureSettings = Field(default_factory=DisclosureSettings)
     tools: dict[str, ToolOverride] = Field(default={})
     composites: Composites = Field(default={})
+    scripts: ScriptSettings = Field(default_factory=ScriptSettings)
     overlays: tuple[Path, ...] = ()
     store: StoreSettings = Field(default_factory=StoreSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)

@@ -8,6 +8,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.results.values import size_text
 
 _LINK = re.compile(r"toolsift://result/([a-z0-9]{1,40})/([0-9]{1,9})")
+_ANY_LINK = re.compile(r"\s*toolsift://results?/([a-z0-9]{1,40})(?:[/#?]\S*)?\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +56,26 @@ def link_to(blob: Blob, handle: str, position: int) -> JsonObject:
 def parse_link(uri: str) -> tuple[str, int] | None:
     match = _LINK.fullmatch(uri)
     return (match[1], int(match[2])) if match else None
+
+
+def link_among(arguments: JsonObject) -> tuple[str, str] | None:
+    """The parameter whose value holds a link to a stored result, and that result's handle."""
+    for name, value in arguments.items():
+        level = [value]
+        while level:
+            for one in level:
+                if isinstance(one, str) and len(one) < 200 and (link := _ANY_LINK.fullmatch(one)):
+                    return name, link[1]
+            holders = (one for one in level if isinstance(one, dict | list))
+            level = [x for one in holders for x in (one.values() if isinstance(one, dict) else one)]
+    return None
+
+
+def link_refusal(tool: str, parameter: str, handle: str, *, scripts: bool) -> str:
+    said = f"`{parameter}` holds a link that only toolsift can open. Nothing was sent."
+    if not scripts:
+        return f"{said} Pass the content itself, which read_result gives."
+    return (
+        f"{said} To pass that result whole, send a `script` in place of `name`: "
+        f'await call("{tool}", {{..., "{parameter}": await result("{handle}")}})'
+    )

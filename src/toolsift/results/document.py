@@ -1,6 +1,6 @@
 """A stored result as a reader sees it: the data in it, and what stands beside that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ from toolsift.results.budget import text_in
 from toolsift.results.codec import json_text
 from toolsift.results.formats import Data, find_data
 from toolsift.results.paths import MISSING, RAW, Steps, child, path_text, some_names
+from toolsift.results.tables import named_rows
 from toolsift.results.values import LISTS, estimate_size, yielding_gil
 from toolsift.text.clip import truncate
 
@@ -31,12 +32,15 @@ class Focus:
     value: Any
     beside: Beside
     """The rest of the wrappers around it."""
+    rows: Sequence[Any] | None = None
+    """The list as records, if it is a table of arrays."""
 
 
 class Document:
     """A result with its data picked out as `root`. It remembers what it parsed and serialized."""
 
-    def __init__(self, raw: JsonObject, handle: str | None) -> None:
+    def __init__(self, raw: JsonObject, handle: str | None, *, tables: bool = True) -> None:
+        self._tables = tables
         self.raw = raw
         content = raw.get("content")
         self.blocks: Any = content if isinstance(content, LISTS) else []
@@ -52,11 +56,11 @@ class Document:
         self._serialized: tuple[Any, str] = (MISSING, "")
         self.root = self._choose_root()
 
-    def data_in(self, value: Any) -> Any:
+    def data_in(self, value: Any, *, table: bool = False) -> Any:
         """What a string holds, if it holds data. Anything else comes back as it is."""
         if not isinstance(value, str):
             return value
-        data = self._data(value)
+        data = find_data(value, table=True) if table else self._data(value)
         return data.value if data else value
 
     def as_json(self, value: Any) -> str:
@@ -81,6 +85,7 @@ class Document:
         """Go through wrappers: along `wanted`, or else toward whatever takes the room."""
         steps = start
         beside: Beside = []
+        holder = None
         for taken in range(_MAX_WRAPPERS if wanted is None else len(wanted)):
             node = self._opened(node, steps, beside)
             step = _bulk(node) if wanted is None else wanted[taken]
@@ -89,8 +94,9 @@ class Document:
             if isinstance(node, dict):
                 others = islice(node.items(), _MAX_WRAPPER_KEYS)
                 beside += [((*steps, key), value) for key, value in others if key != step]
-            steps, node = (*steps, step), child(node, step)
-        return Focus(steps, self._opened(node, steps, beside), beside)
+            steps, node, holder = (*steps, step), child(node, step), node
+        value = self._opened(node, steps, beside)
+        return Focus(steps, value, beside, named_rows(value, holder) if self._tables else None)
 
     def _opened(self, node: Any, steps: Steps, beside: Beside) -> Any:
         data = self._data(node) if isinstance(node, str) else None
@@ -100,9 +106,9 @@ class Document:
 
     def _data(self, text: str) -> Data | None:
         if len(text) < 2000:
-            return find_data(text)
+            return find_data(text, tables=self._tables)
         if id(text) not in self._parsed:
-            self._parsed[id(text)] = (text, find_data(text))
+            self._parsed[id(text)] = (text, find_data(text, tables=self._tables))
         return self._parsed[id(text)][1]
 
     def _choose_root(self) -> Any:

@@ -1,4 +1,4 @@
-"""Finding the data in a text: JSON, JSON lines, CSV and Markdown tables."""
+"""Finding the data in a text: JSON, JSON lines, a Python repr, CSV and Markdown tables."""
 
 import csv
 import re
@@ -9,6 +9,8 @@ from itertools import islice
 from typing import Any
 
 from toolsift.results.codec import parse_piece, scan_json
+from toolsift.results.python_repr import repr_as_json
+from toolsift.results.tables import distinct, record
 from toolsift.results.values import BATCH_CHARACTERS, LazyList, yield_gil, yielding_gil
 
 # Servers put a sentence or a code fence around their data. More than this, and it is a document.
@@ -20,6 +22,8 @@ _JSON_START = re.compile(
 _RULE = re.compile(r"^[ |:]*+-[ |:-]*+\r?\n", re.MULTILINE)
 _CELL_GAP = re.compile(r"(?<!\\)\|")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#$()-]*(?: [\w./%#$()-]+){0,3}")
+_EXPRESSION = re.compile(r"^\??([^\W\d][\w.]*)(?:\(.*\)|\?)$")
+"""What a database calls a column that has no name: `count(*)`, `?column?`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +33,15 @@ class Data:
     """The words before and after it."""
 
 
-def find_data(text: str) -> Data | None:
-    for reader in (_json, _json_lines, _markdown_table, _separated_values):
+def find_data(text: str, *, tables: bool = True, table: bool = False) -> Data | None:
+    """`tables` is off for a result that was stored without them, whose cursors must hold.
+
+    `table` says that the text is known to be one, however short or odd.
+    """
+    is_table = (lambda sample: True) if table else partial(_is_table, any_names=tables)
+    separated = partial(_separated_values, is_table, table)
+    readers: list[Callable[[str], Data | None]] = [_json, _json_lines, *[_python] * tables]
+    for reader in (*readers, _markdown_table, separated):
         try:
             if data := reader(text):
                 return data
@@ -55,6 +66,13 @@ def _json(text: str) -> Data | None:
             continue
         return _within(text, value, opening.start(1), end)
     return None
+
+
+def _python(text: str) -> Data | None:
+    if (written := repr_as_json(text)) is None:
+        return None
+    value, end = scan_json(written, len(written) - len(written.lstrip()))
+    return None if written[end:].strip() else Data(value)
 
 
 def _by_lines(text: str, start: int, end: int, parse: Callable[[str], Any]) -> Any:
@@ -95,7 +113,7 @@ def _object(line: str) -> dict[str, Any] | None:
 
 
 def _record_or_text(line: str) -> dict[str, Any]:
-    return {"text": line} if (record := _object(line)) is None else record
+    return {"text": line} if (found := _object(line)) is None else found
 
 
 def _lines(text: str, start: int) -> Iterator[tuple[str, int]]:
@@ -120,20 +138,13 @@ def _markdown_table(text: str) -> Data | None:
         end = line_end
     if len(set(names)) < len(names) or end == rule.end():
         return None
-    rows = _by_lines(text, rule.end(), end, lambda line: _record(names, _cells(line)))
+    rows = _by_lines(text, rule.end(), end, lambda line: record(names, _cells(line)))
     return _within(text, rows, start, end)
 
 
 def _cells(line: str) -> list[str]:
     cells = _CELL_GAP.split(line.strip().removeprefix("|"))
     return [cell.strip().replace("\\|", "|") for cell in (cells if cells[-1] else cells[:-1])]
-
-
-def _record(names: list[str], cells: list[str]) -> dict[str, Any]:
-    record: dict[str, Any] = dict(zip(names, cells, strict=False))
-    if len(cells) > len(names):
-        record["(extra cells)"] = cells[len(names) :]
-    return record
 
 
 class _Rows:
@@ -149,20 +160,26 @@ class _Rows:
             yield line
 
 
-def _separated_values(text: str) -> Data | None:
+def _separated_values(
+    is_table: Callable[[list[list[str]]], bool], one_column: bool, text: str
+) -> Data | None:
     start = int(text.startswith("\ufeff"))
     first = text[start : start + BATCH_CHARACTERS].partition("\n")[0]
     delimiter = max(",\t;", key=first.count)
-    if delimiter not in first or len(first) == BATCH_CHARACTERS:
+    if (
+        not first.strip()
+        or (delimiter not in first and not one_column)
+        or len(first) == BATCH_CHARACTERS
+    ):
         return None
     sample = list(islice(_Rows(text, start, delimiter).rows, _SAMPLE_ROWS))
-    if not _is_table(sample):
+    if not is_table(sample):
         return None
     reader = _Rows(text, start, delimiter)
-    names = next(reader.rows)
+    names = distinct(next(reader.rows))
 
     def load(at: int, count: int) -> list[Any]:
-        return [_record(names, row) for row in islice(_Rows(text, at, delimiter).rows, count)]
+        return [record(names, row) for row in islice(_Rows(text, at, delimiter).rows, count)]
 
     items, start, count = LazyList(text), reader.end, 0
     for _ in reader.rows:
@@ -174,13 +191,14 @@ def _separated_values(text: str) -> Data | None:
     return Data(items.settled())
 
 
-def _is_table(sample: list[list[str]]) -> bool:
+def _is_table(sample: list[list[str]], *, any_names: bool) -> bool:
     """Logs and prose have commas too. A table has even rows, under names that are unlike them."""
     names, *rows = sample
     named = names[1:] if not names[0] else names  # A data frame's index column has no name.
     if len(rows) < 2 or len(set(names)) < len(names):
         return False
-    if not all(len(name) <= 64 and _COLUMN_NAME.fullmatch(name) for name in named):
+    plain = [_EXPRESSION.sub(r"\1", name) for name in named] if any_names else named
+    if not all(len(name) <= 64 and _COLUMN_NAME.fullmatch(name) for name in plain):
         return False
     if sum(len(row) == len(names) for row in rows) < 0.9 * len(rows):
         return False

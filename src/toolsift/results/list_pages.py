@@ -47,7 +47,11 @@ def list_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
     bare = [[records.label(*one, by_position=flag) for one in chosen] for flag in (False, True)]
     forms = [rows(500 if query.fields else 120, 99), rows(60, 2), rows(20, 1), *bare]
     means = "cursor, id (whole item), find, filter, sort, count"
-    asides = [*page.notice(means), *_about_fields(page, records, fields, chosen), *asides]
+    asides = [
+        *page.notice(means, "{}" if records.is_map else "rows({})"),
+        *_about_fields(page, records, fields, chosen),
+        *asides,
+    ]
     bodies = [partial(framed, form) for form in forms]
     return page.fill(bodies, enough=_FIRST_ITEMS, most=len(chosen), asides=asides)
 

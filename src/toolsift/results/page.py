@@ -47,14 +47,19 @@ class Page:
     first: bool = False
     """It stands in for the tool's own reply."""
     is_error: bool = False
+    scripts: bool = False
+    """Its reader can send a script."""
 
     def cursor(self, offset: int, end: int, query: Query | None = None) -> str | None:
         if self.handle is None or offset >= end:
             return None
         return make_cursor(self.handle, query or self.query, offset)
 
-    def notice(self, means: str) -> list[Aside]:
-        """Who cut the result, how large it is, and how to get the rest."""
+    def notice(self, means: str, whole: str = "{}") -> list[Aside]:
+        """Who cut the result, how large it is, and how to get the rest.
+
+        `whole` is what a script makes of the result to get what this page shows.
+        """
         size = size_text(self.size)
         if not self.first:
             return []
@@ -63,6 +68,9 @@ class Page:
                 f"toolsift cut this {size} result. read_result has the rest: {means}.",
                 f"toolsift cut {size}; use read_result.",
             ]
+            if self.scripts:
+                value = whole.format(f"await result('{self.handle}')")
+                wordings.insert(0, f"{wordings[0]} To sum or pass it on, use a script: {value}")
         else:
             wordings = [
                 f"The call ran. toolsift cut its {size} result and could not store the rest, so "

@@ -26,7 +26,7 @@ from toolsift.results.page import Page
 from toolsift.results.paths import child
 from toolsift.results.query import Query, parse_query
 from toolsift.results.reader import Reader, shape, without_duplicate
-from toolsift.results.values import MEGABYTE, is_small
+from toolsift.results.values import MEGABYTE, is_small, plain
 from toolsift.store.interface import Store, StoredResult
 from toolsift.text.clip import truncate
 
@@ -100,15 +100,20 @@ class ResultService:
         self._huge = ThreadPoolExecutor(1, "toolsift-huge-results")
         self._ordinary = ThreadPoolExecutor(4, "toolsift-results")
 
-    async def bound(self, raw: JsonObject, *, tool: Tool, user: str) -> Result:
-        """The result itself if it fits the budget, else what stands in for it."""
+    async def bound(
+        self, raw: JsonObject, *, tool: Tool, user: str, scripts: bool = False
+    ) -> Result:
+        """The result itself if it fits the budget, else what stands in for it.
+
+        `scripts` says that its reader can send one.
+        """
         if is_small(raw, _INLINE_CHARACTERS) and self._budget.admits_small(raw):
             return Result(raw)
         passed, huge = await self._run(False, self._try_passing, raw)
         return (
             Result(passed)
             if passed
-            else await self._run(huge, self._store_and_shape, raw, tool, user)
+            else await self._run(huge, self._store_and_shape, raw, tool, user, scripts)
         )
 
     async def read(self, arguments: JsonObject, *, user: str) -> Result:
@@ -122,6 +127,15 @@ class ResultService:
             _log.warning("A stored result could not be read: %s", error)
             return self._error("toolsift's store cannot be read now. Try again.", "unavailable")
         return Result(reply, handle)
+
+    async def whole(self, handle: str, *, user: str) -> Result:
+        """A stored result as it came. One that was an error is given as its text."""
+        try:
+            parsed = await self._open(handle, user)
+        except (InputError, StoreError) as error:
+            return self._error(str(error), "invalid_arguments")
+        raw = await self._run(parsed.page.size > MEGABYTE, plain, parsed.document.raw)
+        return Result({**raw, "isError": False})
 
     async def blob(self, uri: str, *, user: str) -> JsonObject | None:
         """The `resources/read` result for a link that `bound` made. None for any other URI."""
@@ -153,7 +167,7 @@ class ResultService:
             return None, True
         return without_duplicate(raw, self._budget), False
 
-    def _store_and_shape(self, raw: JsonObject, tool: Tool, user: str) -> Result:
+    def _store_and_shape(self, raw: JsonObject, tool: Tool, user: str, scripts: bool) -> Result:
         try:
             body, size = pack(raw, int(self._settings.max_result_mb * MEGABYTE))
         except PastLimit as limit:
@@ -167,13 +181,16 @@ class ResultService:
             "source": tool.name if len(tool.name) <= 100 else tool.alias,
             "collected": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "size": size,
+            "tables": True,
             "view": settings.model_dump(mode="json", exclude_none=True),
         }
         expires = time.time() + self._settings.keep_hours * 3600
         stored = StoredResult(_new_handle(), user, about, body, expires)
         handle = stored.handle if self._put(stored) else None
         parsed = _Parsed(Document(raw, handle), settings, self._page(handle, about), expires)
-        page = replace(parsed.page, first=True, is_error=raw.get("isError") is True)
+        page = replace(
+            parsed.page, first=True, is_error=raw.get("isError") is True, scripts=scripts
+        )
         try:
             return Result(shape(parsed.document, settings, page), handle)
         except InputError:
@@ -225,7 +242,9 @@ class ResultService:
             ) from None
         settings = ToolResultSettings.model_construct(**about["view"])
         page = self._page(stored.handle, about)
-        parsed = _Parsed(Document(raw, stored.handle), settings, page, stored.expires)
+        parsed = _Parsed(
+            Document(raw, stored.handle, tables="tables" in about), settings, page, stored.expires
+        )
         self._remember(stored.user, parsed)
         return parsed
 

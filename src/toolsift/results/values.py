@@ -41,7 +41,8 @@ BATCH_CHARACTERS = 64_000
 class LazyList(Sequence[Any]):
     """Parsed whole, 50 MB of records would take 400 MB, and hold the GIL to build and to free."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str | None) -> None:
+        """`text` is what the batches are parsed from, if they are."""
         self.characters = 0
         self._text = text
         self._spans: list[slice] = []
@@ -76,7 +77,8 @@ class LazyList(Sequence[Any]):
         """Positions and items, of those batches whose text passes the test."""
         for first, span, load in zip(self._starts, self._spans, self._loaders, strict=False):
             yield_gil()
-            if span.stop - span.start > 4 * BATCH_CHARACTERS or worth_parsing(self._text[span]):
+            long = span.stop - span.start > 4 * BATCH_CHARACTERS
+            if long or self._text is None or worth_parsing(self._text[span]):
                 yield from yielding_gil(enumerate(load(), first))
 
     def __len__(self) -> int:
@@ -103,6 +105,15 @@ def _changed(change: Callable[[list[Any]], list[Any]], load: Callable[[], list[A
 
 
 LISTS = (list, LazyList)
+
+
+def plain(value: Any) -> Any:
+    """The value with a list in place of each `LazyList`."""
+    if isinstance(value, LazyList):
+        return [item if is_small(item, BATCH_CHARACTERS) else plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(inner) for key, inner in yielding_gil(value.items())}
+    return value
 
 
 MAX_DEPTH = 200

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from toolsift.base.caller import Caller, Confirmation
@@ -46,7 +46,7 @@ class HostLink:
         request = self.request
         can_confirm = request.client.supports("elicitation/create", {})
         identity, confirm = request.identity, self.confirm if can_confirm else None
-        return Caller(identity.user, identity.groups, confirm, self, identity.trace)
+        return replace(identity, confirm=confirm, host=self)
 
     @property
     def capabilities(self) -> JsonObject:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -88,7 +88,9 @@ class Tools:
         if self.direct:
             read_result = always_loaded(model_tools.TOOLS[READ_RESULT].definition())
             return [*self._listed(caller).definitions, read_result]
-        five = [always_loaded(tool) for tool in model_tools.five_tools(self._servers(caller))]
+        scripts = self._toolbox.config.scripts.enabled
+        own = model_tools.five_tools(self._servers(caller), scripts=scripts)
+        five = [always_loaded(tool) for tool in own]
         return [*five, *self._listed(caller).definitions] if self._has_pins else five
 
     def listed_tool(self, name: str, caller: Caller) -> Tool | None:
@@ -102,6 +104,7 @@ class Tools:
         return SEPARATOR not in name and self.listed_tool(name, caller) is None
 
     def call(self, name: str, arguments: Any, caller: Caller) -> Awaitable[Result]:
+        caller = replace(caller, scripts=False) if self.direct else caller
         if name in (SEARCH, DESCRIBE) and self._pinning and not self.direct:
             return self._point_at_pins(name, arguments, caller)
         if name == READ_RESULT or (name in FIVE and not self.direct):

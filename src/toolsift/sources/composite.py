@@ -1,6 +1,7 @@
 """Composites: outcome tools that run several tools in one call, and give one answer.
 
-Each step starts as soon as those that it reads are done, and is a call through the pipeline.
+Each step starts as soon as those that it reads are done, and is a call through the pipeline. A
+composite that is a script runs as any script does.
 """
 
 import asyncio
@@ -8,14 +9,17 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from toolsift.base.jsonvalue import JsonObject, compact, decode
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.config.expressions import fill, project
 from toolsift.config.sections.composites import CompositeSettings, StepSettings
 from toolsift.protocol.result import Result
 from toolsift.results.values import is_small
+from toolsift.results.whole import value_of
+from toolsift.sources.script import ScriptSource
 from toolsift.sources.source import CallContext, Source
+from toolsift.sources.texts import Texts
 
 RunStep: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
 T = TypeVar("T")
@@ -29,13 +33,23 @@ _MAX_FAILURES = 3
 class CompositeSource(Source):
     """The config's composites. Each is listed under the server that its own name gives."""
 
-    def __init__(self, composites: Mapping[str, CompositeSettings]) -> None:
+    def __init__(self, composites: Mapping[str, CompositeSettings], scripts: ScriptSource) -> None:
+        self._scripts = scripts
         tools = {_tool(name, settings): settings for name, settings in composites.items()}
         self._settings = {tool.origin: settings for tool, settings in tools.items()}
         self.server = Server(_SERVER_OF_BARE_NAMES, tuple(tools))
 
     async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
-        return await run_composite(tool.name, self._settings[tool.origin], arguments, context.call)
+        settings, texts = self._settings[tool.origin], Texts(context)
+        if settings.script is not None:
+            params = {**dict.fromkeys(settings.parameters), **settings.defaults, **arguments}
+            return await self._scripts.run(settings.script, params, context)
+
+        async def run_step(name: str, given: JsonObject) -> Result:
+            texts.keep(result := await context.call(name, await texts.fitted(name, given)))
+            return result
+
+        return await run_composite(tool.name, settings, arguments, run_step)
 
 
 def _tool(name: str, settings: CompositeSettings) -> Tool:
@@ -48,8 +62,7 @@ def _tool(name: str, settings: CompositeSettings) -> Tool:
         "description": settings.description.strip(),
         "inputSchema": settings.input_schema,
     }
-    steps = tuple(dict.fromkeys(step.tool for step in settings.steps.values()))
-    return Tool(name, server, definition, definition, steps=steps)
+    return Tool(name, server, definition, definition, steps=settings.calls)
 
 
 async def run_composite(
@@ -65,10 +78,9 @@ class _Run:
     def __init__(
         self, name: str, settings: CompositeSettings, arguments: JsonObject, run_step: RunStep
     ) -> None:
-        defaults = {key: s["default"] for key, s in settings.parameters.items() if "default" in s}
         self._settings = settings
         self._run_step = run_step
-        self._scope: JsonObject = {"params": {**defaults, **arguments}}
+        self._scope: JsonObject = {"params": {**settings.defaults, **arguments}}
         self._ended = {step: asyncio.Event() for step in settings.steps}
         self._slots = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
         self._progress = Progress(name, settings.steps)
@@ -155,7 +167,7 @@ def _is_large(result: Result) -> bool:
 
 
 def _kept(step: StepSettings, result: Result, scope: JsonObject) -> Any:
-    value = step_value(result)
+    value = value_of(result)
     return value if step.keep is None else project(step.keep, {**scope, "result": value})
 
 
@@ -226,33 +238,3 @@ class Progress:
         if len(numbers) == self._planned[step]:
             return f"{step} ({settings.tool}, all {len(numbers)} calls)"
         return f"{step} ({settings.tool}, only items {', '.join(map(str, numbers))})"
-
-
-def step_value(result: Result) -> Any:
-    """What the tool returned, without the wrapping that server libraries put around it."""
-    value = result.data
-    if result.raw.get("structuredContent") is None:
-        return _block_by_block(result) if isinstance(value, str) else value
-    if not isinstance(value, dict) or len(value) != 1:
-        return value
-    ((key, inner),) = value.items()
-    if isinstance(inner, str) and inner == result.text:
-        return _parsed(inner)
-    # The Python SDK puts whatever is not an object under `result`, and its text shows it bare.
-    return inner if key == "result" and _parsed(result.text) != value else value
-
-
-def _block_by_block(result: Result) -> Any:
-    """A list comes from some servers as one block of JSON for each item."""
-    values = [_parsed(block["text"]) for block in result.content if "text" in block]
-    if not result.content:
-        return None
-    return values if values and all(isinstance(v, dict) for v in values) else result.text
-
-
-def _parsed(text: Any) -> Any:
-    try:
-        value = decode(text) if isinstance(text, str) else text
-    except ValueError:
-        return text
-    return value if isinstance(value, dict | list) else text

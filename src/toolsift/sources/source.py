@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError, SourceError
@@ -33,6 +33,17 @@ class Status:
         return self.state in ("failed", "needs_sign_in")
 
 
+class CallBack(Protocol):
+    def __call__(
+        self, name: str, arguments: JsonObject, /, *, caller: Caller | None = None
+    ) -> Awaitable[Result]:
+        """`caller` is the context's own, with another way to ask them."""
+
+
+async def _nothing_stored(handle: str) -> Result:
+    return Result.of_error("No results are stored here.")
+
+
 @dataclass(frozen=True, slots=True)
 class CallContext:
     """What a source is told with each request."""
@@ -40,8 +51,15 @@ class CallContext:
     caller: Caller
     repeatable: bool
     """Whether it only reads. Nothing else may ever be sent twice."""
-    call: Callable[[str, JsonObject], Awaitable[Result]]
+    call: CallBack
     """Calls another tool for the same caller, through the whole pipeline. Its result is whole."""
+    find: Callable[[str], Tool | None] = lambda name: None
+    reads: Callable[[str], bool] = lambda name: False
+    """Whether the tool of this name only reads."""
+    stored: Callable[[str], Awaitable[Result]] = _nothing_stored
+    """One of the caller's stored results, whole, by its handle."""
+    nested: bool = False
+    """Whether a script or a composite made this request."""
 
 
 class Source(ABC):

@@ -13,6 +13,7 @@ from toolsift.catalog.overlay import read_overlays
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config import Config
 from toolsift.config.sections.toolbox import ToolOverride
+from toolsift.sources.script import ScriptSource
 from toolsift.sources.source import Source
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Arranger:
     """Applies overlays and overrides, and adds composites. An unchanged tool keeps its object."""
 
-    def __init__(self, config: Config, masker: Masker) -> None:
+    def __init__(self, config: Config, masker: Masker, scripts: ScriptSource | None = None) -> None:
         self._overrides = config.tools
         self._masker = masker
         self._overlay = read_overlays(config.overlays)
@@ -29,7 +30,9 @@ class Arranger:
         if config.composites:
             from toolsift.sources.composite import CompositeSource
 
-            self.composites = CompositeSource(config.composites)
+            self.composites = CompositeSource(
+                config.composites, scripts or ScriptSource(config.scripts)
+            )
         self._replaced = [name for one in config.composites.values() for name in one.replaces]
         self._shown: Mapping[Tool, Tool] = {}
 

@@ -43,6 +43,17 @@ DIRECT_INSTRUCTIONS = (
 Servers: TypeAlias = Sequence[tuple[str, str]]
 """The name and the description of each."""
 
+_SCRIPT = (
+    "Instead of name: Python, to pass data between tools, loop or sum in one step. Only its prints "
+    "and last expression return. `await call(name, args)` gives a tool's whole value (JSON parsed, "
+    "else text); `await result(id)` a shortened one, whole; `rows(value)` the dicts of a table or "
+    "CSV. asyncio.gather works; no files or network."
+)
+_ONE_CALL = (
+    "`arguments` must be an object, for one call. Nothing was sent. For many, send a `script`: "
+    'for one in [{...}, {...}]: await call("<server>__<tool>", one)'
+)
+
 _SERVER_LINE_BYTES = 400
 _NAME_CHARACTERS = 40
 _ABOUT_CHARACTERS = 80
@@ -77,7 +88,8 @@ class Handlers:
         return await self.toolbox.describe(arguments["names"], caller=self.caller)
 
     def call(self, arguments: JsonObject, *, read_only: bool = False) -> Awaitable[Result]:
-        return self.toolbox.call(**arguments, read_only=read_only, caller=self.caller)
+        verb = self.toolbox.run if "script" in arguments else self.toolbox.call
+        return verb(**arguments, read_only=read_only, caller=self.caller)
 
     async def read(self, arguments: JsonObject) -> Result:
         return await self.toolbox.read(**arguments, caller=self.caller)
@@ -88,20 +100,23 @@ class ModelTool:
     name: str
     description: str
     parameters: JsonObject
-    """The first is required."""
+    """The first is required, unless a `script` may stand in its place."""
     annotations: JsonObject
     repair: Callable[[Any], JsonObject]
     """From what a model sent to what the handler takes. Raises `InputError` or `Refusal`."""
     handler: Callable[[Handlers, JsonObject], Awaitable[Result]]
 
-    def definition(self, servers: Servers = ()) -> JsonObject:
+    def definition(self, servers: Servers = (), *, scripts: bool = True) -> JsonObject:
         """As MCP lists it. The search tool names the servers, so that a model thinks of it."""
         scope = f" of {server_line(servers)}" if servers and self.name == SEARCH else ""
-        required = list(self.parameters)[:1]
+        parameters = {
+            key: one for key, one in self.parameters.items() if scripts or key != "script"
+        }
+        required = {} if "script" in parameters else {"required": list(parameters)[:1]}
         return {
             "name": self.name,
             "description": self.description.replace("{scope}", scope),
-            "inputSchema": {"type": "object", "properties": self.parameters, "required": required},
+            "inputSchema": {"type": "object", "properties": parameters, **required},
             "annotations": self.annotations,
         }
 
@@ -124,14 +139,41 @@ def _repair_describe(given: Any) -> JsonObject:
 
 
 def _repair_call(given: Any) -> JsonObject:
-    name, arguments = unwrap_call(given)
+    outer = dict(coerce_arguments(given))
+    if (script := _script_in(outer)) is not None:
+        return {"script": script}
+    name, arguments = unwrap_call(outer)
     return {"name": name, "arguments": arguments}
+
+
+def _script_in(outer: JsonObject) -> str | None:
+    """Takes the script out. Models that must fill in every parameter send an empty one."""
+    name, arguments = outer.get("name"), outer.get("arguments")
+    if name in (None, "", "script") and isinstance(arguments, dict) and [*arguments] == ["script"]:
+        outer["script"], name, arguments = outer.get("script") or arguments["script"], None, None
+    script = outer.pop("script", None)
+    if isinstance(script, list) and all(isinstance(line, str) for line in script):
+        script = "\n".join(script)
+    if not isinstance(script, str | None):
+        raise Refusal("invalid_arguments", "`script` must be Python, as text. Nothing was run.")
+    if not (script and script.strip()):
+        if isinstance(arguments, list) or "calls" in outer:
+            raise Refusal("invalid_arguments", _ONE_CALL)
+        return None
+    if arguments not in (None, "", {}, "{}") or (name and str(name) not in f"script {script}"):
+        raise Refusal(
+            "invalid_arguments",
+            "Send `script` alone, or `name` and `arguments`. Nothing was run. If `script` is a "
+            "parameter of that tool, it must go inside `arguments`.",
+        )
+    return script
 
 
 def _repair_read(given: Any) -> JsonObject:
     arguments = coerce_arguments(given)
-    if arguments.keys() & {"caller", "self"}:  # The reader names any other unknown argument.
-        raise InputError(f"{READ_RESULT} takes only: {', '.join(TOOLS[READ_RESULT].parameters)}.")
+    if ours := arguments.keys() & {"caller", "self"}:  # The reader names any other unknown one.
+        taken = ", ".join(TOOLS[READ_RESULT].parameters)
+        raise InputError(f"{READ_RESULT} has no `{min(ours)}`. It takes {taken}.")
     return {"result": "", **arguments}
 
 
@@ -152,10 +194,13 @@ def _text(description: str = "") -> JsonObject:
     return {"type": "string", "description": description} if description else {"type": "string"}
 
 
-def _call_tool(name: str, description: str, annotations: JsonObject) -> ModelTool:
+def _call_tool(
+    name: str, description: str, annotations: JsonObject, script: str = _SCRIPT
+) -> ModelTool:
     parameters = {
         "name": _text(f"Full name from {SEARCH}"),
         "arguments": {"type": "object", "additionalProperties": True},
+        "script": _text(script),
     }
     handler = partial(Handlers.call, read_only=annotations is _READS)
     return ModelTool(name, description, parameters, annotations, _repair_call, handler)
@@ -184,7 +229,12 @@ _TABLE = (
         lambda handlers, arguments: handlers.describe(arguments),
     ),
     _call_tool(CALL_READ, "Run a found tool that only reads.", _READS),
-    _call_tool(CALL_WRITE, "Run a found tool that may change or delete something.", _DESTROYS),
+    _call_tool(
+        CALL_WRITE,
+        "Run a found tool that may change or delete something.",
+        _DESTROYS,
+        f"As in {CALL_READ}, and may write too",
+    ),
     _call_tool(CALL, "Call one of the listed tools by its full name.", _DESTROYS),
     ModelTool(
         READ_RESULT,
@@ -202,6 +252,8 @@ _TABLE = (
             "fields": _text("To show: a,b"),
             "line": {"type": "integer", "description": "Read text from here"},
             "column": {"type": "integer"},
+            "limit": {"type": "integer", "description": "Most items or lines"},
+            "context": {"type": "integer", "description": "Lines around a match"},
         },
         _READS,
         _repair_read,
@@ -211,8 +263,8 @@ _TABLE = (
 TOOLS = {tool.name: tool for tool in _TABLE}
 
 
-def five_tools(servers: Servers) -> list[JsonObject]:
-    return [TOOLS[name].definition(servers) for name in FIVE]
+def five_tools(servers: Servers, *, scripts: bool = True) -> list[JsonObject]:
+    return [TOOLS[name].definition(servers, scripts=scripts) for name in FIVE]
 
 
 def server_line(servers: Servers) -> str:

@@ -1,9 +1,9 @@
 """The pipeline: the one way in which a request reaches a source.
 
-A request is a tool call, a resource read or watch, a prompt or a completion. It is one `Request`
-object, which passes through the steps that `Pipeline.__init__` lists, in that order. Each step
-reads what earlier steps wrote on the request, and adds its own part. A step applies to tool calls,
-to the other methods, or to all.
+A request is a tool call, a script, a resource read or watch, a prompt or a completion. It is one
+`Request`, which passes through the steps that `Pipeline.__init__` lists, in that order. Each step
+reads what earlier steps wrote on the request, and adds its own part. A step names the kinds of
+request that it applies to: `calls`, `scripts` and `others`.
 
 The steps up to `send` decide. Any of them may raise `Refusal` or `SourceError`. That becomes the
 request's result, and the deciding steps that are left are skipped, so nothing is sent. The steps
@@ -12,13 +12,14 @@ after `send` run for every result, a refusal too. So no result leaves unmasked o
 A call is permitted twice if need be. The first decision uses the cached listing, so that a refused
 call starts no server. `connect` then starts it, and decides again if its live listing differs.
 
-A source may call other tools through `CallContext.call`, as a composite does. Each such call is a
-new request with a `parent`, and takes every step but `bound` and `learn`: no model reads it.
+A source may call other tools through `CallContext.call`, as scripts and composites do. Each such
+call is a new request with a `parent`, and takes every step but `bound`: no model reads it.
 
 To add a concern, write a step and give it a place in the list.
 """
 
 import asyncio
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -35,19 +36,24 @@ from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.protocol.repair import explained, repaired_result
 from toolsift.protocol.result import Result
+from toolsift.results.blobs import link_among, link_refusal
 from toolsift.results.service import ResultService
 from toolsift.search.learning import Learner
+from toolsift.sources.script import SCRIPT
 from toolsift.sources.source import CallContext, told_to
 from toolsift.store.interface import Store
 from toolsift.toolbox import conditions, masks
 from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
+from toolsift.toolbox.policy import Decision
 from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
 
 CALL = "tools/call"
+RUN = "toolsift/script"
 AUDIT_EVENTS = {
     CALL: "call",
+    RUN: "script",
     "prompts/get": "prompt",
     "resources/read": "resource",
     "resources/subscribe": "subscribe",
@@ -55,6 +61,7 @@ AUDIT_EVENTS = {
     "completion/complete": "completion",
 }
 """Each method that the pipeline takes, and the `event` of its audit record."""
+_KINDS = {CALL: "calls", RUN: "scripts"}
 
 
 @dataclass(slots=True, eq=False)
@@ -86,6 +93,8 @@ class Request:
     """Its result had a secret, or that of a call which its source made."""
     facts: JsonObject = field(default_factory=dict)
     """What steps add to the audit record."""
+    ended: Callable[[str], None] | None = None
+    """Tells the caller who admitted it the outcome."""
     started: float = field(default_factory=time.perf_counter)
 
     def finish(self, result: Result) -> None:
@@ -100,7 +109,7 @@ class Request:
 
 class Step(NamedTuple):
     run: Callable[[Request], Awaitable[None]]
-    applies_to: Literal["calls", "others", "all"]
+    applies_to: Literal["calls", "scripts", "calls and scripts", "others", "all"]
     always: bool = False
     """It runs although the request already has its result."""
 
@@ -130,23 +139,28 @@ class Pipeline:
             Step(self.permit, "calls"),
             Step(self.permit_server, "others"),
             Step(self.refuse_masks, "calls"),
+            Step(self.permit_script, "scripts"),
+            Step(self.refuse_links, "calls"),
+            Step(self.admit, "calls"),
             Step(self.connect, "calls"),
             Step(self.require_check, "calls"),
             Step(self.confirm, "calls"),
             Step(self.send, "all"),
             Step(self.repair, "calls", always=True),
             Step(self.mask, "all", always=True),
-            Step(self.bound, "calls", always=True),
+            Step(self.bound, "calls and scripts", always=True),
             Step(self.learn, "calls", always=True),
             Step(self.audit, "all", always=True),
         ]
-        self._call_steps = [step for step in steps if step.applies_to != "others"]
-        self._other_steps = [step for step in steps if step.applies_to != "calls"]
+        self._steps = {
+            kind: [step for step in steps if kind in step.applies_to or step.applies_to == "all"]
+            for kind in ("calls", "scripts", "others")
+        }
 
     async def run(self, request: Request) -> Result:
         """A refusal or a source's fault is a result with `is_error`."""
         try:
-            for step in self._call_steps if request.method == CALL else self._other_steps:
+            for step in self._steps[_KINDS.get(request.method, "others")]:
                 try:
                     if step.always or not request.outcome:
                         await step.run(request)
@@ -157,6 +171,9 @@ class Pipeline:
             if request.state == "sent":
                 self._audit.note(AUDIT_EVENTS[request.method], **_audit_record(request))
             raise
+        finally:
+            if request.ended:
+                request.ended(request.outcome or "outcome_unknown")
         return request.result
 
     async def resolve(self, request: Request) -> None:
@@ -180,6 +197,9 @@ class Pipeline:
             raise Refusal(
                 "denied", f"{permit.tool.name} calls itself. Fix its steps in the config."
             )
+        declared = parent.permit.tool.steps if parent else ()
+        if declared and permit.tool not in map(request.view.catalog.get, declared):
+            raise Refusal("denied", f"{permit.tool.name} is not among this composite's `tools`.")
         request.permit, request.tool, request.server = permit, permit.tool, permit.tool.server
 
     async def permit_server(self, request: Request) -> None:
@@ -198,6 +218,30 @@ class Pipeline:
             masks.refuse_masks(permit.tool.name, permit.arguments)
         else:
             await asyncio.to_thread(masks.refuse_masks, permit.tool.name, permit.arguments)
+
+    async def permit_script(self, request: Request) -> None:
+        """Policy has no say on a script itself: it judges each call that the script makes."""
+        if not self._config.scripts.enabled:
+            raise Refusal(
+                "denied", "Scripts are off (scripts.enabled). Call each tool by its `name` instead."
+            )
+        request.view = await self._registry.current()
+        decision = Decision("allow", "read" if request.read_only else "destructive", "")
+        request.permit, request.tool = Permit(SCRIPT, request.arguments, decision), SCRIPT
+        request.facts["script"] = secrets.token_hex(8)
+
+    async def refuse_links(self, request: Request) -> None:
+        """No server can open a link to a stored result, and one that writes would keep the link."""
+        if found := link_among(request.permit.arguments):
+            request.tool = None
+            scripts = self._suggests_scripts(request.caller)
+            raise Refusal("invalid_arguments", link_refusal(request.name, *found, scripts=scripts))
+
+    async def admit(self, request: Request) -> None:
+        """Hold an inner call to the limits that the caller's face sets on plain ones."""
+        permit = request.permit
+        if request.parent and request.caller.admit and not permit.tool.steps:
+            request.ended = await request.caller.admit(permit.tool.name, permit.arguments)
 
     async def connect(self, request: Request) -> None:
         """Start the source, so that a definition which has changed is held before it runs."""
@@ -228,14 +272,12 @@ class Pipeline:
     async def send(self, request: Request) -> None:
         """Hand the request to its source."""
         request.state = "sent"
-        call_back = partial(self._call_for, request)
+        context = self._context(request)
         if tool := request.tool:
-            context = CallContext(request.caller, request.permit.decision.risk == "read", call_back)
             arguments = {**request.permit.arguments, **tool.fixed_arguments}
             reply = self._registry.source_of(tool).call(tool, arguments, context)
         else:
             source = self._registry.sources[request.server]
-            context = CallContext(request.caller, True, call_back)
             reply = source.request(request.method, request.arguments, context)
         request.finish(Result(await reply, server=request.server))
 
@@ -264,7 +306,12 @@ class Pipeline:
         if request.tool is None or request.whole:
             return
         whole = request.result
-        shown = await self._results.bound(whole.raw, tool=request.tool, user=request.caller.user)
+        shown = await self._results.bound(
+            whole.raw,
+            tool=request.tool,
+            user=request.caller.user,
+            scripts=self._suggests_scripts(request.caller),
+        )
         if shown.raw is not whole.raw:
             request.result = replace(whole, raw=shown.raw, handle=shown.handle)
         elif request.masked:
@@ -276,7 +323,8 @@ class Pipeline:
     async def learn(self, request: Request) -> None:
         """Tell search which tool served, so that it can credit the query that led to it."""
         config, tool = self._config, request.tool
-        if tool and config.search.learn and request.outcome == "ok" and not request.parent:
+        chosen = not request.parent or request.parent.method == RUN
+        if tool and config.search.learn and request.outcome == "ok" and chosen:
             listed = config.mode == "direct" or (
                 bool(config.pin) and matches_tool(tool, config.pin)
             )
@@ -286,10 +334,41 @@ class Pipeline:
         request.state = "audited"
         await self._audit.record(AUDIT_EVENTS[request.method], **_audit_record(request))
 
-    def _call_for(self, parent: Request, name: str, arguments: JsonObject) -> Awaitable[Result]:
+    def _suggests_scripts(self, caller: Caller) -> bool:
+        return caller.scripts and self._config.scripts.enabled
+
+    def _context(self, request: Request) -> CallContext:
+        return CallContext(
+            request.caller,
+            request.tool is None or request.permit.decision.risk == "read",
+            partial(self._call_for, request),
+            self._find,
+            self._reads,
+            partial(self._stored_for, request),
+            nested=request.parent is not None,
+        )
+
+    def _find(self, name: str) -> Tool | None:
+        return self._registry.view.catalog.get(name)
+
+    def _reads(self, name: str) -> bool:
+        tool = self._find(name)
+        return tool is not None and self._registry.view.policy.risk(tool) == "read"
+
+    async def _stored_for(self, parent: Request, handle: str) -> Result:
+        result = await self._results.whole(handle, user=parent.caller.user)
+        facts = {"user": parent.caller.user, "arguments": {"result": handle}, **_script_of(parent)}
+        await self._audit.record("read", **facts, outcome="error" if result.failure else "ok")
+        return result
+
+    def _call_for(
+        self, parent: Request, name: str, arguments: JsonObject, *, caller: Caller | None = None
+    ) -> Awaitable[Result]:
         """What a read calls must be a read too."""
         read_only = parent.tool is None or parent.permit.decision.risk == "read"
-        inner = Request(CALL, name, arguments, parent.caller, read_only=read_only, whole=True)
+        inner = Request(
+            CALL, name, arguments, caller or parent.caller, read_only=read_only, whole=True
+        )
         inner.parent = parent if parent.tool else None
         return self.run(inner)
 
@@ -305,14 +384,21 @@ def _failed(request: Request, error: Refusal | SourceError) -> Result:
     return Result.of_error(message, "outcome_unknown" if unknown else "unavailable")
 
 
+def _script_of(request: Request) -> JsonObject:
+    """What ties the audit records of a script's calls to its own."""
+    *_, outermost = request, *request.ancestors()
+    return {"script": outermost.facts["script"]} if "script" in outermost.facts else {}
+
+
 def _audit_record(request: Request) -> JsonObject:
     subject = "tool" if request.method == CALL else "name"
     record = {"user": request.caller.user, subject: request.name, "arguments": request.arguments}
     if request.server:
         record["server"] = request.server
-    if request.parent:
+    if request.parent and request.parent.method == CALL:
         record["composite"] = request.parent.permit.tool.name
-    if request.tool:
+    record.update(_script_of(request))
+    if request.tool and request.method == CALL:
         decision = request.permit.decision
         record.update(tool=request.tool.name, arguments=request.permit.arguments)
         record.update(risk=decision.risk, decision=decision.action, rule=decision.rule)

@@ -12,6 +12,7 @@ from toolsift.base.tasks import BackgroundTasks
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.config import Config
+from toolsift.sources.script import SCRIPT, ScriptSource
 from toolsift.sources.source import Source
 from toolsift.store.interface import Store
 from toolsift.toolbox.approvals import Approvals
@@ -45,7 +46,8 @@ class Registry:
         self._config = config
         self._replicated = store.shared
         self._pool = pool
-        self._arranger = Arranger(config, pool.masker)
+        self._scripts = ScriptSource(config.scripts)
+        self._arranger = Arranger(config, pool.masker, self._scripts)
         self._trusted = {name for name, source in sources.items() if source.trusted}
         self.view = View(Catalog(), Policy(config.policy, self._trusted), {})
         self._stale = True
@@ -69,10 +71,12 @@ class Registry:
         self._running = False
         self._tasks.cancel()
         closing = [self._pool.leave(source, self._on_change) for source in self.sources.values()]
-        await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
+        await asyncio.gather(*self._tasks, *closing, self._scripts.aclose(), return_exceptions=True)
 
     def source_of(self, tool: Tool) -> Source:
         """A composite may be listed under any server's name, so its name does not tell."""
+        if tool is SCRIPT:
+            return self._scripts
         composites = self._arranger.composites
         return composites if composites and tool.steps else self.sources[tool.server]
 

@@ -34,7 +34,7 @@ from toolsift.toolbox.discovery import (
     describe_tools,
     notices,
 )
-from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, Pipeline, Request
+from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, RUN, Pipeline, Request
 from toolsift.toolbox.policy import Policy
 from toolsift.toolbox.pool import SourcePool, by_name, make_sources
 from toolsift.toolbox.registry import Registry
@@ -57,6 +57,8 @@ class ReadQuery(TypedDict, total=False):
     fields: str | list[str] | None
     line: int | None
     column: int | None
+    limit: int | None
+    context: int | None
 
 
 class Toolbox:
@@ -210,6 +212,23 @@ class Toolbox:
         request = Request(CALL, name, arguments, caller, read_only=read_only, whole=whole)
         return await self._pipeline.run(request)
 
+    async def run(
+        self,
+        script: str,
+        *,
+        params: JsonObject | None = None,
+        read_only: bool = False,
+        whole: bool = False,
+        caller: Caller = LOCAL,
+    ) -> Result:
+        """Run a script in the sandbox. Each call that it makes is judged as one of `call` is.
+
+        The result is what it prints, then its last expression. It sees `params` by that name.
+        """
+        arguments = {"script": script, **({"params": params} if params else {})}
+        request = Request(RUN, "script", arguments, caller, read_only=read_only, whole=whole)
+        return await self._pipeline.run(request)
+
     async def forward(
         self, server: str, method: str, params: JsonObject, *, caller: Caller = LOCAL
     ) -> Result:
@@ -217,7 +236,7 @@ class Toolbox:
 
         `raw` is the server's reply, whole. A refusal or a fault is a result with `is_error`.
         """
-        if method == CALL or method not in AUDIT_EVENTS:
+        if method in (CALL, RUN) or method not in AUDIT_EVENTS:
             raise InputError(f"{method} is not a method of prompts, resources or completion.")
         target = as_object(params.get("ref", params))
         name = str(target.get("uri") or target.get("name"))

@@ -67,11 +67,24 @@ class CompositeSettings(Section):
     description: str = Field(min_length=1)
     parameters: dict[str, dict[str, Any]] = Field(default={})
     """A JSON Schema for each. One is required unless it has a `default` or `required: false`."""
-    steps: dict[str, StepSettings] = Field(min_length=1)
+    steps: dict[str, StepSettings] = Field(default={})
+    script: str | None = Field(default=None, min_length=1, repr=False)
+    """In place of `steps`. It sees the arguments as `params`."""
+    tools: _Names = ()
+    """The full names of the tools that `script` may call."""
     returns: Any = None
     """An expression, or a mapping of them. Without it, every step's result under its name."""
     replaces: _Names = ()
     """Names or patterns of tools that only composites may call from now on."""
+
+    @property
+    def calls(self) -> tuple[str, ...]:
+        """The tools that it may call."""
+        return tuple(dict.fromkeys([*self.tools, *(step.tool for step in self.steps.values())]))
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: one["default"] for name, one in self.parameters.items() if "default" in one}
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
@@ -96,6 +109,7 @@ class CompositeSettings(Section):
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
+        self._check_kind()
         _check_parameters(self.input_schema["properties"])
         for name, step in self.steps.items():
             if name in _RESERVED or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -109,6 +123,16 @@ class CompositeSettings(Section):
         self._check_names("`returns`", shape_references(self.returns))
         _refuse_cycle("steps", {name: step.needs for name, step in self.steps.items()})
         return self
+
+    def _check_kind(self) -> None:
+        if bool(self.steps) == bool(self.script):
+            raise ValueError("give either `steps`, with at least one, or a `script`")
+        if bool(self.script) != bool(self.tools):
+            raise ValueError("`script` and `tools` go together: list the tools that it may call")
+        if self.script and self.returns is not None:
+            raise ValueError("a script's answer is its last expression, so remove `returns`")
+        if patterns := [name for name in self.tools if re.search(r"[*?\[]", name)]:
+            raise ValueError(f"`tools` takes full names, and `{patterns[0]}` is a pattern")
 
     def _check_names(self, where: str, references: set[Reference]) -> None:
         for name, field in sorted(references, key=str):
@@ -148,7 +172,7 @@ def _refuse_cycle(what: str, graph: Mapping[str, Iterable[str]]) -> None:
 
 
 def check_composites(composites: Mapping[str, CompositeSettings]) -> Mapping[str, Any]:
-    calls = {name: [step.tool for step in one.steps.values()] for name, one in composites.items()}
+    calls = {name: one.calls for name, one in composites.items()}
     _refuse_cycle("composites", calls)
     return composites
 

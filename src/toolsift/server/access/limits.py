@@ -1,10 +1,14 @@
 """Limits on rate, calls in flight and open streams, for each user and for the whole replica."""
 
+import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
+from toolsift.base.errors import Refusal
+from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.http import Allowance, LimitSettings
 
 _FIRST_SWEEP = 1024
@@ -44,13 +48,16 @@ class Limiter:
             unset = Allowance.model_fields.keys() - settings.user.model_fields_set
             self._for_user = settings.user.model_copy(update=dict.fromkeys(unset))
 
-    def admit(self, user: str, calls: int, streams: int) -> None:
-        """Hold their places until `release`, all or none. A refused request uses nothing up."""
+    def admit(self, user: str, calls: int, streams: int, placed: int = 0) -> None:
+        """Hold their places until `release`, all or none. A refused request uses nothing up.
+
+        `placed` counts further calls, which have a place already.
+        """
         now = self._clock()
         own, total = self._users.get(user) or self._add(user, now), self.total
         own.paid_until, total.paid_until = (
-            _charge("user", self._for_user, own, calls, streams, now),
-            _charge("total", self._for_total, total, calls, streams, now),
+            _charge("user", self._for_user, own, calls, streams, placed, now),
+            _charge("total", self._for_total, total, calls, streams, placed, now),
         )
         for usage in (own, total):
             usage.calls += calls
@@ -72,8 +79,33 @@ class Limiter:
         return self._users.setdefault(user, Usage())
 
 
+class InnerCalls:
+    """Counts the calls that one request makes through a script or a composite.
+
+    One at a time runs in the request's own place. More take free places, or else wait for that one.
+    """
+
+    def __init__(self, limiter: Limiter, user: str) -> None:
+        self._limiter = limiter
+        self._user = user
+        self._own_place = asyncio.Lock()
+
+    async def admit(self, tool: str, arguments: JsonObject) -> Callable[[str], None]:
+        if self._own_place.locked():
+            with suppress(OverLimit):
+                self._limiter.admit(self._user, 1, 0)
+                return lambda outcome: self._limiter.release(self._user, 1, 0)
+        await self._own_place.acquire()
+        try:
+            self._limiter.admit(self._user, 0, 0, placed=1)
+        except OverLimit as over:
+            self._own_place.release()
+            raise Refusal("denied", str(over)) from None
+        return lambda outcome: self._own_place.release()
+
+
 def _charge(
-    whose: str, allowed: Allowance, usage: Usage, calls: int, streams: int, now: float
+    whose: str, allowed: Allowance, usage: Usage, calls: int, streams: int, placed: int, now: float
 ) -> float:
     """The new `paid_until`. Raises `OverLimit`."""
     who = "You" if whose == "user" else "The gateway"
@@ -83,7 +115,7 @@ def _charge(
         raise OverLimit(f"{whose}.streams", f"{who} may have {allowed.streams} streams open", 5)
     if (rate := allowed.requests_per_minute) is None:
         return usage.paid_until
-    paid_until = max(usage.paid_until, now) + (calls + streams) * 60 / rate
+    paid_until = max(usage.paid_until, now) + (calls + streams + placed) * 60 / rate
     if (wait := paid_until - now - 60) > 1e-4:  # Not 0: the shares are rounded.
         message = f"{who} may have {rate} requests a minute"
         raise OverLimit(f"{whose}.requests_per_minute", message, math.ceil(wait))

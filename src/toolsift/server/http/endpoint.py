@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import Any
 
 from mcp.shared import inbound
@@ -10,7 +11,7 @@ from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol import messages, revisions
 from toolsift.protocol.revisions import HEADER_MISMATCH
-from toolsift.server.access.limits import Limiter, OverLimit
+from toolsift.server.access.limits import InnerCalls, Limiter, OverLimit
 from toolsift.server.gateway import Gateway
 from toolsift.server.host import Request
 from toolsift.server.http.exchange import HttpRefusal, McpRequest, McpResponse, Reply, respond
@@ -49,6 +50,7 @@ class McpEndpoint:
         message = await self._read(incoming) if incoming.http.method == "POST" else None
         user, (calls, streams) = incoming.identity.user, _places(incoming, message)
         self._admit(user, calls, streams, as_object(message).get("id"))
+        incoming.identity = replace(incoming.identity, admit=InnerCalls(self._limiter, user).admit)
         try:
             await (
                 self._get_or_delete(incoming) if message is None else self._post(incoming, message)
