@@ -2,7 +2,7 @@ import pytest
 
 from toolsift.catalog import Catalog, Server
 from toolsift.config import Config
-from toolsift.hosts.doctor import likely_typos
+from toolsift.toolbox.typos import likely_typos
 
 CATALOG = Catalog([Server("shop").with_definitions([{"name": "orders"}])])
 

@@ -27,7 +27,7 @@ def command(
     else:
         _print(report)
     servers = report["servers"]
-    if any(server["state"] in ("failed", "needs_sign_in") for server in servers):
+    if any(part["state"] in ("failed", "needs_sign_in") for part in (*servers, report["store"])):
         raise typer.Exit(1)
     raise typer.Exit(3 if any(server["skipped"] or server["held"] for server in servers) else 0)
 
@@ -63,6 +63,8 @@ def _print(report: JsonObject) -> None:
     for server in report["servers"]:
         if lines := _remarks(server):
             common.say("\n".join([f"\n{server['name']}:", textwrap.indent("\n".join(lines), "  ")]))
+    if reason := report["store"]["reason"]:
+        common.say(f"\n{reason}")
     for advice in report["advice"]:
         common.say(f"\n{advice}")
     if report["suggested_risk"]:

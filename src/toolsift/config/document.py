@@ -15,7 +15,17 @@ MAX_CONFIG_BYTES = 64 * 2**20
 Keys: TypeAlias = tuple[str | int, ...]
 Syntax: TypeAlias = Literal["json", "yaml", "toml"]
 
-_PASTED = {
+SINGLE_BACKSLASHES = re.compile(
+    r"""
+    "(?:[\w-]+=)?(?:[A-Za-z]:|\.\.?|~|%\w+%|\$\{\w+\})(?=\\)  # How a Windows path starts.
+    (?:[^"\\\n]|\\\\|\\u[0-9a-fA-F]{4})*+ \\[^\\"/\n] [^"\n]*+"
+    """,
+    re.VERBOSE,
+)
+BACKSLASH_CURE = "a Windows path with single backslashes: double each one, or write / in its place"
+
+_PASTED: dict[str | re.Pattern[str], str] = {
+    SINGLE_BACKSLASHES: BACKSLASH_CURE,
     "\u00a0": "a no-break space: type a plain one",
     "[\u201c\u201d]": "curly quotes: type straight ones",
 }
@@ -65,6 +75,10 @@ class Document:
         if isinstance(value, float | bool) and (typed := self._find(keys)[1]):
             return typed
         return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def is_blank(self, keys: Keys) -> bool:
+        """Whether a null stands for nothing typed, and not for the word `null`."""
+        return self.syntax == "yaml" and not self._find(keys)[1]
 
     def _find(self, keys: Keys) -> tuple[int, str]:
         """The offset of the deepest key that is found, and the value's text if all are."""

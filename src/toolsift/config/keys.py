@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from toolsift.base.files import fold_key
 from toolsift.config.document import Document, Fault, Keys
+from toolsift.config.sections.policy import ArgumentTest
 from toolsift.text.typos import suggest_key
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -54,6 +55,12 @@ def spelled(model: type[BaseModel]) -> list[str]:
 def unknown_key(keys: Keys, known: Collection[str]) -> Fault:
     inside = f" in `{dotted(keys[:-1])}`" if keys[:-1] else ""
     return Fault(keys, f"unknown key {keys[-1]!r}{inside}. {suggest_key(keys[-1], known)}")
+
+
+def emptied(keys: Keys) -> Fault:
+    return Fault(
+        keys, f"`{dotted(keys)}` is empty, which could allow too much. Fill it in, or remove it."
+    )
 
 
 def dotted(keys: Keys) -> str:
@@ -123,6 +130,9 @@ class _Fitter:
         kinds = _branches(annotation)
         models = [kind for kind in kinds if _is_model(kind)]
         item = _inner(kinds, _SEQUENCES, 0)
+        is_test = kinds == [ArgumentTest]
+        if is_test and (value == [] or (value is None and self._document.is_blank(keys))):
+            raise emptied(keys)
         if Any in kinds or value is None:
             return value
         if isinstance(value, list):
@@ -148,6 +158,8 @@ class _Fitter:
                 fitted[str(key)] = given
             elif name in fitted:
                 raise Fault(place, f"`{dotted(place)}` is given in two spellings. Keep one.")
+            elif name in getattr(model, "guards", ()) and _is_emptied(name, given):
+                raise emptied(place)
             elif given is not None or _takes_null(model.model_fields[name].annotation):
                 fitted[name] = self.fit(given, model.model_fields[name].annotation, place)
         return fitted
@@ -162,6 +174,11 @@ class _Fitter:
                     return choice
         is_path = Path in kinds and str not in kinds
         return absolute(value, self._document.path.absolute().parent) if is_path else value
+
+
+def _is_emptied(name: str, given: Any) -> bool:
+    """`glob: ""` tests for empty text, and `scopes: []` asks for none."""
+    return given in (None, [], {}, "") and (name, given) not in (("glob", ""), ("scopes", []))
 
 
 def _takes_null(annotation: Any) -> bool:

@@ -10,13 +10,14 @@ from toolsift.base.errors import ConfigError
 from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject, as_json
 from toolsift.config.chain import written_configs_folder
-from toolsift.config.dialects import CLAUDE_CODE, Dialect, dialect_of, server_sections
+from toolsift.config.dialects import CLAUDE_CODE, OWN, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
 from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
 from toolsift.config.model import Config
 from toolsift.config.secrets import MIN_LENGTH, secrets_in
 from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import ServerReader
+from toolsift.config.slips import check_file
 from toolsift.config.variables import Scope, Unusable
 from toolsift.text.typos import is_typo
 
@@ -87,6 +88,7 @@ def _config_of(document: Document) -> Config:
     dialect = dialect_of(document)
     secrets: set[str] = set()
     sections = _own_sections(document, dialect)
+    check_file(document, sections, is_own=dialect is OWN)
     _expand_sections(sections, document.path.absolute().parent, secrets)
     config = validate(Config, sections, document)
     servers = ServerReader(document, dialect, secrets).read()

@@ -24,6 +24,7 @@ from toolsift.config.entries import TEXT_FIELDS, is_off, translate
 from toolsift.config.keys import absolute, validate
 from toolsift.config.secrets import secrets_in
 from toolsift.config.sections.server import ServerSettings
+from toolsift.config.slips import check_entry
 from toolsift.config.variables import MAX_VALUE_BYTES, Scope, Unusable, map_text
 
 GATEWAY_FOLDER = "${cwd}"
@@ -56,6 +57,7 @@ class ServerReader:
         try:
             if not name.strip():
                 raise Fault(keys, "a server has an empty name. Give it one.")
+            check_entry(self._document, entry, keys, is_own=self._dialect is OWN)
             own = switched(translate(entry, self._dialect, self._document, keys), switches)
             return self._guarded(self._settle(own, keys))
         except Unusable as error:

@@ -1,6 +1,7 @@
 """Answers MCP requests from a toolbox, whatever carries them."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 from toolsift.base.caller import Caller, Host
 from toolsift.base.errors import ServerError, ToolsiftError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 from toolsift.protocol.revisions import Client, text_param
@@ -20,6 +22,9 @@ from toolsift.server.tools import Tools
 from toolsift.sources.source import told_to
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.model_tools import CALL_READ, CALL_WRITE
+from toolsift.toolbox.typos import likely_typos
+
+logger = logging.getLogger(__name__)
 
 FIRST_LISTING_SECONDS = 3.5
 """How long after the start a list waits for servers with no cached listing. Hosts allow 5 s."""
@@ -100,6 +105,19 @@ def _is_for_the_client(error: ServerError, name: str, client: Client) -> bool:
     return error.code == revisions.URL_ELICITATION_REQUIRED and takes_links
 
 
+async def _report_slips(toolbox: Toolbox) -> None:
+    """A rule whose name matches nothing guards nothing, and few people run `doctor` again."""
+    config = toolbox.config
+    for name, server in config.servers.items():
+        if server.problem and not server.disabled:
+            logger.warning("%s cannot start. %s", name, toolbox.masker.text(server.problem))
+    if config.policy.rules or config.policy.risk or config.policy.require_check or config.tools:
+        with suppress(RuntimeError):  # A reload has closed it.
+            await toolbox.ready(index=False)
+            for typo in await asyncio.to_thread(list, likely_typos(config, toolbox.catalog)):
+                logger.warning("%s", typo)
+
+
 class Gateway:
     """Holds what outlives a reload: listeners, calls that wait for an answer, and the sole host.
 
@@ -113,6 +131,7 @@ class Gateway:
         self._ending = asyncio.Event()
         self._warming: asyncio.TimerHandle | None = None
         self._sole_host: Host | None = None
+        self._reports = BackgroundTasks()
         self._use(toolbox)
 
     @property
@@ -156,6 +175,7 @@ class Gateway:
         self.end_streams()
         self._rounds.close()
         self.notices.close()
+        self._reports.cancel()
         if self._warming is not None:
             self._warming.cancel()
 
@@ -181,6 +201,7 @@ class Gateway:
         self._generation = Generation(toolbox)
         self.set_sole_host(self._sole_host)
         self.notices.follow(toolbox, self.tools, self.passthrough)
+        self._reports.start(_report_slips(toolbox))
 
     def _offer(self) -> JsonObject:
         return {"capabilities": revisions.CAPABILITIES, "instructions": self.tools.instructions}

@@ -60,6 +60,8 @@ SecureUrl = Annotated[str, AfterValidator(secure_url)]
 
 
 class OidcSettings(Section):
+    guards = ("scopes",)
+
     issuer: SecureUrl
     """Exactly as in a token's `iss`."""
     audience: tuple[str, ...] = ()
@@ -76,6 +78,8 @@ class OidcSettings(Section):
 
 
 class AuthSettings(Section):
+    guards = ("keys", "oidc")
+
     keys: bool = False
     """Accept the keys that `toolsift key create` makes."""
     oidc: OidcSettings | None = None

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches_own_name
-from toolsift.config.sections import Section
+from toolsift.config.sections import NamePattern, Section
 
 InheritEnv = Literal["minimal", "base", "no_secrets", "all"]
 """How much of the gateway's environment a local server gets."""
@@ -53,10 +53,10 @@ class ServerSettings(Section):
     """False lists its tools and prompts under their own names, in direct mode and for pins."""
     disposable: bool = False
     disabled: bool = False
-    include_tools: tuple[str, ...] | None = None
+    include_tools: tuple[NamePattern, ...] | None = None
     """Glob patterns over the server's own tool names. `exclude_tools` wins."""
-    exclude_tools: tuple[str, ...] = ()
-    confirm_tools: tuple[str, ...] = ()
+    exclude_tools: tuple[NamePattern, ...] = ()
+    confirm_tools: tuple[NamePattern, ...] = ()
     """These ask the person first, unless one of policy's own rules decides."""
     pin_tools: tuple[str, ...] = ()
     """These are listed, so that a host's rules can name them. The host may still defer them."""

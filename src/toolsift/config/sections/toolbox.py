@@ -57,6 +57,8 @@ class DisclosureSettings(Section):
 class ToolOverride(Section):
     """How one upstream tool is shown."""
 
+    guards = ("hidden",)
+
     name: str | None = Field(default=None, min_length=1)
     description: str | None = None
     arguments: dict[str, Any] = Field(default={}, repr=False)

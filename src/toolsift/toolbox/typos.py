@@ -1,0 +1,57 @@
+"""Names in a config that match nothing, for `doctor` and `serve` to report."""
+
+from collections.abc import Iterator
+
+from toolsift.base.files import fold_key
+from toolsift.catalog import Catalog
+from toolsift.catalog.patterns import matches, matches_tool
+from toolsift.config import Config
+from toolsift.config.sections.policy import Rule
+
+
+def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
+    """Names in a config that match nothing. A rule with such a name guards nothing."""
+    listed = {tool.server for tool in catalog}
+    unlisted = tuple(fold_key(name) for name in config.servers if name not in listed)
+    for place, pattern in _unmatched_tools(config, catalog):
+        if not fold_key(pattern).startswith(unlisted):
+            yield f"{pattern!r} in `{place}` matches no tool. Check its spelling."
+    servers = [("policy.rules", one) for rule in config.policy.rules for one in rule.server or ()]
+    servers += [("policy.require_check", pattern) for pattern in config.policy.require_check]
+    for place, pattern in servers:
+        if not any(matches(name, [pattern]) for name in {*config.servers, *listed}):
+            yield f"{pattern!r} in `{place}` matches no server. Check its spelling."
+    for number, rule in enumerate(config.policy.rules, 1):
+        for name in _stray_arguments(rule, catalog):
+            yield f"Policy rule {number} tests {name!r}, which none of its tools takes."
+    if config.auth.enabled:
+        yield from config.policy.bare_users()
+
+
+def _unmatched_tools(config: Config, catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """Each name is looked up as the setting that holds it does: not all of them take patterns."""
+    patterns = [
+        *(("pin", pattern) for pattern in config.pin),
+        *(("policy.rules", one) for rule in config.policy.rules for one in rule.tools or ()),
+        *(("policy.risk", pattern) for pattern in config.policy.risk),
+        *(("results.tools", pattern) for pattern in config.results.tools),
+    ]
+    for place, pattern in patterns:
+        if not any(matches_tool(tool, [pattern]) for tool in catalog):
+            yield place, pattern
+    origins = {tool.origin for tool in catalog}
+    yield from (("tools", name) for name in config.tools if name not in origins)
+    for tool in catalog:
+        unknown = (step for step in tool.steps if catalog.get(step) is None)
+        yield from ((f"composites.{tool.local_name}", step) for step in unknown)
+
+
+def _stray_arguments(rule: Rule, catalog: Catalog) -> list[str]:
+    tools = [
+        tool
+        for tool in catalog
+        if matches_tool(tool, rule.tools or ["*"]) and matches(tool.server, rule.server or ["*"])
+    ]
+    taken = {name for tool in tools for name in (*tool.parameters, *tool.fixed_arguments)}
+    stray = (path for path in rule.arguments if taken.isdisjoint((path, path.partition(".")[0])))
+    return list(stray) if tools else []
