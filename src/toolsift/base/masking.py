@@ -100,7 +100,8 @@ class Masker:
 def _masked_text(text: str, secrets: list[Secret], mask: str) -> str:
     if len(text) < SHORTEST_SECRET or not secrets:
         return text
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end, replacement in _spans(text, secrets, mask):
         if start >= done:
             pieces += (text[done:start], replacement)

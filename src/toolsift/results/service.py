@@ -18,6 +18,7 @@ from toolsift.catalog import Tool
 from toolsift.catalog.patterns import best_match
 from toolsift.config.sections.toolbox import ResultSettings, ToolResultSettings
 from toolsift.protocol.result import Result
+from toolsift.results.backlog import Backlog
 from toolsift.results.blobs import blob_in, parse_link
 from toolsift.results.budget import Budget
 from toolsift.results.codec import PastLimit, pack, unpack
@@ -92,7 +93,7 @@ class ResultService:
 
     def __init__(self, settings: ResultSettings, store: Store) -> None:
         self._settings = settings
-        self._store = store
+        self._backlog = Backlog(store, int(settings.max_stored_mb * MEGABYTE))
         self._budget = Budget.of(settings)
         self._cache = _ParsedCache()
         # Huge results take turns: side by side they would only share the GIL, and add up in memory.
@@ -206,7 +207,7 @@ class ResultService:
         try:
             if len(stored.body or b"") > cap:
                 raise StoreError("it alone is larger than results.max_stored_mb")
-            self._store.put_result(stored, max_total_bytes=cap)
+            self._backlog.put(stored)
         except StoreError as error:
             _log.warning("A result of %s could not be stored: %s", stored.about["source"], error)
             return False
@@ -221,7 +222,7 @@ class ResultService:
             return parsed
         stored = None
         if _HANDLE.fullmatch(handle):
-            stored = await self._run(False, self._store.get_result, handle, user)
+            stored = await self._run(False, self._backlog.get, handle, user)
         if stored is None:
             raise InputError(
                 f"There is no result {truncate(handle, 24)}. Copy `result` from the shortened "

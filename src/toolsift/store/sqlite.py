@@ -15,6 +15,7 @@ from toolsift.store.database import Row, Session, T
 
 _TYPES = {"name": "TEXT", "bytes": "BLOB", "serial": "INTEGER PRIMARY KEY"}
 _IDLE_CONNECTIONS = 4
+_GLANCE_SECONDS = 0.1
 _DAMAGED = "It was left as it is. Move it aside to start afresh, or restore it from a backup."
 _CURES = {
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
@@ -63,17 +64,30 @@ class Sqlite:
         self._closed = False
         # SQLite's own wait for a lock polls, so this process's writers queue here instead.
         self._writing = threading.Lock()
+        self._held_elsewhere = False
 
     def read(self, sql: str, *values: Any) -> list[Row]:
         with self._connection() as connection:
             return _Session(connection).rows(sql, *values)
 
     def write(self, work: Callable[[Session], T]) -> T:
+        # Once a write has waited in vain, those after it only look, until the lock is free again.
         if not self._writing.acquire(timeout=self._timeout):
             raise self._failure("it is locked", _CURES[sqlite3.SQLITE_BUSY])
         try:
             with self._connection() as connection:
-                return _transact(connection, work)
+                patience = (
+                    min(_GLANCE_SECONDS, self._timeout) if self._held_elsewhere else self._timeout
+                )
+                connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+                try:
+                    done = _transact(connection, work)
+                except sqlite3.Error as error:
+                    self._held_elsewhere = _code(error) == sqlite3.SQLITE_BUSY
+                    raise
+                connection.execute(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
+                self._held_elsewhere = False
+                return done
         finally:
             self._writing.release()
 

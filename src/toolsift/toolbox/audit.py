@@ -1,12 +1,13 @@
 """The audit log: records in format version 1, written in batches off the event loop."""
 
 import asyncio
-import itertools
 import logging
 import os
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count, takewhile
 from statistics import median
 from typing import Any
 
@@ -22,15 +23,25 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MAX_WAITING = 100_000
-"""Records kept in memory while the store is away."""
+MAX_WAITING_BYTES = 32_000_000
+"""What is kept in memory while the store is away. Past either, the oldest records go."""
 
 _BATCH_SECONDS = 0.25
-_RETRY_SECONDS = 1.0
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1.0, 8.0
+_TRIAL_RECORDS = 10
+_RECORD_BYTES = 300
 _PRUNE_SECONDS = 3600
 _LONGEST_TEXT = 2000
 _FREE_TEXT = ("queries", "arguments", "detail", "tool", "name")
 _SAMPLE_CHARACTERS = 20_000
 _LISTED = 10
+
+
+@dataclass(slots=True)
+class _Waiting:
+    record: JsonObject
+    size: int
+    masked: bool = False
 
 
 class AuditLog:
@@ -42,16 +53,18 @@ class AuditLog:
         self._settings = settings
         self._store = store
         self._masker = masker
-        self._waiting: deque[JsonObject] = deque(maxlen=MAX_WAITING)
+        self._waiting: deque[_Waiting] = deque()
+        self._waiting_bytes = 0
         self._writer: asyncio.Task[None] | None = None
         self._pruner: asyncio.Task[None] | None = None
         self._next_commit = asyncio.Event()
         self._closing = asyncio.Event()
         self._failing = False
+        self._retry_seconds = _FIRST_RETRY_SECONDS
         self._dropped = 0
         self._pruned = 0.0
         self._prefix = os.urandom(8).hex()
-        self._count = itertools.count()
+        self._count = count()
         self.observers: list[Callable[[JsonObject], None]] = []
         """Called with each record before masking: for counts and times, never for text."""
 
@@ -68,8 +81,9 @@ class AuditLog:
         for observer in self.observers:
             observer(record)
         if self._settings.enabled:
-            self._dropped += len(self._waiting) == MAX_WAITING
-            self._waiting.append(record)
+            self._waiting.append(waiting := _shortened(record))
+            self._waiting_bytes += waiting.size
+            self._drop_the_oldest()
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._write_all())
 
@@ -83,11 +97,12 @@ class AuditLog:
     async def _write_all(self) -> None:
         while self._waiting:
             if self._failing or not self._store.shared:
-                await self._pause(_RETRY_SECONDS if self._failing else _BATCH_SECONDS)
+                await self._pause(self._retry_seconds if self._failing else _BATCH_SECONDS)
             await self._write_batch()
             if self._failing and self._closing.is_set():
                 self._dropped += len(self._waiting)
                 self._waiting.clear()
+                self._waiting_bytes = 0
             if self._dropped and (self._closing.is_set() or not self._failing):
                 logger.warning("%d audit records could not be stored.", self._dropped)
                 self._dropped = 0
@@ -99,18 +114,28 @@ class AuditLog:
         finally:
             timer.cancel()
 
+    def _drop_the_oldest(self) -> None:
+        while len(self._waiting) > MAX_WAITING or self._waiting_bytes > MAX_WAITING_BYTES:
+            self._waiting_bytes -= self._waiting.popleft().size
+            self._dropped += 1
+
     async def _write_batch(self) -> None:
-        batch = list(self._waiting)
-        self._waiting.clear()
+        """A store that has failed is tried with a few records, which cost next to nothing."""
+        most = _TRIAL_RECORDS if self._failing and not self._closing.is_set() else MAX_WAITING
+        batch = [self._waiting.popleft() for _ in range(min(most, len(self._waiting)))]
+        self._waiting_bytes -= (size := sum(waiting.size for waiting in batch))
         committed, self._next_commit = self._next_commit, asyncio.Event()
         try:
             await asyncio.to_thread(self._append, batch)
         except StoreError as error:
             if not self._failing:
                 logger.warning("Audit records wait in memory: %s", error)
+            longer = min(2 * self._retry_seconds, _LAST_RETRY_SECONDS)
+            self._retry_seconds = longer if self._failing else _FIRST_RETRY_SECONDS
             self._failing = True
-            self._dropped += max(0, len(batch) + len(self._waiting) - MAX_WAITING)
-            self._waiting = deque([*batch, *self._waiting], maxlen=MAX_WAITING)
+            self._waiting.extendleft(reversed(batch))
+            self._waiting_bytes += size
+            self._drop_the_oldest()
             # Those who queued behind this batch have waited long enough too.
             self._next_commit.set()
             self._next_commit = asyncio.Event()
@@ -120,8 +145,11 @@ class AuditLog:
         finally:
             committed.set()
 
-    def _append(self, batch: list[JsonObject]) -> None:
-        self._store.append_audit([self._masked(record) for record in batch])
+    def _append(self, batch: list[_Waiting]) -> None:
+        for waiting in batch:
+            if not waiting.masked:
+                waiting.record, waiting.masked = self._masked(waiting.record), True
+        self._store.append_audit([waiting.record for waiting in batch])
 
     def _prune_if_due(self) -> None:
         """Beside the writer, as calls wait for that and a backlog can take minutes."""
@@ -142,20 +170,43 @@ class AuditLog:
 
     def _brief(self, value: Any) -> Any:
         try:
-            masked = self._masker.value(_shortened(value))
+            masked = self._masker.value(value)
             text = compact(masked)
         except (TypeError, RecursionError):
             return "[not JSON]"
         return masked if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
-def _shortened(value: Any) -> Any:
-    """Spares the masker a whole uploaded file. The cut lies beyond what is kept."""
-    if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in itertools.islice(value.items(), 100)}
-    if isinstance(value, list):
-        return [_shortened(item) for item in value[:100]]
-    return value[: _LONGEST_TEXT * 4] if isinstance(value, str) else value
+def _shortened(record: JsonObject) -> _Waiting:
+    """The record without the whole of an uploaded file. The cut lies beyond what is stored."""
+    left = 0
+
+    def cut(value: Any) -> Any:
+        nonlocal left
+        left -= 20
+        if isinstance(value, str):
+            kept = value[: max(left, 0)]
+            left -= len(kept)
+            return kept
+        if isinstance(value, dict):
+            return {cut(key): cut(item) for key, item in takewhile(has_room, value.items())}
+        if isinstance(value, list | tuple):
+            return [cut(item) for item in takewhile(has_room, value)]
+        return value
+
+    def has_room(_: object) -> bool:
+        return left > 0
+
+    waiting = _Waiting(dict(record), _RECORD_BYTES)
+    for key in _FREE_TEXT:
+        if key in record:
+            left = room = _LONGEST_TEXT * 10
+            try:
+                waiting.record[key] = cut(record[key])
+            except RecursionError:
+                waiting.record[key] = "[not JSON]"
+            waiting.size += room - left
+    return waiting
 
 
 def milliseconds_since(started: float) -> float:

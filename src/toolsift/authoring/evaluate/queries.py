@@ -103,6 +103,7 @@ def _rows(text: str, path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
+    lines = text.split("\n")
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -110,8 +111,12 @@ def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
             header = next((r for r in reader if {"query", "relevant"} <= set(map(_key, r))), None)
             if header is None:
                 continue
+            first = reader.line_num + 1
             for cells in reader:
-                place = f"{path}, line {reader.line_num}"
+                _check_quotes(
+                    lines[first - 1 : reader.line_num], delimiter, f"{path}, line {first}"
+                )
+                place, first = f"{path}, line {reader.line_num}", reader.line_num + 1
                 if any(cell.strip() for cell in cells[len(header) :]):
                     raise InputError(
                         f"{place} has more cells than the header. Quote a cell that holds the "
@@ -119,13 +124,38 @@ def _table_rows(text: str, path: Path) -> Iterator[tuple[str, JsonObject]]:
                     )
                 filled = [cell for cell in cells if cell.strip()]
                 if filled and cells != header and not (len(filled) == 1 and cells[0][:1] == "#"):
-                    yield place, dict(zip(header, [*cells, *[""] * len(header)], strict=False))
+                    yield place, _row(header, cells, place)
             return
         except csv.Error as error:
             raise InputError(
                 f"{path}, line {reader.line_num}: {error}. Check its quotes."
             ) from None
     raise InputError(f"{path} needs a header row with the columns `query` and `relevant`.")
+
+
+def _check_quotes(lines: list[str], delimiter: str, place: str) -> None:
+    """A quote that is left open takes the rows after it into one cell."""
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        # Within one line, text after a closing quote loses nothing.
+        if len(lines) > 1 or "end of data" in str(error):
+            raise InputError(
+                f"{place}: a quote opens here and is not closed, so it would swallow the rows "
+                'after it. Close it, and write a quote inside a cell as "".'
+            ) from None
+
+
+def _row(header: list[str], cells: list[str], place: str) -> JsonObject:
+    """Several columns of one name for the tools are several needs."""
+    row: JsonObject = {}
+    for name, cell in zip(header, [*cells, *[""] * len(header)], strict=False):
+        name = next((known for known in row if _plain(known) == _plain(name)), name)
+        filled = [text for text in (row.get(name, ""), cell) if text.strip()]
+        if len(set(filled)) > 1 and _key(name) in _CORE and _key(name) != "relevant":
+            raise InputError(f"{place}: two columns are named {name!r}. Rename or remove one.")
+        row[name] = ";".join(dict.fromkeys(filled))
+    return row
 
 
 def _plain(word: str) -> str:

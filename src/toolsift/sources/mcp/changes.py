@@ -20,8 +20,20 @@ _ACKNOWLEDGE_SECONDS = 1
 _CATCH_UP_SECONDS = 2
 _SHORTEST_PAUSE = 0.05
 _LONGEST_PAUSE = 30
+_LONGEST_PAUSE_WHILE_CHANGING = 10
+_BURST = 5
+"""So many changes in a row are each read at once."""
 _POLL_WITHOUT_TTL = 30
 _LONGEST_POLL = 300
+
+
+def pause_after(in_vain: int, in_a_row: int, took: float) -> float:
+    """Longer for each listing that brought nothing new, and for each of an unbroken run of them."""
+    pause: float = _SHORTEST_PAUSE * 2 ** min(in_vain, 10)
+    if in_a_row > _BURST:
+        doubled = _SHORTEST_PAUSE * 2 ** min(in_a_row - _BURST + 2, 10)
+        pause = max(pause, min(doubled, _LONGEST_PAUSE_WHILE_CHANGING), 10 * took)
+    return min(pause, _LONGEST_PAUSE)
 
 
 class Changes:
@@ -116,15 +128,19 @@ class Changes:
         ttl: Callable[[], float],
     ) -> None:
         """List again at each notice or expiry, for ever. `relist` says whether anything changed."""
-        in_vain = 0
+        in_vain = in_a_row = 0
         loop = asyncio.get_running_loop()
         while True:
             waiting_since = loop.time()
             poll = self._poll_after(ttl(), in_vain) if connection.modern else None
             if not await within(poll, self._announced.wait()):
                 self._changed.update(METHODS)
+                in_a_row = 0
             elif loop.time() - waiting_since > 1:
-                in_vain = 0
+                in_vain = in_a_row = 0
+            else:
+                in_a_row += 1
+            started = loop.time()
             self._announced.clear()
             kinds, self._changed = self._changed, set()
             try:
@@ -134,10 +150,10 @@ class Changes:
                 self._changed |= kinds
                 self._announced.set()
             # Some servers announce a change at every turn, even in answer to being listed.
-            self._throttled = in_vain > 2
+            self._throttled = in_vain > 2 or in_a_row > _BURST
             if self._throttled or "tools" not in self._changed:
                 self._caught_up.set()
-            await asyncio.sleep(min(_SHORTEST_PAUSE * 2 ** min(in_vain, 10), _LONGEST_PAUSE))
+            await asyncio.sleep(pause_after(in_vain, in_a_row, loop.time() - started))
 
     def _poll_after(self, ttl: float, in_vain: int) -> float | None:
         if (stream := self._streams.get(None)) and stream.tells_of_tools:

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from toolsift.base.caller import Host
+from toolsift.base.deadline import Deadline
 from toolsift.base.errors import CannotAsk, ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol import ConnectionClosed, RequestTimeout, UnreadableReply
@@ -100,7 +101,7 @@ class Connection:
         params = {**params, "_meta": {**meta, "progressToken": token}}
         answered = False
         try:
-            async with asyncio.timeout(call.timeout) as call.deadline:
+            async with Deadline(call.timeout) as call.deadline:
                 result = await self.transport.request(method, params, call)
             answered = True
             return result

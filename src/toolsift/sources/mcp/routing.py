@@ -12,6 +12,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from toolsift.base.caller import Caller, Host
+from toolsift.base.deadline import Deadline
 from toolsift.base.errors import CannotAsk, ServerError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
@@ -49,7 +50,7 @@ class PendingCall:
         self.caller = caller
         self.timeout = timeout
         self.tool = tool
-        self.deadline: asyncio.Timeout | None = None
+        self.deadline: Deadline | None = None
         """Set while a request is with the server."""
         self.asked = 0
         """How many questions are open with its own host."""
@@ -60,9 +61,8 @@ class PendingCall:
         self._delivery: asyncio.Task[None] | None = None
 
     def restart_clock(self) -> None:
-        if self.deadline is not None and not self.deadline.expired():
-            now = asyncio.get_running_loop().time()
-            self.deadline.reschedule(None if self.questions else now + self.timeout)
+        if self.deadline is not None:
+            (self.deadline.pause if self.questions else self.deadline.restart)()
 
     def progress(self, params: JsonObject) -> None:
         # A server that reports progress for ever must still lose its turn.

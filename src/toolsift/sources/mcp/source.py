@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Literal
 
 from toolsift.base.caller import Caller, Host
+from toolsift.base.deadline import Deadline
 from toolsift.base.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
@@ -265,7 +266,7 @@ class McpSource(Source):
             return
         change = supervised.changes.subscribe if on else supervised.changes.unsubscribe
         try:
-            async with asyncio.timeout(self._settings.timeout):
+            async with Deadline(self._settings.timeout):
                 await change(supervised.connection, uri)
         except ServerError as error:
             raise self._masked(error) from None

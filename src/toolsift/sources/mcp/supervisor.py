@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolsift.base.caller import Host
+from toolsift.base.deadline import Deadline
 from toolsift.base.errors import ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
@@ -178,7 +179,7 @@ class Supervisor:
             await asyncio.wait(self._closings)  # Two of its processes might fight over a lock.
         if settings.url is not None:
             await import_http()  # Not counted against the server.
-        async with asyncio.timeout(settings.startup_timeout):
+        async with Deadline(settings.startup_timeout):
             connection = await connector.connect(route)
             await changes.start(connection, list(self.subscriptions))
             listing, server = await self._list(connection, lists.METHODS)
@@ -221,7 +222,7 @@ class Supervisor:
         self, supervised: SupervisedConnection, kinds: Collection[str], *, redate: bool = False
     ) -> bool:
         """List again, and say whether anything changed. A mere new date rebuilds no catalog."""
-        async with self._listing_lock, asyncio.timeout(self._settings.startup_timeout):
+        async with self._listing_lock, Deadline(self._settings.startup_timeout):
             before = self.listing
             listing, server = await self._list(supervised.connection, kinds)
             changed = listing != before
