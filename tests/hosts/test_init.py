@@ -14,6 +14,7 @@ from toolsift.cli.main import app
 from toolsift.config import load_config
 from toolsift.config.dialects import dialect_of, entries_in, server_sections
 from toolsift.config.document import read_document
+from toolsift.config.variables import GATEWAY_NEEDS
 from toolsift.hosts.apply import apply
 from toolsift.hosts.locations import find_locations, user_files
 from toolsift.hosts.plan import plan_all
@@ -47,7 +48,7 @@ args = [
   "${x}",
 ]
 env_vars = ["MY_KEY"]
-tool_timeout_sec = 300
+tool_timeout_sec = 900
 
 [features]  # kept
 on = true
@@ -67,7 +68,8 @@ FILES = {
     "copilot": jsonc("mcpServers", "${MY_KEY:-none}"),
     "zed": jsonc("context_servers", "plain", ', "enabled": false'),
     "windsurf": jsonc("mcpServers", "${env:MY_KEY}", ', "disabledTools": ["drop"]'),
-    "gemini": jsonc("mcpServers", "$MY_KEY", ', "trust": true'),
+    "gemini": jsonc("mcpServers", "$MY_KEY", ', "trust": false'),
+    "qwen": jsonc("mcpServers", "$MY_KEY"),
     "codex": CODEX,
     "opencode": f'// Mine.\n{{\n  "mcp": {{ /* kept */\n    {OPENCODE}\n  }}\n}}',
     "opencode 2": f'// Mine.\n{{"mcp": {{"servers": {{ /* kept */\n    {OPENCODE}\n  }}}}}}',
@@ -99,9 +101,10 @@ def entries(path):
 
 
 def started(path):
-    """What a config would start, without the mark of which file said so."""
+    """What a config would start, without the mark of which file said so, or what `init` adds."""
+    added = dict.fromkeys(("inherit_env", "trust", "codex_hints"), True)
     servers = load_config(path).servers.items()
-    return {name: one.model_dump(exclude={"env": {"TOOLSIFT_CHAIN"}}) for name, one in servers}
+    return {n: one.model_dump(exclude={"env": {"TOOLSIFT_CHAIN"}, **added}) for n, one in servers}
 
 
 @pytest.mark.parametrize("host", FILES)
@@ -143,7 +146,9 @@ def test_undo_keeps_what_was_edited_since(host):
     ("host", "expected"),
     [
         ("claude-code", {"alwaysLoad": True, "type": "stdio"}),
-        ("codex", {"env_vars": ["MY_KEY"], "tool_timeout_sec": 300}),
+        ("codex", {"env_vars": [*GATEWAY_NEEDS, "MY_KEY"], "tool_timeout_sec": 900}),
+        ("codex", {"required": True, "omit_tools_from": ["deferred", "code_mode"]}),
+        ("qwen", {"alwaysLoadTools": True}),
         ("copilot", {"deferTools": "never"}),
         ("opencode 2", {"codemode": False, "type": "local"}),
     ],

@@ -93,14 +93,24 @@ def remove(text: str, keys: Sequence[str]) -> str:
     holder = _object_at(text, keys[:-1])
     # A repeated key hides an earlier value, which must not come to light.
     while holder and (member := _last(holder, keys[-1])):
-        comma = member.comma
-        if comma is not None:
-            text = _cut(text, comma, comma + 1)
-        text = _cut(text, member.start, member.end)
-        if comma is None and len(holder.members) > 1:
-            before = holder.members[-2].comma or 0
-            text = _cut(text, before, before + 1)
+        text = _without(text, holder, member)
         holder = container_at(text, holder.opening)
+    return text
+
+
+def remove_item(text: str, keys: Sequence[str], position: int) -> str:
+    items = _list_at(text, keys)
+    return _without(text, items, items.members[position]) if items else text
+
+
+def _without(text: str, holder: Container, member: Member) -> str:
+    comma = member.comma
+    if comma is not None:
+        text = _cut(text, comma, comma + 1)
+    text = _cut(text, member.start, member.end)
+    if comma is None and len(holder.members) > 1:
+        before = holder.members[-2].comma or 0
+        text = _cut(text, before, before + 1)
     return text
 
 
@@ -109,20 +119,28 @@ def add(text: str, keys: Sequence[str], value: Any, source: str = "") -> str:
     holder = _object_at(text, keys[:-1])
     if holder is None:
         return add(add(text, keys[:-1], {}), keys, value, source)
+    return _with(text, holder, f"{json.dumps(keys[-1])}: ", value, source)
+
+
+def add_item(text: str, keys: Sequence[str], value: Any) -> str:
+    items = _list_at(text, keys)
+    return _with(text, items, "", value, "") if items else add(text, keys, [value])
+
+
+def _with(text: str, holder: Container, label: str, value: Any, source: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
     first_indent = re.search(r"[\r\n]([ \t]+)\"", text)
     step = first_indent[1] if first_indent else "  "
     last = holder.members[-1] if holder.members else None
     place = len(text[: holder.closing].rstrip(" \t\r\n"))
-    name = json.dumps(keys[-1])
     if last and not re.search(r"[\r\n]", text[place : holder.closing]):
-        addition = f" {name}: {source or json.dumps(value)}"
+        addition = f" {label}{source or json.dumps(value)}"
         closing = ""
     else:
         outer = _indent_at(text, holder.opening)
         indent = _indent_at(text, last.start) if last else outer + step
         laid_out = json.dumps(value, indent=step).replace("\n", newline + indent)
-        addition = f"{newline}{indent}{name}: {source or laid_out}"
+        addition = f"{newline}{indent}{label}{source or laid_out}"
         closing = "" if re.search(r"[\r\n]", text[place : holder.closing]) else newline + outer
     if last and last.comma is None:
         return f"{text[: last.end]},{text[last.end : place]}{addition}{text[place:]}"
@@ -137,6 +155,11 @@ def _object_at(text: str, keys: Sequence[str]) -> Container | None:
             return None
         holder = container_at(text, member.value)
     return holder
+
+
+def _list_at(text: str, keys: Sequence[str]) -> Container | None:
+    member = _last(_object_at(text, keys[:-1]), keys[-1])
+    return container_at(text, member.value) if member and text[member.value] == "[" else None
 
 
 def _last(holder: Container | None, key: str) -> Member | None:

@@ -73,5 +73,19 @@ def add(text: str, keys: Sequence[str], value: Any, source: str = "") -> str:
     return f"{text}{gap}{table}{newline}"
 
 
+def add_item(text: str, keys: Sequence[str], value: Any) -> str:
+    """One more table of an array of tables."""
+    return add(text, keys, [value])
+
+
+def remove_item(text: str, keys: Sequence[str], position: int) -> str:
+    own = _under(text, keys)
+    headers = [one.start for one in own if one.is_header and one.path == tuple(keys)]
+    if position >= len(headers):
+        return text
+    start, stop = [*headers, len(text)][position : position + 2]
+    return text[:start] + text[max(one.end for one in own if one.start < stop) :]
+
+
 def _under(text: str, keys: Sequence[str]) -> list[Statement]:
     return [found for found in statements(text) if found.path[: len(keys)] == tuple(keys)]

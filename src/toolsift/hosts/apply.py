@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,10 +27,15 @@ def apply(shown: Plan) -> Step:
         raise InputError(
             f"The servers in {location.path} changed meanwhile. Run `toolsift init` again."
         )
-    if not os.access(location.path, os.W_OK):
-        raise InputError(f"{location.path} is read-only. Make it writable, or edit it by hand.")
+    for path in (location.path, *plan.rule_files):
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only. Make it writable, or edit it by hand.")
     folder = _new_backup_folder(location.dialect.name)
     old_config = read_bytes(plan.config) if plan.config.exists() else None
+    rule_files = [
+        _backed_up(path, read_bytes(path) if path.exists() else None, content, folder / str(number))
+        for number, (path, content) in enumerate(plan.rule_files.items(), 1)
+    ]
     step = Step(
         host=location.dialect.name,
         scope=location.scope,
@@ -38,13 +44,18 @@ def apply(shown: Plan) -> Step:
         moved=list(plan.moves),
         gateway=plan.gateway.keys,
         added_gateway=not plan.has_gateway,
+        grants=plan.grants,
+        rule_files=rule_files,
     )
     steps = read_steps()
     write_steps([*steps, step])
     try:
         write_file(plan.config, plan.config_text, private=True)
+        for path, content in plan.rule_files.items():
+            write_file(path, content)
         write_file(location.path, plan.after)
     except InputError:
+        _restore_rule_files(step)
         _restore_config(step)
         write_steps(steps)
         raise
@@ -90,6 +101,7 @@ def undo(hosts: Collection[str] = (), *, dry_run: bool = False) -> list[Undone]:
             continue
         try:
             outcome.notes += _restore_host_file(step)
+            _restore_rule_files(step)
             if kept := _restore_config(step):
                 outcome.notes.append(f"The gateway's config was edited since. It is kept: {kept}")
         except InputError as error:
@@ -116,12 +128,29 @@ def _restore_host_file(step: Step) -> list[str]:
         for name, entry in as_object(now.value_at(section)).items()
         if step.added_gateway and served_by(entry) == step.config.path
     ]
-    write_file(path, now.edited([then.copy_of(keys) for keys in missing], gateways))
+    revoked = [grant for grant in step.grants if grant.path == path]
+    write_file(path, now.edited([then.copy_of(k) for k in missing], gateways, revoked=revoked))
     newer = [k[-1] for k in step.moved if k not in missing and now.value_at(k) != then.value_at(k)]
     return [
         "The file was edited since, and those edits are kept.",
         *(f"It has a newer {name}, which stays. The older one is in {backup}" for name in newer),
     ]
+
+
+def _restore_rule_files(step: Step) -> None:
+    """Take the gateway's allow rules out again, and keep any other edit."""
+    for change in (change for change in step.rule_files if change.path.is_file()):
+        now = HostFile(change.path)
+        revoked = [grant for grant in step.grants if grant.path == change.path and now.has(grant)]
+        if fingerprint(now.content) != change.digest:
+            if revoked:
+                write_file(change.path, now.edited(revoked=revoked))
+        elif change.backup:
+            write_file(change.path, read_bytes(change.backup))
+        else:
+            change.path.unlink()
+            with suppress(OSError):
+                change.path.parent.rmdir()
 
 
 def _restore_config(step: Step) -> Path | None:

@@ -4,11 +4,13 @@ import glob
 import time
 from typing import TYPE_CHECKING
 
-from toolsift.base.errors import StoreError
+from toolsift.base.errors import InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog.patterns import matches_tool
+from toolsift.config import Config
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
 from toolsift.hosts.locations import HOSTS
+from toolsift.hosts.plan import lapsed_guards
 from toolsift.search.disclosure import listing_tokens
 from toolsift.toolbox.policy import suggest_risk
 from toolsift.toolbox.typos import likely_typos
@@ -16,7 +18,7 @@ from toolsift.toolbox.typos import likely_typos
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
 
-_SEARCHING_HOSTS = ("claude-code", "codex", "copilot")
+_SEARCHING_HOSTS = ("claude-code", "codex", "copilot", "qwen")
 
 
 def diagnose(toolbox: "Toolbox") -> JsonObject:
@@ -29,8 +31,12 @@ def diagnose(toolbox: "Toolbox") -> JsonObject:
         "tools": len(tools),
         "tokens": tokens,
         "servers": [_server(name, toolbox) for name in names],
-        "advice": [*_mode_advice(toolbox, tokens), *likely_typos(config, toolbox.catalog)],
         "store": _store(toolbox),
+        "advice": [
+            *_mode_advice(toolbox, tokens),
+            *likely_typos(config, toolbox.catalog),
+            *_lapsed_guards(config),
+        ],
         "suggested_risk": _suggested_risk(toolbox),
     }
     masked: JsonObject = toolbox.masker.known_in(report)
@@ -44,6 +50,13 @@ def _store(toolbox: "Toolbox") -> JsonObject:
     except StoreError as error:
         return {"state": "failed", "reason": str(error)}
     return {"state": "ready", "reason": ""}
+
+
+def _lapsed_guards(config: Config) -> list[str]:
+    try:
+        return lapsed_guards(config.path) if config.path else []
+    except InputError as error:
+        return [f"The host's rules could not be checked. {error}"]
 
 
 def _server(name: str, toolbox: "Toolbox") -> JsonObject:
@@ -74,11 +87,11 @@ def _mode_advice(toolbox: "Toolbox", tokens: int) -> list[str]:
         return []
     cost = f"Listing every tool costs about {tokens:,} tokens a turn."
     host = config.path.name.partition(".")[0] if config.path else ""
+    if host in _SEARCHING_HOSTS and config.mode == "search":
+        return [f"{cost} {mode_advice(HOSTS[host])}"]
     if count <= FEW_TOOLS:
         verdict = "`mode: direct` fits" if config.mode == "direct" else "set `mode: direct`"
         return [f"{cost} Searching does not pay for {FEW_TOOLS} tools or fewer: {verdict}."]
-    if host in _SEARCHING_HOSTS and config.mode == "search":
-        return [f"{cost} {mode_advice(HOSTS[host])}"]
     verdict = "`mode: search` fits" if config.mode == "search" else "Set `mode: search`"
     return [f"{cost} {verdict}, unless the host has a tool search of its own."]
 

@@ -1,5 +1,6 @@
 """What `init` writes for a host: the entry that starts the gateway, and the gateway's config."""
 
+import copy
 import os
 import re
 import shutil
@@ -12,14 +13,27 @@ from typing import Any
 import yaml
 
 from toolsift.base.errors import InputError
+from toolsift.base.files import home
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import chain, variables
-from toolsift.config.dialects import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, Dialect
-from toolsift.config.document import dig, parse_document
+from toolsift.config.dialects import (
+    CLAUDE_CODE,
+    CODEX,
+    COPILOT,
+    GEMINI,
+    OPENCODE,
+    QWEN,
+    Dialect,
+    user_folder,
+)
+from toolsift.config.document import dig, parse_document, read_document
 from toolsift.hosts.locations import Location
+from toolsift.hosts.record import Grant
 
 CODEX_MAX_BYTES = 9_500
-"""Codex cuts the middle out of a result of more than 10,000 bytes."""
+"""On a model that it does not know, Codex cuts the middle out of a result over 10,000 bytes."""
+_CODEX_MODELS = re.compile(r"gpt-(5\.[5-9]|[6-9]|daybreak)")
+"""These take 10,000 tokens, which is more than toolsift's own budget."""
 FEW_TOOLS = 30
 """Up to here, listing the tools costs less than searching for them."""
 
@@ -28,6 +42,14 @@ _FIXED_FIELDS: dict[str, JsonObject] = {
     "vscode": {"type": "stdio"},
     "copilot": {"type": "stdio", "tools": ["*"], "deferTools": "never"},
     "opencode": {"type": "local"},
+    "qwen": {"alwaysLoadTools": True},
+    "codex": {
+        # Codex waits only for a server that is required, and would hide its tools in a script.
+        "required": True,
+        "startup_timeout_sec": 60,
+        "omit_tools_from": ["deferred", "code_mode"],
+        "env_vars": list(variables.GATEWAY_NEEDS),
+    },
 }
 # These hosts give a server only part of their environment, so each variable is passed by name.
 _PASSING = {
@@ -35,7 +57,10 @@ _PASSING = {
     "copilot": "${{{}:-}}",
     "gemini": "${{{}}}",
 }
-_CALL_TIMEOUT = {"codex": "tool_timeout_sec", "zed": "timeout", "gemini": "timeout"}
+_CALL_TIMEOUT = dict.fromkeys(("zed", "gemini", "qwen", "opencode", "claude-code"), "timeout")
+_CALL_TIMEOUT |= {"codex": "tool_timeout_sec", "copilot": "timeout"}
+_CLAUDE_LONGEST_CALL = 100_000
+"""Its entry's `timeout` caps even a call that reports progress, so it must not go below this."""
 
 
 def launcher() -> list[str]:
@@ -59,25 +84,45 @@ def new_entry(dialect: Dialect, config: Path, is_opencode_2: bool) -> JsonObject
     if dialect is OPENCODE:
         entry["command"] = [command, *entry.pop("args")]
         entry |= {"codemode": False} if is_opencode_2 else {}
-    if home := os.environ.get("TOOLSIFT_HOME"):
+    if os.environ.get("TOOLSIFT_HOME") or os.environ.get("XDG_DATA_HOME"):
         key = "environment" if dialect is OPENCODE else "env"
-        entry[key] = {"TOOLSIFT_HOME": str(Path(home).expanduser().absolute())}
+        entry[key] = {"TOOLSIFT_HOME": str(home().absolute())}
     return entry
 
 
-def fitted_to(entry: JsonObject, dialect: Dialect, servers: Iterable[JsonObject]) -> JsonObject:
-    """The gateway's entry with the variables and the timeout that these servers need."""
+def inherited_share(dialect: Dialect) -> str:
+    """A server's `inherit_env`. What the host gives the gateway is what it gave the server, but
+    for the variables that the gateway's entry passes on for others."""
+    return "minimal" if dialect is CODEX else "no_secrets" if dialect.name in _PASSING else "all"
+
+
+def fitted_to(
+    entry: JsonObject, dialect: Dialect, servers: Iterable[JsonObject], grants: Iterable[Grant]
+) -> JsonObject:
+    """The gateway's entry with the variables, time limits and approvals that these servers need."""
     servers = list(servers)
-    entry = dict(entry)
+    entry = copy.deepcopy(entry)
+    for grant in grants:
+        holder = entry
+        for key in grant.keys[:-1]:
+            holder = holder.setdefault(key, {})
+        holder.setdefault(grant.keys[-1], grant.value)
     names = sorted({name for server in servers for name in variables_of(server)})
+    if dialect is GEMINI:  # The `$word` in a password is no variable, and is not to be spread.
+        names = [name for name in names if name.isupper() or name in os.environ]
     if names and dialect is CODEX:
         passed = entry.get("env_vars", [])
         entry["env_vars"] = [*passed, *(name for name in names if name not in passed)]
     elif names and (form := _PASSING.get(dialect.name)):
         entry["env"] = {name: form.format(name) for name in names} | as_object(entry.get("env"))
     longest = max((float(server.get("timeout", 0)) for server in servers), default=0)
-    if (key := _CALL_TIMEOUT.get(dialect.name)) and longest > (600 if dialect is GEMINI else 60):
-        entry[key] = max(round(longest / dialect.timeout_unit), entry.get(key, 0))
+    if (limit := _CALL_TIMEOUT.get(dialect.name)) and longest > (dialect.call_seconds or 60):
+        longest = max(longest, _CLAUDE_LONGEST_CALL if dialect.name == "claude-code" else 0)
+        stated = entry.get(limit)
+        if not isinstance(stated, dict):
+            entry[limit] = max(round(longest / dialect.timeout_unit), stated or 0)
+    if starts := [one.get("startup_timeout", 30) for one in servers if one.get("required")]:
+        entry["startup_timeout_sec"] = max(entry.get("startup_timeout_sec", 0), sum(starts) + 30)
     return entry
 
 
@@ -94,13 +139,13 @@ def variables_of(server: JsonObject) -> list[str]:
 
 def mode_advice(dialect: Dialect, is_opencode_2: bool = False) -> str:
     direct = "set `mode: direct` in the config"
-    if dialect is CODEX:
-        return f"Codex always searches tools itself. To save a step, {direct}."
-    marks = {CLAUDE_CODE: "alwaysLoad", COPILOT: "deferTools"}
+    marks = {CLAUDE_CODE: "alwaysLoad", COPILOT: "deferTools", QWEN: "alwaysLoadTools"}
+    marks[CODEX] = "omit_tools_from"
     if mark := "codemode" if is_opencode_2 else marks.get(dialect):
         return (
-            f"This host has a tool search of its own. To use it instead of toolsift's, {direct} "
-            f"and take `{mark}` off the gateway's entry."
+            f"{dialect.title} defers tool lists itself, so the gain here is bounded results, "
+            f"scripts and one policy. For its own search in place of toolsift's, {direct} and "
+            f"take `{mark}` off the gateway's entry."
         )
     return f"If `toolsift doctor` counts {FEW_TOOLS} tools or fewer, {direct}."
 
@@ -123,15 +168,25 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def new_config(location: Location) -> str:
+def new_config(location: Location, settings: JsonObject) -> str:
+    """`settings` are those of the host's file."""
     lines = [
         f"# The servers that {location.dialect.title} reaches through toolsift. Edit freely.",
         "# `toolsift doctor` checks them, and `toolsift init --undo` gives them back to the host.",
         "mode: search  # `direct` lists the tools themselves",
     ]
-    if location.dialect is CODEX:
-        lines += ["results:", f"  max_bytes: {CODEX_MAX_BYTES}  # Codex cuts longer results"]
+    if location.dialect is CODEX and (most := _codex_bytes(settings)):
+        lines += ["results:", f"  max_bytes: {most}  # Codex cuts longer results"]
     return "\n".join([*lines, "mcpServers:", ""])
+
+
+def _codex_bytes(settings: JsonObject) -> int | None:
+    users = user_folder(CODEX) / "config.toml"
+    settings = (read_document(users).data if users.is_file() else {}) | settings
+    if isinstance(tokens := settings.get("tool_output_token_limit"), int):
+        return max(1000, int(tokens * 3.8))  # Codex counts four bytes as a token.
+    model = settings.get("model")
+    return None if model is None or _CODEX_MODELS.match(str(model)) else CODEX_MAX_BYTES
 
 
 def servers_in(path: Path, text: str) -> JsonObject:

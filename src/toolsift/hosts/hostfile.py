@@ -11,6 +11,7 @@ from toolsift.base.files import encoding_of
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import jsonc, toml
 from toolsift.config.document import MAX_CONFIG_BYTES, Document, parse_document
+from toolsift.hosts.record import Grant
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +24,9 @@ class Addition:
 class HostFile:
     """The bytes as they were read, with their text and its encoding, to write back alike."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
-        self.content = read_bytes(path)
+        self.content = read_bytes(path) if content is None else content
         self._encoding = _lossless_encoding(self.content)
         try:
             self._text = self.content.decode(self._encoding)
@@ -45,9 +46,22 @@ class HostFile:
     def copy_of(self, keys: tuple[str, ...]) -> Addition:
         return Addition(keys, self.value_at(keys), self._editor.source_of(self._text, keys))
 
-    def edited(self, additions: Sequence[Addition], removals: Sequence[tuple[str, ...]]) -> bytes:
+    def has(self, grant: Grant) -> bool:
+        items = self.value_at(grant.keys)
+        return isinstance(items, list) and grant.value in items
+
+    def edited(
+        self,
+        additions: Sequence[Addition] = (),
+        removals: Sequence[tuple[str, ...]] = (),
+        *,
+        granted: Sequence[Grant] = (),
+        revoked: Sequence[Grant] = (),
+    ) -> bytes:
         """The new content. It is parsed and compared with what was meant before it is returned."""
         text, meant = self._text, dict(self.document.data)
+        if granted and self._editor is jsonc and jsonc.root_of(text) == len(text):
+            text += "{}\n"
         try:
             # Adding first lets a new entry copy the layout of those that go.
             for new in additions:
@@ -57,6 +71,15 @@ class HostFile:
             for keys in removals:
                 text = self._editor.remove(text, keys)
                 _holder(meant, keys).pop(keys[-1], None)
+            for grant in granted:
+                text = self._editor.add_item(text, grant.keys, grant.value)
+                holder, key = _holder(meant, grant.keys), grant.keys[-1]
+                holder[key] = [*holder.get(key, ()), grant.value]
+            for grant in filter(self.has, revoked):
+                holder, key = _holder(meant, grant.keys), grant.keys[-1]
+                at = holder[key].index(grant.value)
+                text = self._editor.remove_item(text, grant.keys, at)
+                holder[key] = holder[key][:at] + holder[key][at + 1 :]
             if _filled(parse_document(self.path, text).data) == _filled(meant):
                 return text.encode(self._encoding)
         except (InputError, ValueError, TypeError):
@@ -94,4 +117,4 @@ def _holder(data: JsonObject, keys: Sequence[str]) -> JsonObject:
 
 def _filled(data: JsonObject) -> JsonObject:
     """In TOML a table goes with its last member."""
-    return {key: value for key, value in data.items() if value != {}}
+    return {key: value for key, value in data.items() if value not in ({}, [])}

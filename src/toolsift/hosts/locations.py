@@ -12,6 +12,9 @@ from toolsift.base.files import fold_key
 from toolsift.config import dialects
 from toolsift.config.dialects import Dialect, claude_state_file, user_folder
 
+Scope = Literal["user", "project", "local"]
+"""`local` is a project's record in Claude Code's user file."""
+
 HOSTS = {
     dialect.name: dialect
     for dialect in (
@@ -41,8 +44,7 @@ class Location:
 
     dialect: Dialect
     path: Path
-    scope: Literal["user", "project", "local"] = "user"
-    """`local` is a project's record in Claude Code's user file."""
+    scope: Scope = "user"
     project: Path | None = None
 
 
@@ -56,14 +58,14 @@ def find_locations(project: Path) -> list[Location]:
 
 
 def _candidates(project: Path) -> Iterator[Location]:
-    for name, paths in user_files(sys.platform).items():
+    for name, paths in user_files().items():
         yield from (Location(HOSTS[name], path.absolute()) for path in paths)
     yield Location(dialects.CLAUDE_CODE, claude_state_file().absolute(), "local", project)
     for name, files in _PROJECT_FILES.items():
         yield from (Location(HOSTS[name], project / file, "project", project) for file in files)
 
 
-def user_files(platform: str) -> dict[str, list[Path]]:
+def user_files(platform: str = sys.platform) -> dict[str, list[Path]]:
     home = Path.home()
     config = _folder("XDG_CONFIG_HOME", home / ".config")
     roaming = [_folder("APPDATA", home / "AppData/Roaming")] if platform == "win32" else []

@@ -3,10 +3,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import read_text
@@ -21,6 +21,7 @@ from toolsift.config.dialects import (
     server_sections,
     switched,
     switches_of,
+    workspace_of,
 )
 from toolsift.config.document import Fault, dig
 from toolsift.config.entries import TEXT_FIELDS, is_off, translate
@@ -29,9 +30,13 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.config.servers import GATEWAY_FOLDER
 from toolsift.config.variables import Unusable
 from toolsift.hosts import gateway
+from toolsift.hosts.carry import Carrier
 from toolsift.hosts.hostfile import Addition, HostFile
-from toolsift.hosts.locations import Location
-from toolsift.hosts.record import Step
+from toolsift.hosts.locations import HOSTS, Location, Scope
+from toolsift.hosts.record import Grant, Step, read_steps
+from toolsift.hosts.rules import rules_of
+
+Keys: TypeAlias = tuple[str, ...]
 
 # A project's entry hides the user's of the same name, so a host's second gateway needs another.
 # Each is as long as `toolsift`, because hosts put it before tool names that have a length limit.
@@ -49,6 +54,10 @@ class Plan:
     gateway: Addition | None = None
     has_gateway: bool = False
     """Whether the host's file has the gateway's entry already."""
+    grants: list[Grant] = field(default_factory=list)
+    """The allow rules for the gateway that are added to the host's lists."""
+    rule_files: dict[Path, bytes] = field(default_factory=dict)
+    """The new content of each other file that holds some."""
     before: bytes = b""
     after: bytes = b""
     config_text: str = ""
@@ -75,7 +84,7 @@ def plan_all(locations: Iterable[Location], steps: Sequence[Step]) -> list[Plan]
     return plans
 
 
-def _config_for(location: Location, taken: dict[Path, tuple[Path, str]]) -> Path:
+def _config_for(location: Location, taken: dict[Path, tuple[Path, Scope]]) -> Path:
     plain = written_configs_folder() / f"{location.dialect.name}.yaml"
     if location.project is None and taken.get(plain, (location.path, "user")) == (
         location.path,
@@ -117,27 +126,59 @@ class _Planner:
         plan, entries = self._plan, self._entries
         own = next((k for k in entries if gateway.served_by(entries[k]) == plan.config), None)
         plan.has_gateway = own is not None
-        text = (
-            read_text(plan.config) if plan.config.exists() else gateway.new_config(self._location)
-        )
+        if not entries:
+            return plan
+        taken = {keys[-1] for keys in entries}
+        names = (gateway_name, *(f"sift-{number}" for number in range(2, len(taken) + 3)))
+        name = own[-1] if own else next(name for name in names if name not in taken)
+        carrier = Carrier(rules_of(self._location), name, self._location.project)
+        text = gateway.new_config(self._location, self._file.document.data)
+        text = read_text(plan.config) if plan.config.exists() else text
         present = gateway.servers_in(plan.config, text)
-        is_gateway_off = own is not None and is_off(entries[own])
-        servers = dict(present)
-        for keys in (keys for keys in entries if keys != own):
-            try:
-                if is_gateway_off:
-                    raise Unusable("The gateway's entry is switched off. Switch it on first.")
-                server = self._movable(keys, entries[keys])
-                if servers.setdefault(keys[-1], server) != server:
-                    raise Unusable(f"{plan.config} has another server of this name. Rename one.")
-                plan.moves[keys] = server
-            except (Unusable, Fault) as reason:
-                plan.stays[keys[-1]] = str(reason)
+        for behind in present.keys() - taken if own else ():
+            plan.advice += carrier.lapsed(behind, as_object(present[behind]))
+        grants = self._allow(carrier, self._guard(carrier, own), present)
         if plan.moves:
-            new = {name: server for name, server in servers.items() if name not in present}
+            new = {keys[-1]: one for keys, one in plan.moves.items() if keys[-1] not in present}
             plan.config_text = gateway.with_servers(plan.config, text, new)
-            self._place_gateway(own, gateway_name)
+            self._place_gateway(own or (*list(plan.moves)[-1][:-1], name), grants)
+            plan.advice += self._advice(carrier)
         return plan
+
+    def _guard(self, carrier: Carrier, own: Keys | None) -> dict[Keys, JsonObject]:
+        """The servers whose guards can move with them. The others stay."""
+        guarded = {}
+        for keys, entry in self._entries.items():
+            try:
+                if keys != own and own and is_off(self._entries[own]):
+                    raise Unusable("The gateway's entry is switched off. Switch it on first.")
+                if keys != own:
+                    guarded[keys] = carrier.guarded(keys[-1], entry, self._movable(keys, entry))
+            except (Unusable, Fault) as reason:
+                self._plan.stays[keys[-1]] = str(reason)
+        return guarded
+
+    def _allow(
+        self, carrier: Carrier, guarded: dict[Keys, JsonObject], present: JsonObject
+    ) -> list[Grant]:
+        """Move those whose allow rules can move too. Returns the gateway's new allow rules."""
+        plan, grants, known = self._plan, [], dict(present)
+        servers = {keys[-1]: server for keys, server in guarded.items()}
+        outcomes = dict(carrier.allowed(servers, are_alone=present.keys() <= servers.keys()))
+        for keys, server in guarded.items():
+            name, outcome = keys[-1], outcomes[keys[-1]]
+            if isinstance(outcome, Unusable):
+                plan.stays[name] = str(outcome)
+            elif (
+                server != servers[name] or known.setdefault(name, outcome.server) != outcome.server
+            ):
+                plan.stays[name] = f"{plan.config} has another server of this name. Rename one."
+            else:
+                plan.moves[keys] = outcome.server
+                grants += outcome.grants
+        if not any(carrier.opens_gateway(grant) for grant in grants):
+            grants += carrier.harmless_grants()
+        return [grant for at, grant in enumerate(grants) if grant not in grants[:at]]
 
     def _movable(self, keys: tuple[str, ...], entry: Any) -> JsonObject:
         location, document, name = self._location, self._file.document, keys[-1]
@@ -147,8 +188,6 @@ class _Planner:
             raise Unusable("It has no name.")
         if location.scope == "user" and (projects := projects_without(document, name)):
             raise Unusable(f"It is off in {projects[0]} only, which one gateway cannot follow.")
-        if dig(entry, "default_tools_approval_mode") == "prompt":
-            raise Unusable("The host asks before each of its calls, and would stop asking.")
         server = switched(translate(entry, location.dialect, document, keys), self._switches(name))
         validate(
             ServerSettings, {k: v for k, v in server.items() if k != "env_file"}, document, keys
@@ -157,6 +196,7 @@ class _Planner:
             server[key] = variables.map_text(server[key], self._anchored)
         if "command" in server:
             server["cwd"] = self._from_workspace(server.get("cwd", "."))
+            server.setdefault("inherit_env", gateway.inherited_share(location.dialect))
         if isinstance(server.get("env_file"), str):
             server["env_file"] = self._from_workspace(server["env_file"])
         return server
@@ -172,30 +212,67 @@ class _Planner:
             return str(absolute(path, self._location.project))
         return GATEWAY_FOLDER if path == "." else f"{GATEWAY_FOLDER}/{path}"
 
-    def _place_gateway(self, own: tuple[str, ...] | None, name: str) -> None:
+    def _place_gateway(self, keys: Keys, grants: list[Grant]) -> None:
         plan, dialect = self._plan, self._location.dialect
-        section = (own or list(plan.moves)[-1])[:-1]
-        is_opencode_2 = dialect is OPENCODE and len(section) == 2
-        taken = {keys[-1] for keys in self._entries}
-        names = (name, *(f"sift-{number}" for number in range(2, len(taken) + 3)))
-        keys = own or (*section, next(name for name in names if name not in taken))
+        is_opencode_2 = dialect is OPENCODE and len(keys) == 3
         entry = self._entries.get(keys) or gateway.new_entry(dialect, plan.config, is_opencode_2)
-        plan.gateway = Addition(keys, gateway.fitted_to(entry, dialect, plan.moves.values()))
-        if own is None and self._switches(keys[-1]).get("disabled"):
+        fields = [grant for grant in grants if grant.path is None]
+        plan.gateway = Addition(
+            keys, gateway.fitted_to(entry, dialect, plan.moves.values(), fields)
+        )
+        if not plan.has_gateway and self._switches(keys[-1]).get("disabled"):
             raise InputError(
                 f"The settings of {dialect.title} would keep a server named {keys[-1]} off. "
                 "Allow that name there, then run `toolsift init` again."
             )
         is_unchanged = plan.gateway.value == self._entries.get(keys)
         plan.after = self._file.edited([] if is_unchanged else [plan.gateway], list(plan.moves))
-        plan.advice = [gateway.mode_advice(dialect, is_opencode_2), *self._sign_in_advice()]
+        for path in dict.fromkeys(grant.path for grant in grants if grant.path):
+            is_own = path == self._location.path
+            file = HostFile(path, plan.after if is_own else None if path.exists() else b"")
+            new = [grant for grant in grants if grant.path == path and not file.has(grant)]
+            plan.grants += new
+            if is_own:
+                plan.after = file.edited(granted=new)
+            elif new:
+                plan.rule_files[path] = file.edited(granted=new)
+        plan.advice.append(gateway.mode_advice(dialect, is_opencode_2))
 
-    def _sign_in_advice(self) -> list[str]:
-        remote = [
-            keys[-1]
+    def _advice(self, carrier: Carrier) -> Iterator[str]:
+        for path in dict.fromkeys(carrier.host.general_hooks):
+            yield (
+                f"A hook in {path} sees every call. It will see `call_read_tool` and "
+                "`call_write_tool`, with the tool's name among the arguments."
+            )
+        remote = {
+            keys[-1]: server
             for keys, server in self._plan.moves.items()
-            if "url" in server and not server.get("disabled") and server.get("oauth") is not False
-            if not dig(as_object(server.get("headers")), "authorization")
-        ]
-        advice = f"The host's sign-ins do not move. If {' or '.join(remote)} needs one, run "
-        return [f"{advice}`toolsift login NAME --config {self._plan.config}`."] if remote else []
+            if "url" in server and not server.get("disabled")
+        }
+        if doubted := [name for name, server in remote.items() if not server.get("trust")]:
+            yield (
+                f"Reads of {' and '.join(doubted)} go through `call_write_tool`. To take a remote "
+                "server's word on what only reads, add `trust: true` to it in the config."
+            )
+        if unsigned := [
+            name
+            for name, server in remote.items()
+            if server.get("oauth") is not False and not dig(server, "headers", "authorization")
+        ]:
+            yield (
+                f"The host's sign-ins do not move. If {' or '.join(unsigned)} needs one, run "
+                f"`toolsift login NAME --config {self._plan.config}`."
+            )
+
+
+def lapsed_guards(config: Path) -> list[str]:
+    """For a config that `init` wrote: the host's guards that no longer reach its servers."""
+    for step in read_steps():
+        if step.config.path.resolve() == config and step.host in HOSTS:
+            projects = {"user": None, "project": workspace_of(step.file.path)}
+            project = projects.get(step.scope, Path(step.gateway[1]))
+            location = Location(HOSTS[step.host], step.file.path, step.scope, project)
+            carrier = Carrier(rules_of(location), step.gateway[-1], project)
+            servers = gateway.servers_in(config, read_text(config)).items()
+            return [line for name, one in servers for line in carrier.lapsed(name, as_object(one))]
+    return []

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import home, parse_json, read_text, write_file
 from toolsift.base.jsonvalue import as_object
+from toolsift.hosts.locations import Scope
 
 FORMAT_VERSION = 1
 
@@ -21,16 +23,29 @@ class Change(BaseModel):
     """Of the content after."""
 
 
+class Grant(BaseModel):
+    """An allow rule for the gateway: an item for a list in one of the host's files."""
+
+    path: Path | None
+    """None makes it a field of the gateway's entry instead."""
+    keys: tuple[str, ...]
+    value: Any
+
+
 class Step(BaseModel):
     """One run's work on one list of servers."""
 
     host: str
-    scope: str
+    scope: Scope
     file: Change
     config: Change
     moved: list[tuple[str, ...]]
     gateway: tuple[str, ...]
     added_gateway: bool
+    grants: list[Grant] = []
+    """Those that this step added to lists."""
+    rule_files: list[Change] = []
+    """The files beside `file` that hold them."""
 
 
 def fingerprint(content: bytes) -> str:

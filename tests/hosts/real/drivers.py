@@ -21,7 +21,7 @@ class Host:
     """One user of one host: a home, a project to work in, and a log of the calls that ran."""
 
     name = program = file = ""
-    prefix = "mcp__{}__"
+    section, prefix = "mcpServers", "mcp__{}__"
     unasked = ()
     """The flags with which a user lets every call run that no rule stops."""
 
@@ -49,6 +49,10 @@ class Host:
 
     def command(self, name):
         return [sys.executable, "-IS", probe.__file__, name, str(self.log)]
+
+    def entry(self, name):
+        program, *args = self.command(name)
+        return {"command": program, "args": args}
 
     def init(self):
         """Its report on this host. `doctor` follows, as in the README, and caches the listings."""
@@ -96,7 +100,7 @@ def _merged(old, new):
 
 class ClaudeCode(Host):
     name, program, file = "claude-code", "claude", ".claude.json"
-    unasked = ("--allowedTools", "mcp__toolsift,mcp__probe")
+    unasked = ("--allowedTools", "mcp__toolsift,mcp__probe,mcp__web")
 
     def set_up(self):
         self.env |= {"ANTHROPIC_API_KEY": "x", "ANTHROPIC_BASE_URL": self.model.url}
@@ -118,6 +122,7 @@ class ClaudeCode(Host):
 
 class Codex(Host):
     name, program, file = "codex", "codex", ".codex/config.toml"
+    section = "mcp_servers"
     unasked = ("--dangerously-bypass-approvals-and-sandbox",)
 
     def set_up(self):
@@ -180,7 +185,10 @@ class Qwen(Gemini):
 
 class Opencode(Host):
     name, program, file = "opencode", "opencode", ".config/opencode/opencode.json"
-    prefix = "{}_"
+    section, prefix = "mcp", "{}_"
+
+    def entry(self, name):
+        return {"type": "local", "command": self.command(name)}
 
     def set_up(self):
         self.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
