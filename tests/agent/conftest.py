@@ -24,7 +24,7 @@ def endpoint():
         yield served
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "openai-responses", "anthropic"])
 def provider(request):
     return request.param
 

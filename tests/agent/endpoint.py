@@ -24,6 +24,8 @@ class Turn:
     ending: str = "complete"
     thinking: str = ""
     hang_up: bool = False
+    fault: str = ""
+    """The type of an error that breaks into the stream, before its last events."""
 
 
 @dataclass
@@ -66,8 +68,8 @@ class ScriptedEndpoint:
     def base_url(self, provider="openai"):
         return self.url if provider == "anthropic" else f"{self.url}/v1"
 
-    def model(self, provider="openai", **options):
-        return chat_model(f"{provider}:scripted", base_url=self.base_url(provider), **options)
+    def model(self, provider="openai", name="scripted", **options):
+        return chat_model(f"{provider}:{name}", base_url=self.base_url(provider), **options)
 
     def next_step(self, body):
         step = self.steps[min(len(self.requests), len(self.steps) - 1)]
@@ -86,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = self.server.endpoint
         if api is None:
             step = Failure(404)
-        elif refusal := api.refusal(body):
+        elif refusal := formats.blind_refusal(body) or api.refusal(body):
             step = Failure(400, refusal)
         else:
             step = endpoint.next_step(body)
@@ -97,6 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not body.get("stream"):
             return self._send(200, "application/json", json.dumps(api.whole(step, body, serial)))
         events = list(api.stream(step, body, serial))
+        if step.fault:
+            events = [*events[:-3], api.fault(step.fault)]
         return self._send(200, "text/event-stream", "".join(events[: 2 if step.hang_up else None]))
 
     def _send(self, status, content_type, text):

@@ -22,9 +22,46 @@ def _bad_names(names):
     return None
 
 
+def blind_refusal(body):
+    if body["model"] == "blind" and re.search(r'"type": "(input_)?image', json.dumps(body)):
+        return "this model does not support image input"
+    return None
+
+
+def _lacks_items(node):
+    if isinstance(node, dict) and node.get("type") == "array" and "items" not in node:
+        return True
+    parts = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return any(map(_lacks_items, parts))
+
+
+def openai_schema_refusal(functions):
+    for schema in (function["parameters"] for function in functions):
+        if schema.get("type") != "object" or schema.keys() & {
+            "oneOf",
+            "anyOf",
+            "allOf",
+            "enum",
+            "not",
+        }:
+            return (
+                "schema must have type 'object' and not have 'oneOf'/'anyOf'/... at the top level"
+            )
+        if _lacks_items(schema):
+            return "array schema missing items"
+    return _bad_names([function["name"] for function in functions])
+
+
+def _event(kind, **data):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
+
+
 class Chat:
     def refusal(self, body):
-        names = [tool["function"]["name"] for tool in body.get("tools", [])]
+        functions = [tool["function"] for tool in body.get("tools", [])]
+        names = [function["name"] for function in functions]
+        if names and body["model"].startswith("gpt-6") and body.get("reasoning_effort") != "none":
+            return "Function tools with reasoning_effort are not supported. Use /v1/responses."
         if len(names) > 128 or body.get("tools") == []:
             return "tools: from 1 to 128"
         waiting = set()
@@ -33,13 +70,20 @@ class Chat:
                 waiting.remove(message["tool_call_id"])
             elif waiting or message["role"] == "tool":
                 return "every tool_call_id needs one tool message, straight after its call"
+            if message["role"] == "tool" and '"image_url"' in json.dumps(message["content"]):
+                return "Image URLs are only allowed for messages with role 'user'"
             for call in message.get("tool_calls") or []:
+                if call["id"].endswith("_thought") and "reasoning_content" not in message:
+                    return "The reasoning_content in the thinking mode must be passed back"
                 waiting.add(call["id"])
                 try:
                     json.loads(call["function"]["arguments"])
                 except ValueError:
                     return "invalid tool call arguments"
-        return _bad_names(names)
+        return openai_schema_refusal(functions)
+
+    def fault(self, kind):
+        return f"data: {json.dumps({'error': {'type': kind, 'message': 'Not now'}})}\n\n"
 
     def _frame(self, kind, choices, **more):
         return {"id": "c", "object": kind, "created": 1, "model": "m", "choices": choices, **more}
@@ -66,10 +110,17 @@ class Chat:
         return self._frame("chat.completion", [choice], usage=self._usage())
 
     def stream(self, turn, body, serial):
-        deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(turn.text))]
+        deltas = [{"role": "assistant"}]
+        for piece in _pieces(turn.thinking):
+            detail = {"type": "reasoning.text", "index": 0, "text": piece}
+            deltas.append({"reasoning_content": piece, "reasoning_details": [detail]})
+        if turn.thinking:
+            deltas.append({"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}]})
+        deltas += [{"content": piece} for piece in _pieces(turn.text)]
+        mark = "_thought" if turn.thinking else ""
         for n, (name, arguments) in enumerate(turn.calls):
             rest = ({"function": {"arguments": piece}} for piece in _pieces(_text(arguments)))
-            for part in [self._call(f"c{serial}_{n}", name, ""), *rest]:
+            for part in [self._call(f"c{serial}_{n}{mark}", name, ""), *rest]:
                 deltas.append({"tool_calls": [{"index": n, **part}]})
         choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": self._reason(turn)})
@@ -87,22 +138,74 @@ class Responses:
             asked = [item["call_id"] for item in items if item.get("type") == asks]
             if asked != [i["call_id"] for i in items if i.get("type") == f"{answers}_output"]:
                 return f"every {asks} needs its output"
-        return _bad_names([tool["name"] for tool in body["tools"] if tool["type"] == "function"])
+        if body.keys() & {"max_tokens", "reasoning_effort", "response_format", "seed"}:
+            return "Unknown parameter"
+        if body["model"] == "gpt-4" and body.get("include"):
+            return "Encrypted content is not supported with this model."
+        functions = [tool for tool in body.get("tools", []) if tool["type"] == "function"]
+        return self._reasoning_refusal(body) or openai_schema_refusal(functions)
+
+    def _reasoning_refusal(self, body):
+        items = body["input"]
+        for before, item, after in zip([{}, *items], items, [*items[1:], {}], strict=False):
+            if item.get("type") == "reasoning":
+                if body.get("store") is False and not item.get("encrypted_content"):
+                    return "Items are not persisted when `store` is set to false"
+                if not after.get("id"):
+                    return "reasoning was provided without its required following item"
+            elif item.get("id", "").endswith("_thought") and before.get("type") != "reasoning":
+                return "an item was provided without its required reasoning item"
+        return None
+
+    def fault(self, kind):
+        error = {"code": kind, "message": "Not now"}
+        return _event("response.failed", response={"status": "failed", "error": error})
 
     def whole(self, turn, body, serial):
         output = []
+        if turn.text:
+            text = {"type": "output_text", "text": turn.text, "annotations": []}
+            said = {"id": f"m{serial}", "type": "message", "status": "completed"}
+            output.append({**said, "role": "assistant", "content": [text]})
+        native = any(tool["type"] == "tool_search" for tool in body.get("tools", []))
         for n, (name, arguments) in enumerate(turn.calls):
             item = {"id": f"i{serial}_{n}", "call_id": f"c{serial}_{n}", "status": "completed"}
-            if name == "search_tools":
+            if name == "search_tools" and native:
                 item |= {"type": "tool_search_call", "execution": "client", "arguments": arguments}
             else:
                 item |= {"type": "function_call", "name": name, "arguments": _text(arguments)}
             output.append(item)
-        if turn.text:
-            text = {"type": "output_text", "text": turn.text, "annotations": []}
-            output.append({"id": "m", "type": "message", "role": "assistant", "content": [text]})
-        status = "incomplete" if turn.ending == "length" else "completed"
-        return {"id": "r", "object": "response", "model": "m", "status": status, "output": output}
+        if turn.thinking:
+            for item in output[:1]:
+                item["id"] += "_thought"
+            thought = {"id": f"rs{serial}", "type": "reasoning", "summary": []}
+            output.insert(0, {**thought, "encrypted_content": turn.thinking})
+        reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(turn.ending)
+        return {
+            "id": "r",
+            "object": "response",
+            "created_at": 1,
+            "model": "m",
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": reason and {"reason": reason},
+            "output": output,
+            "usage": {
+                "input_tokens": PROMPT_TOKENS,
+                "input_tokens_details": {"cached_tokens": CACHED_TOKENS, "cache_write_tokens": 0},
+                "output_tokens": OUTPUT_TOKENS,
+                "output_tokens_details": {"reasoning_tokens": 0},
+                "total_tokens": PROMPT_TOKENS + OUTPUT_TOKENS,
+            },
+        }
+
+    def stream(self, turn, body, serial):
+        whole = self.whole(turn, body, serial)
+        yield _event("response.created", response={**whole, "status": "in_progress", "output": []})
+        for index, item in enumerate(whole["output"]):
+            for piece in _pieces(turn.text) if item["type"] == "message" else ():
+                yield _event("response.output_text.delta", output_index=index, delta=piece)
+            yield _event("response.output_item.done", output_index=index, item=item)
+        yield _event(f"response.{whole['status']}", response=whole)
 
 
 def _signature(body, messages):
@@ -119,6 +222,9 @@ class Messages:
         if json.dumps(body).count('"cache_control"') > 4:
             return "at most 4 cache_control blocks"
         return self._tools_refusal(body.get("tools", [])) or self._messages_refusal(body)
+
+    def fault(self, kind):
+        return _event("error", error={"type": kind, "message": "Not now"})
 
     def _tools_refusal(self, tools):
         for schema in (tool["input_schema"] for tool in tools):
@@ -172,7 +278,9 @@ class Messages:
             "role": "assistant",
             "model": "m",
             "content": content,
-            "stop_reason": {"length": "max_tokens", "refusal": "refusal"}.get(turn.ending, plain),
+            "stop_reason": {"length": "max_tokens", "complete": plain}.get(
+                turn.ending, turn.ending
+            ),
             "usage": {
                 "input_tokens": PROMPT_TOKENS - CACHED_TOKENS - 15,
                 "cache_creation_input_tokens": 15,
@@ -199,7 +307,7 @@ class Messages:
         ending = {"delta": {"stop_reason": whole["stop_reason"]}}
         events.append(("message_delta", {**ending, "usage": {"output_tokens": OUTPUT_TOKENS}}))
         for kind, data in [*events, ("message_stop", {})]:
-            yield f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
+            yield _event(kind, **data)
 
 
 APIS = {"/v1/chat/completions": Chat(), "/v1/responses": Responses(), "/v1/messages": Messages()}

@@ -307,10 +307,10 @@ async def test_old_results_collapse_and_can_be_read_again(make_agent, endpoint, 
 
 async def test_blocks_that_are_not_text_are_named(make_agent, endpoint):
     def photo():
-        return Result({"content": [{"type": "image", "mimeType": "image/png", "data": "AAAA"}]})
+        return Result({"content": [{"type": "image", "mimeType": "image/tiff", "data": "AAAA"}]})
 
     await (await make_agent(through("python__photo"), say("Seen."), more=[photo])).run("photo")
-    assert "[not shown: image image/png]" in endpoint.sent()
+    assert "[not shown: image image/tiff]" in endpoint.sent()
 
 
 @pytest.mark.parametrize("settings", [{"placement": "tools"}, {"context_tokens": 2500}])

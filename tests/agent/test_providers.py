@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.agent import formats
 from tests.agent.endpoint import Failure, Turn, call, say, through
 from tests.agent.shop import GET
+from toolsift import Result
 from toolsift.agent.chat import Message, Prompt, UnusableReply, closed_object, complete_json
 from toolsift.agent.models import chat_model
 from toolsift.agent.recorded import RecordedModel
@@ -26,6 +27,7 @@ ODD = {
     "description": "Find files.",
     "inputSchema": {
         "anyOf": [{"properties": {"filter[name]": {"type": "string"}}}, {"$ref": "#/$defs/by_id"}],
+        "properties": {"tags": {"type": "array"}},
         "$defs": {"by_id": {"properties": {"id": {"$ref": "#/$defs/gone"}}, "required": ["id"]}},
     },
 }
@@ -71,7 +73,7 @@ async def test_a_server_that_has_stopped(endpoint, provider):
 async def test_a_json_completion_is_constrained_and_checked(endpoint, model):
     endpoint.play(say('```json\n{"score": 4}\n```'), say({"score": 0}), say("{", ending="length"))
     assert await complete_json(model, "Score it.", "text", SCORE) == {"score": 4}
-    assert endpoint.requests[0].keys() & {"response_format", "output_config"}
+    assert endpoint.requests[0].keys() & {"response_format", "text", "output_config"}
     for words in ("wrong shape", "was cut"):
         with pytest.raises(UnusableReply, match=words):
             await complete_json(model, "Score it.", "text", SCORE)
@@ -87,7 +89,7 @@ async def test_odd_names_and_schemas_are_mapped_both_ways(make_agent, provider):
     def use_it(body):
         listed = body["tools"][-1].get("function", body["tools"][-1])
         schema = listed.get("input_schema")
-        key = next(iter(schema["properties"])) if schema else "filter[name]"
+        key = list(schema["properties"])[1] if schema else "filter[name]"
         assert "gone" not in json.dumps(listed)
         return Turn(calls=[(listed["name"], {key: "a"})])
 
@@ -122,7 +124,7 @@ async def test_anthropic_marks_the_shared_prefix_and_the_latest_turn(make_agent,
 
 async def test_openai_itself_gets_its_own_fields(endpoint):
     async with (
-        aclosing(chat_model("gpt", api_key="k")) as hosted,
+        aclosing(chat_model("openai-chat:gpt", api_key="k")) as hosted,
         aclosing(endpoint.model()) as own,
     ):
         assert {"max_completion_tokens", "prompt_cache_key"} <= hosted.body(HELLO).keys()
@@ -160,9 +162,117 @@ def test_a_model_that_cannot_be_opened(name, options, words):
         chat_model(name, **options)
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "field"),
+    [
+        ("gpt-6", {}, "input"),
+        ("openai:gpt-6", {"base_url": "https://eu.api.openai.com/v1"}, "input"),
+        ("gpt-6", {"reasoning_effort": "low"}, "reasoning"),
+        ("gpt-4", {"seed": 1}, "messages"),
+        ("llama", {"base_url": "http://127.0.0.1/v1"}, "messages"),
+    ],
+)
+async def test_openai_itself_is_asked_through_responses(name, options, field):
+    async with aclosing(chat_model(name, api_key="k", **options)) as model:
+        assert field in model.body(HELLO)
+
+
+@pytest.mark.parametrize(("provider", "name"), [("openai", "gpt-6"), ("openai-responses", "gpt-4")])
+async def test_a_refusal_that_names_its_cure_is_followed(make_agent, endpoint, provider, name):
+    agent = await make_agent(through(GET, order_id="1"), say("Paid."))
+    async with aclosing(endpoint.model(provider, name)) as agent.model:
+        assert (await agent.run("get the status of an order")).text == "Paid."
+    assert "input" in endpoint.requests[-1]
+
+
+THOUGHT = "Let me see which of these tools would fit this request."
+
+
+async def test_reasoning_is_sent_back(make_agent, endpoint, provider):
+    first = through(GET, order_id="1")
+    first.thinking = THOUGHT
+    agent = await make_agent(first, say("Paid."), provider=provider)
+    assert (await agent.run("get the status of an order")).text == "Paid."
+    assert THOUGHT in endpoint.sent()
+    if provider == "openai":
+        assert endpoint.requests[-1]["messages"][-2]["reasoning_details"] == [
+            {"type": "reasoning.text", "index": 0, "text": THOUGHT},
+            {"type": "reasoning.encrypted", "data": "x"},
+        ]
+
+
+async def test_a_reply_that_is_all_thought_leaves_a_history_that_is_taken(endpoint, model):
+    endpoint.play(Turn(thinking=THOUGHT, ending="length"), say("Hi."))
+    cut = await model.complete(HELLO)
+    again = Prompt(HELLO.system, (*HELLO.messages, cut.message, Message("user", "Well?")))
+    assert cut.ending == "length" and (await model.complete(again)).message.text == "Hi."
+
+
+async def test_effort_goes_where_each_api_wants_it(endpoint, provider):
+    endpoint.play(say({"score": 4}))
+    async with aclosing(endpoint.model(provider, effort="low")) as model:
+        await complete_json(model, "Score it.", "text", SCORE)
+    wanted = {
+        "openai": '"reasoning_effort": "low"',
+        "openai-responses": '"reasoning": {"effort": "low"}',
+        "anthropic": '"output_config": {"effort": "low", "format"',
+    }
+    assert wanted[provider] in endpoint.sent()
+
+
+async def test_a_judge_that_thinks_gets_room_and_one_that_rambles_does_not(endpoint, model):
+    def think(body):
+        room = body.get("max_tokens") or body["max_output_tokens"]
+        return say({"score": 4}) if room > 10_000 else Turn(thinking=THOUGHT, ending="length")
+
+    endpoint.play(think)
+    assert await complete_json(model, "Score it.", "text", SCORE) == {"score": 4}
+    endpoint.play(say("and so on " * 40, ending="length"))
+    with pytest.raises(UnusableReply, match="cut at 100 tokens"):
+        await complete_json(model, "Score it.", "text", SCORE, max_tokens=100)
+    assert len(endpoint.requests) == 1
+
+
+async def test_an_overload_in_mid_stream_is_retried(endpoint, model, monkeypatch):
+    monkeypatch.setattr("toolsift.agent.endpoint.FIRST_RETRY_SECONDS", 0)
+    broken, said = say("One moment. " * 10, fault="overloaded_error"), []
+    endpoint.play(broken, say("Hi."))
+    assert (await model.complete(HELLO, said.append)).message.text == "Hi."
+    assert "".join(said).endswith("\nHi.")
+    for step, requests in [(broken, 3), (say("No " * 40, fault="invalid_request_error"), 1)]:
+        endpoint.play(step)
+        with pytest.raises(ModelError, match="Not now"):
+            await model.complete(HELLO)
+        assert len(endpoint.requests) == requests
+
+
+@pytest.mark.parametrize("name", ["scripted", "blind"])
+async def test_images_reach_a_model_that_takes_them(make_agent, endpoint, provider, name):
+    def screenshot():
+        """Take a screenshot."""
+        return Result({"content": [{"type": "image", "mimeType": "image/png", "data": "cGl4"}]})
+
+    calls = [*through("python__screenshot").calls, *through(GET, order_id="1").calls]
+    agent = await make_agent(Turn(calls=calls), say("Red."), more=[screenshot])
+    async with aclosing(endpoint.model(provider, name)) as agent.model:
+        assert (await agent.run("take a screenshot")).text == "Red."
+    assert ("cGl4" in endpoint.sent()) == (name != "blind")
+    assert ("refused the images" in endpoint.sent()) == (name == "blind")
+
+
+async def test_anthropic_takes_a_url_with_v1_and_drops_a_reply_off_its_schema(endpoint):
+    endpoint.play(say("Hi."), say({"score": 4}, ending="schema_enforcement_failed"))
+    async with aclosing(chat_model("claude", base_url=f"{endpoint.url}/v1/")) as model:
+        assert (await model.complete(HELLO)).message.text == "Hi."
+        with pytest.raises(UnusableReply, match="did not keep to its schema"):
+            await complete_json(model, "Score it.", "text", SCORE)
+
+
 POINTERS = st.sampled_from(["#", "#/$defs/a", "#/anyOf/0", "#/properties/$x", "#/properties/a"])
 SCHEMAS = st.recursive(
-    st.fixed_dictionaries({"$ref": POINTERS}) | st.just({"type": "string"}) | st.booleans(),
+    st.fixed_dictionaries({"$ref": POINTERS})
+    | st.sampled_from([{"type": "string"}, {"type": "array"}])
+    | st.booleans(),
     lambda inner: st.fixed_dictionaries(
         {},
         optional={
@@ -185,4 +295,6 @@ def test_any_schema_is_fitted_without_being_changed(schema):
     assert all(follow(reference, fitted) is not None for reference in references(fitted))
     restored = own_arguments(dict.fromkeys(fitted["properties"]), schema, RULES["anthropic"])
     assert restored.keys() >= schema.get("properties", {}).keys()
+    function = {"name": "t", "parameters": fit_schema(schema, RULES["openai"])}
+    assert not formats.openai_schema_refusal([function])
     assert json.dumps(schema) == before

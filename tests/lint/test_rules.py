@@ -87,6 +87,9 @@ def test_a_good_tool_has_no_finding():
         ("S502", "Get.", {"a": {"default": {"$ref": "#/nowhere"}}}, False),
         ("S502", "Get.", {"default": {"$ref": "http://127.0.0.1:9/a.json"}}, True),
         ("S503", "Get.", {"$filter": ""}, True),
+        ("S503", "Get.", {"ids": {"type": "array"}}, True),
+        ("S503", "Get.", {"ids": {"type": "array", "items": {}}}, False),
+        ("S503", "Get.", {"shape": {"default": {"type": "array"}}}, False),
     ],
 )
 def test_near_misses(code, description, parameters, flagged):

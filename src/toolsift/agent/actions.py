@@ -26,6 +26,7 @@ from toolsift.toolbox.model_tools import (
 MAX_TRIES = 3
 MAX_PARALLEL_CALLS = 16
 
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _DOUBLE_WRITE = "Not run again: you have just made this very call. Use its result."
 
 
@@ -64,17 +65,30 @@ def read_call(call: ToolCall, catalog: Catalog, rules: ProviderRules, *, cut: bo
     return Action(call.id, name, arguments)
 
 
-def result_text(result: Result) -> str:
-    """A result for a model that reads text, with a word on each block that is not."""
+def result_text(result: Result, *, with_images: bool = False) -> str:
+    """A result as a model reads it, with a word on each block that is not text."""
     lines = [result.text] if result.text else []
     for block in result.content:
         body = as_object(block.get("resource", block))
         if not isinstance(body.get("text"), str):
             facts = (block.get("type"), body.get("mimeType"), body.get("uri"))
-            lines.append(f"[not shown: {' '.join(str(fact) for fact in facts if fact)}]")
+            state = "attached" if with_images and _image_url(block) else "not shown"
+            lines.append(f"[{state}: {' '.join(str(fact) for fact in facts if fact)}]")
     if not result.text and result.raw.get("structuredContent") is not None:
         lines.append(compact(result.data))
     return "\n".join(lines) or "The tool returned nothing."
+
+
+def result_images(result: Result) -> tuple[str, ...]:
+    """Those of a kind that every provider takes, as `data:` URLs."""
+    return tuple(filter(None, map(_image_url, result.content)))
+
+
+def _image_url(block: JsonObject) -> str | None:
+    body = as_object(block.get("resource", block))
+    kind, data = body.get("mimeType"), body.get("data") or body.get("blob")
+    taken = kind in _IMAGE_TYPES and isinstance(data, str)
+    return f"data:{kind};base64,{data}" if taken else None
 
 
 def gist(result: Result) -> str:
@@ -83,7 +97,7 @@ def gist(result: Result) -> str:
         fresh = ("result", "cursor", "collected")
         kept = compact({key: value for key, value in envelope.items() if key not in fresh})
         return kept.replace(result.handle, "")
-    return result_text(result)
+    return result_text(result) + digest(result_images(result))
 
 
 @dataclass
@@ -148,6 +162,8 @@ class Actor:
 
     disclosed: DisclosedTools
     repeats: Repeats = field(default_factory=Repeats)
+    images: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By call, until they join the conversation. Events and traces do not carry them."""
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PARALLEL_CALLS))
 
     async def perform(self, actions: Sequence[Action]) -> list[Returned]:
@@ -185,7 +201,9 @@ class Actor:
         inner = _ScriptCalls(self, action.id, self.repeats.last_writes)
         async with self._slots:
             result = await self._result(action, inner)
-        text = result_text(result)
+        text = result_text(result, with_images=True)
+        if images := result_images(result):
+            self.images[action.id] = images
         if not action.chooses:
             took_effect = not result.is_error or result.failure == "outcome_unknown"
             wrote = took_effect and self.writes(action)

@@ -3,8 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolsift.agent.chat import Ending, Message, OnText, Prompt, Reply, ToolCall, Usage
-from toolsift.agent.endpoint import Endpoint
+from toolsift.agent.chat import (
+    Ending,
+    Message,
+    OnText,
+    Prompt,
+    Reply,
+    ToolCall,
+    UnusableReply,
+    Usage,
+)
+from toolsift.agent.endpoint import Adapter, Endpoint
 from toolsift.agent.schemas import anthropic_tool
 from toolsift.base.jsonvalue import JsonObject, compact, digest
 from toolsift.catalog.providers import RULES
@@ -24,29 +33,29 @@ _DELTA_FIELDS = {
 }
 
 
-class AnthropicChat:
+class AnthropicChat(Adapter):
     """Never forces `tool_choice`, which newer models refuse."""
 
     rules = RULES["anthropic"]
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self.name = endpoint.model
-        self._endpoint = endpoint
-        self._client = endpoint.connect("AsyncAnthropic")
+        super().__init__(endpoint, endpoint.connect("AsyncAnthropic"))
 
-    async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Reply:
+    async def _stream(self, prompt: Prompt, on_text: OnText) -> Reply:
         turns, prefix = _turns(prompt)
-        body = self._body(prompt, turns)
+        body = self._endpoint.with_options(self._body(prompt, turns))
         draft = _Draft()
         # Raw events: the SDK's own accumulator mends cut JSON, which would hide the cut.
-        with self._endpoint.explained():
-            async with await self._client.messages.create(**body) as stream:
-                async for event in stream:
-                    if (text := draft.add(event)) and on_text:
-                        on_text(text)
-        if draft.ending is None:
+        async with await self._client.messages.create(**body) as stream:
+            async for event in stream:
+                on_text(draft.add(event))
+        if draft.stop_reason is None:
             raise self._endpoint.unfinished()
-        return Reply(draft.message(prefix), draft.ending, draft.usage())
+        if draft.stop_reason == "schema_enforcement_failed":
+            raise UnusableReply(f"The reply of {self.name} did not keep to its schema. Try again.")
+        return Reply(
+            draft.message(prefix), _ENDINGS.get(draft.stop_reason, "complete"), draft.usage()
+        )
 
     def _body(self, prompt: Prompt, turns: list[JsonObject]) -> JsonObject:
         # One marker ends what every request shares; the other moves with the conversation.
@@ -56,8 +65,9 @@ class AnthropicChat:
             "max_tokens": prompt.max_tokens,
             "messages": turns,
             "stream": True,
-            "extra_body": self._endpoint.options,
         }
+        if self._endpoint.effort:
+            body["output_config"] = {"effort": self._endpoint.effort}
         if prompt.system:
             body["system"] = [{"type": "text", "text": prompt.system, **_CACHED}]
         if prompt.tools:
@@ -69,11 +79,11 @@ class AnthropicChat:
                 schema = anthropic.transform_schema(prompt.schema)
             except (ValueError, AssertionError):
                 return body  # It has no strict form. The prompt states it, and the caller checks.
-            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+            body.setdefault("output_config", {})["format"] = {
+                "type": "json_schema",
+                "schema": schema,
+            }
         return body
-
-    async def aclose(self) -> None:
-        await self._client.close()
 
 
 def _turns(prompt: Prompt) -> tuple[list[JsonObject], str]:
@@ -96,12 +106,28 @@ def _turns(prompt: Prompt) -> tuple[list[JsonObject], str]:
     return turns, prefix
 
 
+def tool_result(message: Message) -> JsonObject:
+    content = _content(message) if message.images else message.text
+    result = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
+    return {**result, "is_error": message.is_error}
+
+
 def _blocks(message: Message) -> list[JsonObject]:
     if message.role == "tool":
-        result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
-        return [{**result, "is_error": message.is_error}]
-    text = [{"type": "text", "text": message.text}] if message.text.strip() else []
-    return [*text, *map(_tool_use, message.calls)]
+        return [tool_result(message)]
+    return [*_content(message), *map(_tool_use, message.calls)]
+
+
+def _content(message: Message) -> list[JsonObject]:
+    blocks: list[JsonObject] = (
+        [{"type": "text", "text": message.text}] if message.text.strip() else []
+    )
+    for image in message.images:
+        kind, _, data = image.removeprefix("data:").partition(";base64,")
+        blocks.append(
+            {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
+        )
+    return blocks
 
 
 def _tool_use(call: ToolCall) -> JsonObject:
@@ -120,14 +146,14 @@ class _Draft:
 
     blocks: dict[int, JsonObject] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
-    ending: Ending | None = None
+    stop_reason: str | None = None
 
     def add(self, event: Any) -> str:
         if event.type == "message_start":
             self._count(event.message.usage)
         elif event.type == "message_delta":
             self._count(event.usage)
-            self.ending = _ENDINGS.get(event.delta.stop_reason, "complete")
+            self.stop_reason = event.delta.stop_reason or "end_turn"
         elif event.type == "content_block_start":
             self.blocks[event.index] = event.content_block.to_dict(exclude_none=True)
         elif event.type == "content_block_delta" and event.delta.type in _DELTA_FIELDS:

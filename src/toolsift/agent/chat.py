@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
 from toolsift.base.errors import ModelError
 from toolsift.base.jsonvalue import JsonObject, compact, decode
+from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog.providers import ProviderRules
 
 OnText: TypeAlias = Callable[[str], None]
 Ending: TypeAlias = Literal["complete", "length", "refusal"]
+
+THINKING_TOKENS = 24_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class Message:
     is_error: bool = False
     native: JsonObject = field(default_factory=dict, repr=False)
     """What its adapter must send back with an assistant's message, such as signed reasoning."""
+    images: tuple[str, ...] = field(default=(), repr=False)
+    """Of a tool's result, as `data:` URLs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +97,8 @@ class UnusableReply(ModelError):
 
 
 def parse_object(text: str) -> JsonObject | None:
-    """The JSON object that is the whole text, fenced or not."""
+    """The JSON object that is the whole text, fenced or not, after any thinking."""
+    text = re.sub(r"(?s)\A\s*<think>.*?</think>", "", text)
     try:
         value: Any = decode(re.sub(r"\A```(?:json)?|```\Z", "", text.strip()))
     except ValueError:
@@ -110,6 +116,12 @@ def closed_object(**properties: JsonObject) -> JsonObject:
     }
 
 
+def _was_thinking(message: Message, max_tokens: int) -> bool:
+    """Whether much of the limit went on something other than the answer."""
+    text = message.text.lstrip()
+    return text.startswith("<think>") or estimate_tokens(text) < max_tokens * 3 // 4
+
+
 async def complete_json(
     model: ChatModel, system: str, text: str, schema: JsonObject, *, max_tokens: int = 1024
 ) -> JsonObject:
@@ -120,10 +132,19 @@ async def complete_json(
     system = f"{system}\n\nReply with JSON of this schema: {compact(schema)}"
     prompt = Prompt(system, (Message("user", text),), schema=schema, max_tokens=max_tokens)
     reply = await model.complete(prompt)
+    # Thinking counts toward the limit. Room for it is not asked for at once: a server with a small
+    # context refuses a large limit, and a small model that repeats itself would fill it.
+    if reply.ending == "length" and _was_thinking(reply.message, max_tokens):
+        prompt = replace(prompt, max_tokens=max_tokens + THINKING_TOKENS)
+        reply = await model.complete(prompt)
     value = parse_object(reply.message.text)
+    if value is None and reply.ending == "length":
+        raise UnusableReply(
+            f"The reply of {model.name} was cut at {prompt.max_tokens:,} tokens. Lower its effort "
+            "with TOOLSIFT_CHAT_EFFORT, or try a more capable model."
+        )
     if value is None:
-        cause = f"was cut at {max_tokens} tokens" if reply.ending == "length" else "is not JSON"
-        raise UnusableReply(f"The reply of {model.name} {cause}. Try a more capable model.")
+        raise UnusableReply(f"The reply of {model.name} is not JSON. Try a more capable model.")
     if problems := Validator(schema).problems(value):
         raise UnusableReply(
             f"The reply of {model.name} has the wrong shape ({problems[0]}). "

@@ -9,6 +9,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 
 _MESSAGE_OVERHEAD = 5
+_IMAGE_TOKENS = 1600
 _NOT_WORTH_COLLAPSING = 200
 
 
@@ -31,12 +32,13 @@ class Conversation:
     def tell(self, text: str) -> None:
         """Add to the user's turn. Many chat templates refuse two such turns in a row."""
         if self.messages and self.messages[-1].role == "user":
-            self.messages[-1] = Message("user", f"{self.messages[-1].text}\n\n{text}")
+            last = self.messages[-1]
+            self.messages[-1] = replace(last, text=f"{last.text}\n\n{text}")
         else:
             self.messages.append(Message("user", text))
 
     def add_result(self, message: Message, handle: str | None) -> None:
-        if len(message.text) > _NOT_WORTH_COLLAPSING:
+        if len(message.text) > _NOT_WORTH_COLLAPSING or message.images:
             self._results[len(self.messages)] = (message.text, handle)
         self.has_handles |= handle is not None
         self.messages.append(message)
@@ -55,8 +57,11 @@ class Conversation:
                 handle = f"earlier-{len(self.set_aside) + 1}"
                 self.set_aside[handle] = text
             note = f'toolsift set this result aside. read_result {{"result":"{handle}"}} shows it.'
-            self.messages[position] = replace(message, text=message.text.replace(text, note, 1))
+            note += " Its images are gone." if message.images else ""
+            left = message.text.replace(text, note, 1)
+            self.messages[position] = replace(message, text=left, images=())
             tokens -= estimate_tokens(text) - estimate_tokens(note)
+            tokens -= _IMAGE_TOKENS * len(message.images)
             count += 1
         self.has_handles |= count > 0
         return count
@@ -80,4 +85,5 @@ def prompt_tokens(prompt: Prompt, estimate: Callable[[str], int]) -> int:
     texts = [prompt.system, *map(compact, prompt.tools)]
     for message in prompt.messages:
         texts += [message.text, *(call.name + call.arguments for call in message.calls)]
-    return sum(map(estimate, texts)) + _MESSAGE_OVERHEAD * len(texts)
+    images = sum(len(message.images) for message in prompt.messages)
+    return sum(map(estimate, texts)) + _MESSAGE_OVERHEAD * len(texts) + _IMAGE_TOKENS * images

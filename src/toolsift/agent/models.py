@@ -1,5 +1,6 @@
 """Opens a chat model by name."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -7,9 +8,26 @@ from toolsift.agent.anthropic_chat import AnthropicChat
 from toolsift.agent.chat import ChatModel
 from toolsift.agent.endpoint import Endpoint, from_environment
 from toolsift.agent.openai_chat import OpenAIChat
+from toolsift.agent.openai_responses import OpenAIResponses
 from toolsift.base.errors import InputError
 
-_PROVIDERS = ("openai", "anthropic")
+_ADAPTERS: dict[str, Callable[[Endpoint], ChatModel]] = {
+    "openai-chat": OpenAIChat,
+    "openai-responses": OpenAIResponses,
+    "anthropic": AnthropicChat,
+}
+_CHAT_ONLY = {
+    *(
+        "audio",
+        "frequency_penalty",
+        "logit_bias",
+        "logprobs",
+        "max_completion_tokens",
+        "max_tokens",
+    ),
+    *("modalities", "n", "prediction", "presence_penalty", "response_format", "seed", "stop"),
+    *("verbosity", "web_search_options"),
+}
 
 
 def chat_model(
@@ -19,17 +37,20 @@ def chat_model(
     api_key: str | None = None,
     retries: int = 4,
     timeout: float = 600,
+    effort: str | None = None,
     **options: Any,
 ) -> ChatModel:
     """The model `openai:NAME` or `anthropic:NAME`. `options` join the body of each request.
 
     The prefix names the format, not the company. Without one it is `anthropic` for a name that
-    starts with `claude`, and `openai` for any other.
+    starts with `claude`, and `openai` for any other. `openai` is Responses for OpenAI itself and
+    Chat Completions elsewhere; `openai-responses` and `openai-chat` choose.
     """
-    provider, _, model = name.strip().partition(":")
-    if (provider := provider.lower()) not in _PROVIDERS:
+    api, _, model = name.strip().partition(":")
+    if (api := api.lower()) not in ("openai", *_ADAPTERS):
         model = name.strip()
-        provider = "anthropic" if model.startswith("claude") else "openai"
+        api = "anthropic" if model.startswith("claude") else "openai"
+    provider = api.partition("-")[0]
     if not model:
         raise InputError("Name a model, such as openai:NAME or anthropic:NAME.")
     base_url = base_url or from_environment(provider, "BASE_URL")
@@ -41,8 +62,16 @@ def chat_model(
             f"{model} needs a key: set {provider.upper()}_API_KEY. For a local server, give its "
             "base URL instead."
         )
-    endpoint = Endpoint(provider, model, base_url, api_key, options, retries, timeout)
-    return AnthropicChat(endpoint) if provider == "anthropic" else OpenAIChat(endpoint)
+    if base_url and provider == "anthropic":
+        base_url = base_url.rstrip("/").removesuffix("/v1")  # Its SDK adds that.
+    stated = options.pop("reasoning_effort", None) if provider == "openai" else None
+    endpoint = Endpoint(
+        provider, model, base_url, api_key, options, retries, timeout, effort or stated
+    )
+    if api == "openai":
+        responds = endpoint.host.endswith(".openai.com") and not options.keys() & _CHAT_ONLY
+        api = "openai-responses" if responds else "openai-chat"
+    return _ADAPTERS[api](endpoint)
 
 
 def _check_url(base_url: str) -> None:

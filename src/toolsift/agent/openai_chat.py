@@ -1,34 +1,48 @@
 """OpenAI's Chat Completions, which Ollama, llama.cpp, vLLM and OpenRouter speak too."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from toolsift.agent.chat import Ending, Message, OnText, Prompt, Reply, ToolCall, Usage
-from toolsift.agent.endpoint import Endpoint
+from toolsift.agent.endpoint import Adapter, Endpoint
+from toolsift.agent.openai_responses import OpenAIResponses
 from toolsift.agent.schemas import chat_tool
-from toolsift.base.jsonvalue import JsonObject, compact, digest
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
 from toolsift.catalog.providers import RULES
 
 _ENDINGS: dict[str, Ending] = {"length": "length", "content_filter": "refusal"}
+# Where compatible servers put reasoning. DeepSeek and OpenRouter refuse a history without it.
+_REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
 
-class OpenAIChat:
+class OpenAIChat(Adapter):
     rules = RULES["openai"]
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self.name = endpoint.model
-        self._endpoint = endpoint
-        self._client = endpoint.connect("AsyncOpenAI")
-        self._hosted = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
+        super().__init__(endpoint, endpoint.connect("AsyncOpenAI"))
+        self._hosted = endpoint.host.endswith((".openai.com", ".azure.com"))
+        self._successor: OpenAIResponses | None = None
 
-    async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Reply:
+    async def _stream(self, prompt: Prompt, on_text: OnText) -> Reply:
+        import openai
+
+        if self._successor:
+            return await self._successor._stream(prompt, on_text)
+        try:
+            opened = await self._client.chat.completions.create(**self.body(prompt))
+        except (openai.BadRequestError, openai.NotFoundError) as error:
+            # OpenAI's own refusal, through Azure or a proxy, names the API that the model needs.
+            if "v1/responses" not in error.message:
+                raise
+            self._successor = OpenAIResponses(self._endpoint, self._client)
+            return await self._stream(prompt, on_text)
         draft = _Draft()
-        with self._endpoint.explained():
-            async with await self._client.chat.completions.create(**self.body(prompt)) as stream:
-                async for chunk in stream:
-                    if (text := draft.add(chunk)) and on_text:
-                        on_text(text)
+        async with opened as stream:
+            async for chunk in stream:
+                on_text(draft.add(chunk))
         if draft.ending is None:
             raise self._endpoint.unfinished()
         return Reply(draft.message(), draft.ending, draft.usage)
@@ -37,10 +51,9 @@ class OpenAIChat:
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         body: JsonObject = {
             "model": self.name,
-            "messages": [*system, *map(_message, prompt.messages)],
+            "messages": [*system, *chat_messages(prompt.messages)],
             "stream": True,
             "stream_options": {"include_usage": True},
-            "extra_body": self._endpoint.options,
         }
         if prompt.tools:
             body["tools"] = [chat_tool(definition) for definition in prompt.tools]
@@ -51,17 +64,32 @@ class OpenAIChat:
         body["max_completion_tokens" if self._hosted else "max_tokens"] = prompt.max_tokens
         if self._hosted:
             body["prompt_cache_key"] = digest([prompt.system, prompt.tools])[:32]
-        return body
+        if self._endpoint.effort:
+            body["reasoning_effort"] = self._endpoint.effort
+        return self._endpoint.with_options(body)
 
-    async def aclose(self) -> None:
-        await self._client.close()
+
+def chat_messages(messages: Sequence[Message]) -> list[JsonObject]:
+    """Only a user's message takes images, so those of a turn's results follow in one."""
+    written: list[JsonObject] = []
+    for are_results, group in groupby(messages, lambda message: message.role == "tool"):
+        turn = list(group)
+        written += map(_message, turn)
+        images = tuple(image for message in turn for image in message.images)
+        if are_results and images:
+            written.append(_message(Message("user", "The images of those results:", images=images)))
+    return written
 
 
 def _message(message: Message) -> JsonObject:
     if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    if message.images:
+        images = [{"type": "image_url", "image_url": {"url": image}} for image in message.images]
+        return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
+    reasoning = {key: message.native[key] for key in _REASONING if key in message.native}
     if not message.calls:
-        return {"role": message.role, "content": message.text}
+        return {"role": message.role, "content": message.text, **reasoning}
     calls = [
         {
             "id": call.id,
@@ -71,7 +99,27 @@ def _message(message: Message) -> JsonObject:
         }
         for call in message.calls
     ]
-    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+    return {"role": "assistant", "content": message.text or None, "tool_calls": calls, **reasoning}
+
+
+def _add_reasoning(whole: JsonObject, key: str, piece: Any) -> None:
+    """Text comes in pieces, and so does each block of a list. Encrypted blocks come whole."""
+    if isinstance(piece, str):
+        whole[key] = whole.get(key, "") + piece
+    for block in map(as_object, piece) if isinstance(piece, list) else ():
+        blocks = whole.setdefault(key, [])
+        last = blocks[-1] if blocks else {}
+        same = all(last.get(name) == block.get(name) for name in ("type", "index"))
+        if not (blocks and same) or "data" in block or last.get("signature"):
+            blocks.append(dict(block))
+            continue
+        for name, value in block.items():
+            is_text = name in ("text", "summary", "thinking")
+            last[name] = (
+                (last.get(name) or "") + (value or "")
+                if is_text
+                else value or last.get(name, value)
+            )
 
 
 @dataclass
@@ -90,6 +138,7 @@ class _Draft:
 
     text: str = ""
     calls: list[_DraftCall] = field(default_factory=list)
+    reasoning: JsonObject = field(default_factory=dict)
     ending: Ending | None = None
     usage: Usage = field(default_factory=Usage)
 
@@ -106,6 +155,8 @@ class _Draft:
             return ""
         if delta.refusal:
             self.ending = "refusal"
+        for key in _REASONING:
+            _add_reasoning(self.reasoning, key, getattr(delta, key, None))
         for piece in delta.tool_calls or ():
             self._add_to_call(piece)
         text: str = delta.content or delta.refusal or ""
@@ -126,7 +177,7 @@ class _Draft:
 
     def message(self) -> Message:
         calls: dict[str, ToolCall] = {}
-        native = {}
+        native = dict(self.reasoning)
         for call in self.calls:
             id = call.id if call.id and call.id not in calls else f"call_{os.urandom(6).hex()}"
             calls[id] = ToolCall(id, call.name, call.arguments)

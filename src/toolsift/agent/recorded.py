@@ -20,7 +20,11 @@ class RecordedModel:
         self._model, self._folder = model, folder
 
     async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Reply:
-        path = self._folder / f"{digest([FORMAT_VERSION, self.name, asdict(prompt)])}.json"
+        asked = asdict(prompt)
+        for message in asked["messages"]:
+            if not message["images"]:
+                del message["images"]  # So that a reply from before there were any is still found.
+        path = self._folder / f"{digest([FORMAT_VERSION, self.name, asked])}.json"
         reply = await anyio.to_thread.run_sync(_read, path)
         if reply is None:
             reply = await self._model.complete(prompt, on_text)
@@ -37,7 +41,7 @@ def _read(path: Path) -> Reply | None:
     try:
         kept = decode(path.read_bytes())
         calls = tuple(ToolCall(**call) for call in kept["message"].pop("calls"))
-        message = Message(**kept["message"], calls=calls)
+        message = Message(**{**kept["message"], "images": ()}, calls=calls)
         return Reply(message, kept["ending"], Usage(**kept["usage"]))
     except (OSError, ValueError, LookupError, TypeError):
         return None

@@ -8,7 +8,13 @@ import re
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object
-from toolsift.catalog.providers import RULES, ProviderRules, refused_parameters
+from toolsift.catalog.providers import (
+    COMBINERS,
+    RULES,
+    ProviderRules,
+    arrays_without_items,
+    refused_parameters,
+)
 from toolsift.catalog.schema import follow
 
 _MAX_BRANCH_DEPTH = 8
@@ -45,7 +51,9 @@ def fit_schema(schema: JsonObject, rules: ProviderRules) -> JsonObject:
     if names:
         flat["properties"] = {names.get(key, key): part for key, part in flat["properties"].items()}
         flat["required"] = [names.get(key, key) for key in flat.get("required", [])]
-    repaired: JsonObject = _without_dead_references(flat, flat)
+    repaired: JsonObject = _without_dead_references(flat, flat)  # A copy, to its last leaf.
+    for _, array in arrays_without_items(repaired) if rules.arrays_need_items else ():
+        array["items"] = {}
     return repaired
 
 
@@ -96,7 +104,11 @@ def _branches(node: JsonObject, keyword: str, root: JsonObject) -> list[JsonObje
     value = node.get(keyword)
     if keyword == "$ref":
         return [as_object(follow(value, root))] if isinstance(value, str) else []
-    return [as_object(branch) for branch in value] if isinstance(value, list) else []
+    return (
+        [as_object(branch) for branch in value]
+        if keyword in COMBINERS and isinstance(value, list)
+        else []
+    )
 
 
 def _without_dead_references(node: Any, root: JsonObject) -> Any:

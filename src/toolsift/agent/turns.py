@@ -31,7 +31,8 @@ async def native_turn(meter: Meter, actor: Actor) -> str | None:
         if action.name not in TOOLS:
             disclosed.emit(Selected(action.name))
     for returned in await actor.perform(actions):
-        message = Message("tool", returned.text, call_id=returned.id, is_error=returned.is_error)
+        images = actor.images.pop(returned.id, ())
+        message = Message("tool", returned.text, (), returned.id, returned.is_error, images=images)
         disclosed.conversation.add_result(message, returned.handle)
     return None
 
@@ -149,7 +150,8 @@ class ConstrainedTurns:
             return
         [returned] = await self.actor.perform([action])
         heading = f"{action.name} {'failed' if returned.is_error else 'returned'}:"
-        message = Message("user", f"{heading}\n{returned.text}")
+        images = self.actor.images.pop(returned.id, ())
+        message = Message("user", f"{heading}\n{returned.text}", images=images)
         self.meter.disclosed.conversation.add_result(message, returned.handle)
         if not returned.is_error:
             self._made[call] = action.name

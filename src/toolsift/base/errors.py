@@ -28,6 +28,13 @@ Failure = Literal[
 """Why a call has no answer from the tool itself."""
 
 
+def missing_extra(subject: str, extra: str) -> str:
+    return (
+        f"{subject} needs the {extra} package. Install toolsift with that extra: "
+        f"pip install '.[{extra}]' in its folder."
+    )
+
+
 class ToolsiftError(Exception):
     pass
 

@@ -1,15 +1,18 @@
 """What each model provider accepts as a tool. The adapters and the linter read this one table.
 
-The rules come from the official SDKs' types and the providers' docs. None was tried against a
-hosted API.
+The rules come from the official SDKs' types, the providers' docs, and their errors as users
+report them. None was tried against a hosted API.
 """
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object
 
-_COMBINERS = ("oneOf", "anyOf", "allOf")
+COMBINERS = ("oneOf", "anyOf", "allOf")
+_HOLD_SCHEMAS = (*COMBINERS, "items", "prefixItems", "additionalProperties", "not", "then", "else")
+_NAME_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,7 @@ class ProviderRules:
     max_tools: int
     refused_at_root: tuple[str, ...] = ()
     """Keywords that fail the request when they stand at the top of an input schema."""
+    arrays_need_items: bool = False
     ignored_keywords: frozenset[str] = frozenset()
     strict: StrictRules | None = None
     """Strict mode also needs `additionalProperties: false` on every object."""
@@ -47,6 +51,8 @@ RULES = {
         tool_name=re.compile(r"[A-Za-z0-9_-]{1,64}"),
         parameter_name=None,
         max_tools=128,
+        refused_at_root=(*COMBINERS, "enum", "const", "not"),
+        arrays_need_items=True,
         strict=StrictRules(
             frozenset({"allOf", "not", "if", "then", "else"}),
             all_required=True,
@@ -60,7 +66,7 @@ RULES = {
         tool_name=re.compile(r"[A-Za-z0-9_-]{1,128}"),
         parameter_name=re.compile(r"[A-Za-z0-9_.-]{1,64}"),
         max_tools=10_000,
-        refused_at_root=_COMBINERS,
+        refused_at_root=COMBINERS,
         strict=StrictRules(
             frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
             | {"multipleOf", "minLength", "maxLength"},
@@ -74,6 +80,7 @@ RULES = {
         tool_name=re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}"),
         parameter_name=re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}"),
         max_tools=512,
+        arrays_need_items=True,
         ignored_keywords=frozenset({"minLength", "maxLength", "minProperties", "maxProperties"})
         | {"uniqueItems", "contains", "minContains", "maxContains"},
     ),
@@ -88,3 +95,20 @@ def refused_parameters(schema: JsonObject, rules: ProviderRules) -> list[str]:
     pattern = rules.parameter_name
     names = as_object(schema.get("properties"))
     return [name for name in names if pattern and not pattern.fullmatch(name)]
+
+
+def arrays_without_items(schema: JsonObject) -> list[tuple[str, JsonObject]]:
+    """Each such subschema, after the name of the property or definition that holds it."""
+    found = []
+    waiting: list[tuple[str, Any]] = [("", schema)]
+    while waiting:
+        name, node = waiting.pop(0)
+        if isinstance(node, list):
+            waiting += [(name, part) for part in node]
+        elif isinstance(node, dict):
+            kind = node.get("type")
+            if "array" in (kind if isinstance(kind, list) else [kind]) and "items" not in node:
+                found.append((name, node))
+            waiting += [(name, node[key]) for key in _HOLD_SCHEMAS if key in node]
+            waiting += [pair for key in _NAME_SCHEMAS for pair in as_object(node.get(key)).items()]
+    return found

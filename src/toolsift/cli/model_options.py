@@ -1,5 +1,6 @@
 """The options of every command that uses a chat model."""
 
+import os
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,8 @@ from toolsift.base.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from toolsift.agent.chat import ChatModel
+
+_EFFORT = "TOOLSIFT_CHAT_EFFORT"
 
 ModelOption = Annotated[
     str | None,
@@ -25,7 +28,10 @@ BaseUrlOption = Annotated[
 
 
 def open_model(
-    model: str | None, base_url: str | None = None, temperature: float | None = None
+    model: str | None,
+    base_url: str | None = None,
+    temperature: float | None = None,
+    effort: str | None = None,
 ) -> "ChatModel":
     """Close it with `contextlib.aclosing`. Its key comes from the provider's usual variable."""
     from toolsift.agent.models import chat_model
@@ -35,9 +41,9 @@ def open_model(
             "Name a model with --model or TOOLSIFT_CHAT_MODEL, such as "
             "--model llama3.2 --base-url http://localhost:11434/v1."
         )
-    if temperature is None:
-        return chat_model(model, base_url=base_url)
-    return chat_model(model, base_url=base_url, temperature=temperature)
+    effort = effort or os.environ.get(_EFFORT, "").strip()
+    options: JsonObject = {} if temperature is None else {"temperature": temperature}
+    return chat_model(model, base_url=base_url, effort=effort.lower() or None, **options)
 
 
 def _option(help: str, *names: str, **more: Any) -> Any:
@@ -54,6 +60,9 @@ class LoopOptions:
     model: ModelOption = None
     base_url: BaseUrlOption = None
     temperature: Annotated[float | None, _option("Left to the model unless given.", min=0)] = None
+    effort: Annotated[
+        str | None, _option("How hard the model thinks, such as low or high.", envvar=_EFFORT)
+    ] = None
     strategy: Annotated[
         Strategy, _option("Show every tool, the top k in full, or the top k in stages.")
     ] = _DEFAULT.strategy
@@ -80,7 +89,8 @@ class LoopOptions:
     @property
     def setup(self) -> JsonObject:
         """What a trace or a run records. The URL is left out, as it may hold a key."""
-        return {"model": self.model, "temperature": self.temperature, **self.settings}
+        effort = {"effort": self.effort} if self.effort else {}
+        return {"model": self.model, "temperature": self.temperature, **effort, **self.settings}
 
     def open_model(self) -> "ChatModel":
-        return open_model(self.model, self.base_url, self.temperature)
+        return open_model(self.model, self.base_url, self.temperature, self.effort)

@@ -8,7 +8,7 @@ from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.catalog.providers import RULES as PROVIDERS
-from toolsift.catalog.providers import refused_parameters
+from toolsift.catalog.providers import arrays_without_items, refused_parameters
 from toolsift.catalog.schema import follow, with_branches
 
 _GOOD = example("get_order", "Get an order.", id="")
@@ -139,14 +139,23 @@ def rejected_by_provider(subject: Subject, report: ToolReport) -> Iterator[Probl
             listed(bad),
             "parameters",
         )
-    for each in providers:
-        if keywords := [keyword for keyword in each.refused_at_root if keyword in schema]:
-            yield Problem(
-                f"{each.title} rejects {listed(keywords)} at the top of an input schema.",
-                "List every property in one object, and say in the description which go together.",
-                f"{keywords[0]}: {compact(schema[keywords[0]])[:160]}",
-                each.title,
-            )
+    refusers = [each for each in providers if schema.keys() & each.refused_at_root]
+    if keywords := [key for key in schema if any(key in one.refused_at_root for one in refusers)]:
+        yield Problem(
+            f"{listed(keywords)} at the top of an input schema is rejected by "
+            f"{listed([each.title for each in refusers])}.",
+            "List every property in one object, and say in the description which go together.",
+            f"{keywords[0]}: {compact(schema[keywords[0]])[:160]}",
+            refusers[-1].title,
+        )
+    if arrays := list(dict.fromkeys(name for name, _ in arrays_without_items(schema))):
+        strict = [each.title for each in providers if each.arrays_need_items]
+        yield Problem(
+            f"An array without `items` is rejected by {listed(strict)}.",
+            'Say what the array holds, such as "items": {"type": "string"}.',
+            listed(arrays),
+            "items",
+        )
 
 
 @Definition("S504", "warning", [_with_schema(required=["order_id"])], [_GOOD]).on_tool
