@@ -1,13 +1,17 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from toolsift.server.shared import control
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 # Models stay in the real hub cache while each test gets a home folder of its own.
 _cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+os.environ.setdefault("TOOLSIFT_IDLE_EXIT", "30")
 os.environ.setdefault("HF_HOME", f"{_cache}/huggingface")
 
 
@@ -41,4 +45,8 @@ def _session_home(tmp_path_factory):
 def scratch_home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     _move_home(monkeypatch, folder)
-    return folder
+    yield folder
+    # A shared gateway outlives its windows, under this home or one that the test chose.
+    for home in {folder / "toolsift", Path(os.environ.get("TOOLSIFT_HOME", folder))}:
+        for socket in home.glob("run/*.sock") if home.is_relative_to(folder.parent) else ():
+            control.ask(socket, "stop")

@@ -4,10 +4,10 @@ The names in `__all__` are the library's public surface. Every submodule is inte
 manual documents it.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = False  # Importing `typing` would double what a relay's start costs.
 if TYPE_CHECKING:
+    from typing import Any
+
     from toolsift.agent.bridge import Bridge
     from toolsift.agent.chat import ChatModel, Message, Prompt, Reply, ToolCall, Usage
     from toolsift.agent.conversation import Conversation
@@ -137,7 +137,9 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     for module, names in _HOMES.items():
         if name in names.split():
             return getattr(import_module(f"toolsift.{module}"), name)

@@ -45,7 +45,7 @@ class _Commands(TyperGroup):
 
     module_prefix = ""
     names: ClassVar[tuple[str, ...]] = (
-        *("demo", "init", "serve", "doctor", "login"),
+        *("demo", "init", "serve", "status", "stop", "doctor", "login"),
         *("search", "describe", "call", "run", "read", "ask", "snapshot"),
         *("policy", "approve", "stats", "forget", "key"),
         *("lint", "rewrite", "report", "eval", "check", "diff"),

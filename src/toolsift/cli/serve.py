@@ -10,7 +10,6 @@ from toolsift.cli.common import CatalogOption, ConfigOption, ToolOptions
 
 if TYPE_CHECKING:
     from toolsift.config import Config
-    from toolsift.toolbox import Toolbox
 
 
 def command(
@@ -27,9 +26,26 @@ def command(
         Literal["text", "json"],
         typer.Option(help="With --http. The JSON log also has a line for each request."),
     ] = "text",
+    shared: Annotated[
+        bool,
+        typer.Option("--shared", help="Use the one background gateway of all your windows."),
+    ] = False,
 ) -> None:
     """Run the gateway: one MCP server in front of all of yours."""
     from toolsift.server import process
+
+    if http is None:
+        if log_format != "text":
+            raise InputError("--log-format is for a gateway on HTTP. Add --http, or leave it out.")
+        if shared:
+            from toolsift.server.shared.relay import Options, relay
+
+            files = [str(path) if path else None for path in (config, catalog)]
+            relay(Options(files[0], files[1], read_only))
+        process.run_stdio(config, catalog, read_only=read_only)
+        return
+    if shared:
+        raise InputError("--shared is for a host on stdio. Leave out either it or --http.")
 
     def read_config() -> "Config":
         from toolsift.config import refuse_loop
@@ -39,17 +55,6 @@ def command(
         return settings
 
     saved = read_catalog(catalog) if catalog else None
-
-    def make_toolbox() -> "Toolbox":
-        from toolsift.toolbox import Toolbox
-
-        return Toolbox(read_config(), catalog=saved, read_only=read_only)
-
-    if http is None:
-        if log_format != "text":
-            raise InputError("--log-format is for a gateway on HTTP. Add --http, or leave it out.")
-        process.run_stdio(make_toolbox)
-        return
     from toolsift.config.load import find_config
     from toolsift.server.address import Address
     from toolsift.server.http.service import Setup, serve

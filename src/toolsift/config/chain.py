@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from string import Template
 
 from toolsift.base.errors import ConfigError
 from toolsift.base.files import home
+from toolsift.base.window import environ
 from toolsift.config.keys import absolute
 from toolsift.config.model import Config
 
@@ -22,7 +24,7 @@ _PROGRAM = re.compile(
 
 
 def above() -> list[str]:
-    return [path for path in os.environ.get(CHAIN, "").split(os.pathsep) if path]
+    return [path for path in environ().get(CHAIN, "").split(os.pathsep) if path]
 
 
 def chain_for_children(config_path: Path) -> dict[str, str]:
@@ -78,7 +80,9 @@ def why_skipped(words: Sequence[str], env: dict[str, str], cwd: Path, own: Path)
     named = option(arguments, "--config", "-c") or env.get("TOOLSIFT_CONFIG")
     if not named:
         return _ITSELF if option(arguments, "--catalog") is None else None
-    places = [absolute(os.path.expandvars(named), folder) for folder in (cwd, own.parent)]
+    places = [
+        absolute(Template(named).safe_substitute(environ()), folder) for folder in (cwd, own.parent)
+    ]
     if any(os.path.realpath(place) in (str(own), *above()) for place in places):
         return _ITSELF
     if places[0].parent == written_configs_folder():

@@ -1,6 +1,5 @@
 """How each host's file differs, which host a file belongs to, and what the host switches off."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,6 +8,7 @@ from typing import Any, TypeAlias
 
 from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.window import environ, working_folder
 from toolsift.config import variables
 from toolsift.config.document import Document, Fault, dig, key_in, read_document
 
@@ -100,7 +100,7 @@ def _looks_like_gemini(path: Path, data: JsonObject) -> bool:
 def user_folder(dialect: Dialect) -> Path:
     """Where a terminal host keeps its user's settings."""
     variable, name = _USER_FOLDERS[dialect.name]
-    if not (moved := os.environ.get(variable)):
+    if not (moved := environ().get(variable)):
         return Path.home() / name
     folder = Path(moved).expanduser().absolute()
     return folder / name if dialect is GEMINI else folder
@@ -125,7 +125,7 @@ def server_sections(document: Document, dialect: Dialect) -> list[tuple[str, ...
         sections += [(mcp,)] if dialect is OPENCODE else []
         if (nested := key_in(data[mcp], "servers")) and not is_entry(data[mcp][nested]):
             sections.append((mcp, nested))
-    project = project_key(data, Path.cwd())
+    project = project_key(data, working_folder())
     if project and (local := key_in(data["projects"][project], "mcpServers")):
         sections.append(("projects", project, local))
     if not sections and data and document.syntax == "json" and all(map(is_entry, data.values())):
@@ -168,7 +168,7 @@ Switches: TypeAlias = Callable[[str], JsonObject]
 
 
 def claude_state_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    return Path(environ().get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
 
 
 def switches_of(document: Document, dialect: Dialect, project: Path | None) -> Switches:

@@ -9,6 +9,7 @@ from typing import Any
 from toolsift.base.errors import ConfigError
 from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject, as_json
+from toolsift.base.window import current_window, environ, working_folder
 from toolsift.config.chain import written_configs_folder
 from toolsift.config.dialects import CLAUDE_CODE, OWN, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
@@ -50,7 +51,7 @@ def _config_of_mapping(mapping: Mapping[str, Any]) -> Config:
                 objects[name] = entry
         data[key] = {name: entry for name, entry in data[key].items() if name not in objects}
     try:
-        document = Document(Path.cwd() / "(mapping)", "", "yaml", as_json(data))
+        document = Document(working_folder() / "(mapping)", "", "yaml", as_json(data))
         config = _config_of(document)
         servers = dict(config.servers)
         for name, entry in objects.items():
@@ -65,11 +66,11 @@ def _config_of_mapping(mapping: Mapping[str, Any]) -> Config:
 
 
 def find_config() -> Path:
-    if named := os.environ.get("TOOLSIFT_CONFIG"):
-        return absolute(named, Path.cwd())
+    if named := environ().get("TOOLSIFT_CONFIG"):
+        return absolute(named, working_folder())
     for name in ("toolsift.yaml", "toolsift.yml"):
-        if Path(name).exists():
-            return Path(name)
+        if (path := working_folder() / name).exists():
+            return path if current_window() else Path(name)
     # A user's config is named after its host alone, so it sorts before those of projects.
     written = sorted(written_configs_folder().glob("*.yaml"), key=lambda p: ("." in p.stem, p))
     if not written:

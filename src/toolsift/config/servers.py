@@ -9,6 +9,7 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.files import read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.window import working_folder
 from toolsift.config import chain
 from toolsift.config.dialects import (
     OWN,
@@ -42,7 +43,7 @@ class ServerReader:
         self._folder = document.path.absolute().parent
         project = workspace_of(document.path)
         self._default_cwd = project or (self._folder if dialect is OWN else None)
-        self._workspace = self._default_cwd or Path.cwd()
+        self._workspace = self._default_cwd or working_folder()
         self._switches = switches_of(document, dialect, self._workspace)
 
     def read(self) -> dict[str, ServerSettings]:
@@ -101,7 +102,9 @@ class ServerReader:
         if server.command is None:
             return server
         words = (server.command, *server.args)
-        if reason := chain.why_skipped(words, server.env, server.cwd or Path.cwd(), self._file):
+        if reason := chain.why_skipped(
+            words, server.env, server.cwd or working_folder(), self._file
+        ):
             return ServerSettings(disabled=True, problem=reason)
         if str(self._file) in chain.above():
             raise Unusable(chain.loop_message(self._file))
@@ -119,7 +122,7 @@ def _expand_present(pairs: Any, scope: Scope) -> JsonObject:
 
 
 def _program(command: str, args: Any, cwd: Any) -> JsonObject:
-    folder = Path(cwd) if isinstance(cwd, str) else Path.cwd()
+    folder = Path(cwd) if isinstance(cwd, str) else working_folder()
 
     def exists(path: str) -> bool:
         return os.path.lexists(absolute(path, folder))

@@ -9,6 +9,7 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import read_text
+from toolsift.base.window import environ, working_folder
 from toolsift.config.keys import absolute
 from toolsift.config.secrets import is_secret
 
@@ -140,7 +141,7 @@ class Scope:
             return "${"
         if name in _BUILT_IN:
             return self._built_in(name)
-        value = os.environ.get(name) or self.fallback.get(name, os.environ.get(name))
+        value = environ().get(name) or self.fallback.get(name, environ().get(name))
         if not value and found["default"] is not None:
             value = self.expand(found["default"])
         if value is None:
@@ -156,7 +157,7 @@ class Scope:
         if name == "userHome":
             return str(Path.home())
         if name == "cwd":
-            return str(Path.cwd())
+            return str(working_folder())
         if name.startswith("workspaceFolder"):
             return self.workspace.name if name.endswith("Basename") else str(self.workspace)
         return os.sep

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from toolsift.base.errors import Failure, InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.window import current_window
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import best_match
 from toolsift.config.sections.toolbox import ResultSettings, ToolResultSettings
@@ -96,6 +97,7 @@ class ResultService:
         self._backlog = Backlog(store, int(settings.max_stored_mb * MEGABYTE))
         self._budget = Budget.of(settings)
         self._cache = _ParsedCache()
+        self._window = current_window()
         # Huge results take turns: side by side they would only share the GIL, and add up in memory.
         # They have a thread of their own so that ordinary ones never queue behind them.
         self._huge = ThreadPoolExecutor(1, "toolsift-huge-results")
@@ -185,6 +187,8 @@ class ResultService:
             "tables": True,
             "view": settings.model_dump(mode="json", exclude_none=True),
         }
+        if self._window:
+            about["window"] = self._window.owner
         expires = time.time() + self._settings.keep_hours * 3600
         stored = StoredResult(_new_handle(), user, about, body, expires)
         handle = stored.handle if self._put(stored) else None
@@ -223,7 +227,8 @@ class ResultService:
         stored = None
         if _HANDLE.fullmatch(handle):
             stored = await self._run(False, self._backlog.get, handle, user)
-        if stored is None:
+        window = self._window
+        if stored is None or (window and not window.may_read(stored.about.get("window"))):
             raise InputError(
                 f"There is no result {truncate(handle, 24)}. Copy `result` from the shortened "
                 "reply. If that is old, the result has expired: call its tool again."

@@ -8,9 +8,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from dataclasses import fields
+from typing import Any, ClassVar
 
 from toolsift.base.errors import ModelError, StoreError
+from toolsift.base.jsonvalue import digest
 from toolsift.catalog import Catalog
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Space
@@ -115,6 +117,49 @@ def _say_once(message: str) -> None:
         log.warning("%s.", message.rstrip("."))
 
 
+class SharedIndex:
+    """One index with its models for all of a process's engines that have the same tools."""
+
+    _in_use: ClassVar[dict[tuple[object, ...], "SharedIndex"]] = {}
+    _counting = threading.Lock()
+
+    def __init__(self, key: tuple[object, ...]) -> None:
+        self._key = key
+        self._users = 0
+        self._building = threading.Lock()
+        self._built: tuple[Index, CatalogModels] | None = None
+
+    @classmethod
+    def acquire(
+        cls, catalog: Catalog, settings: SearchSettings, store: Store | None
+    ) -> "tuple[SharedIndex, Index, CatalogModels]":
+        key = _content_of(catalog), chosen(settings).model_dump_json(), id(store)
+        with cls._counting:
+            shared = cls._in_use.setdefault(key, cls(key))
+            shared._users += 1
+        with shared._building:
+            if shared._built is None:
+                models = CatalogModels(catalog, settings, store)
+                shared._built = Index(catalog).using(models), models
+            return shared, *shared._built
+
+    def release(self, *, wait: bool = False) -> None:
+        with self._counting:
+            self._users -= 1
+            if self._users:
+                return
+            del self._in_use[self._key]
+        if self._built:
+            self._built[1].close(wait=wait)
+
+
+def _content_of(catalog: Catalog) -> str:
+    """Hits carry the first catalog's tools, so two catalogs must agree in every field."""
+    servers = [[s.name, s.description, s.instructions] for s in catalog.servers.values()]
+    tools = [digest([getattr(tool, field.name) for field in fields(tool)]) for tool in catalog]
+    return digest([servers, tools])
+
+
 REREAD_SECONDS = 30.0
 """How soon a gateway sees what others have learned or forgotten."""
 
@@ -134,6 +179,8 @@ class Engine:
     ) -> None:
         self._settings, self._store, self._latest = settings, store, latest
         self._built: tuple[Index, CatalogModels] | None = None
+        self._catalog: Catalog | None = None
+        self._shared: SharedIndex | None = None
         self._building = threading.Lock()
         self._histories: dict[str, tuple[History, float]] = {}
         self._remembering = threading.Lock()
@@ -146,21 +193,23 @@ class Engine:
     def wait(self, seconds: float) -> bool:
         """Whether the index became whole in this time."""
         self._patient = True
-        index, models = self._current()
+        catalog = self._latest()
+        _, models = self._current()
         whole = all(job.done.wait(seconds) for job in models.start())
-        return self._closed or (whole and index.catalog is self._latest())
+        return self._closed or (whole and catalog is self._latest())
 
     def _current(self) -> tuple[Index, CatalogModels]:
         with self._building:
             catalog = self._latest()
-            if self._built is None or self._built[0].catalog is not catalog:
-                if self._built:
-                    self._built[1].close()
-                index = Index(catalog)
-                models = CatalogModels(index.catalog, self._settings, self._store)
-                self._built = index.using(models), models
-                models.close() if self._closed else models.start()
-            self._built[1].patient = self._patient
+            if self._built is None or self._catalog is not catalog:
+                shared, index, models = SharedIndex.acquire(catalog, self._settings, self._store)
+                self._catalog, self._built = catalog, (index, models)
+                with self._remembering:
+                    former, self._shared = self._shared, shared
+                if former:
+                    former.release()
+                self._release() if self._closed else models.start()
+            self._built[1].patient |= self._patient
             return self._built
 
     def history(self, user: str) -> History | None:
@@ -196,5 +245,11 @@ class Engine:
 
     def close(self) -> None:
         self._closed = True
-        if self._built:
-            self._built[1].close(wait=True)
+        # An index that is still being built is released by its builder.
+        self._release()
+
+    def _release(self) -> None:
+        with self._remembering:
+            shared, self._shared = self._shared, None
+        if shared:
+            shared.release(wait=True)

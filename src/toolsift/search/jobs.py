@@ -5,6 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -27,7 +28,9 @@ class Job(Generic[T]):
         self.done = threading.Event()
         self._not_soon = threading.Event()
         self._cancelled = self._downloading = False
-        self._thread = threading.Thread(target=self._run, args=[work], name="toolsift-index")
+        self._thread = threading.Thread(
+            target=copy_context().run, args=[self._run, work], name="toolsift-index"
+        )
         self._thread.daemon = True
         _running.add(self)
         self._thread.start()

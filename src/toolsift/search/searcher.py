@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Sequence
+from contextvars import copy_context
 from typing import TYPE_CHECKING
 
 from toolsift.catalog import Catalog
@@ -40,7 +41,8 @@ class Searcher:
     def warm(self) -> None:
         self._wanted = True
         if not self._closed:
-            threading.Thread(target=lambda: self._started().index(), daemon=True).start()
+            build = [lambda: self._started().index()]
+            threading.Thread(target=copy_context().run, args=build, daemon=True).start()
 
     async def ready(self) -> None:
         """Wait for the whole index. From then on, a search also waits for a model it needs."""

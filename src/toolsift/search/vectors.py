@@ -6,9 +6,11 @@ vectors of a catalog too large for every replica's memory stay in PostgreSQL.
 
 import logging
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -27,6 +29,9 @@ log = logging.getLogger("toolsift")
 _READ_AT_ONCE = 1000
 _EMBEDDED_AT_ONCE = 16
 _MAX_THREADS = 4
+_LEASE_SECONDS = 10
+"""How long a process that died in its turn holds up the others."""
+_LEASE_POLL_SECONDS = 0.1
 
 
 def key_of(passages: Passages, *, query: bool = False) -> str:
@@ -69,11 +74,8 @@ class Vectors:
             yield start, np.frombuffer(joined, "<f4").reshape(len(keys), -1)
 
     def _make(self, missing: dict[str, Passages], query: bool) -> dict[str, bytes]:
-        keys = list(missing)
-
-        def make(start: int) -> dict[str, bytes]:
-            self._before_work(len(keys) - start)
-            chunk = keys[start : start + _EMBEDDED_AT_ONCE]
+        def make(chunk: list[str]) -> dict[str, bytes]:
+            self._before_work(len(missing) - len(made))
             texts = list(dict.fromkeys(text for key in chunk for _, text in missing[key]))
             vector = dict(zip(texts, self.embedder.embed(texts, query=query), strict=True))
             sums = np.stack([sum(w * vector[text] for w, text in missing[key]) for key in chunk])
@@ -82,19 +84,37 @@ class Vectors:
 
         made: dict[str, bytes] = {}
         threads = min(_MAX_THREADS, os.cpu_count() or 1)
-        starts = range(0, len(keys), _EMBEDDED_AT_ONCE)
         with ThreadPoolExecutor(threads, "toolsift-embed") as pool:
             # In waves: an exit waits for all that a pool has queued.
-            for wave in range(0, len(starts), 2 * threads):
-                try:
-                    results = pool.map(make, starts[wave : wave + 2 * threads])
-                except RuntimeError:
-                    raise CancelledError from None  # The interpreter is ending.
-                fresh = {key: vector for result in results for key, vector in result.items()}
-                # Saved as they come, so an interrupted build resumes where it stopped.
-                self._write(fresh)
-                made |= fresh
+            while keys := [key for key in missing if key not in made]:
+                with self._turn(len(keys)):
+                    made |= self._read(keys)
+                    wave = [key for key in keys if key not in made]
+                    starts = range(0, len(wave), _EMBEDDED_AT_ONCE)[: 2 * threads]
+                    try:
+                        results = pool.map(make, [wave[s : s + _EMBEDDED_AT_ONCE] for s in starts])
+                    except RuntimeError:
+                        raise CancelledError from None  # The interpreter is ending.
+                    fresh = {key: vector for result in results for key, vector in result.items()}
+                    # Saved as they come, so an interrupted build resumes where it stopped.
+                    self._write(fresh)
+                    made |= fresh
         return made
+
+    @contextmanager
+    def _turn(self, waiting: int) -> Iterator[None]:
+        """Those who share a store embed one at a time, so that none repeats another's work."""
+        store, lease = self.store, ("lease", f"embedding/{self.embedder.name}")
+        with suppress(StoreError):
+            while store and not store.add(*lease, {}, time.time() + _LEASE_SECONDS):
+                self._before_work(waiting)
+                time.sleep(_LEASE_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            with suppress(StoreError):
+                if store:
+                    store.delete(*lease)
 
     def _read(self, keys: list[str]) -> dict[str, bytes]:
         try:
@@ -105,7 +125,7 @@ class Vectors:
 
     def _write(self, vectors: dict[str, bytes]) -> None:
         try:
-            if self.store:
+            if self.store and vectors:
                 self.store.put_vectors(self.embedder.name, vectors)
         except StoreError as error:
             self._go_on_without_store(error)

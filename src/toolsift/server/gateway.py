@@ -146,6 +146,10 @@ class Gateway:
     def passthrough(self) -> PassThrough:
         return self._generation.passthrough
 
+    @property
+    def busy(self) -> bool:
+        return not self._generation.idle.is_set()
+
     def replace(self, toolbox: Toolbox) -> asyncio.Event:
         """Answer from this open toolbox. The event is set when the former one can be closed."""
         former = self._generation

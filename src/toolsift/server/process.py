@@ -5,8 +5,9 @@ import gc
 import logging
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolsift.protocol import claim_stdio
@@ -19,18 +20,28 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def run_stdio(make_toolbox: Callable[[], "Toolbox"]) -> None:
+def run_stdio(config: Path | None, catalog: Path | None, *, read_only: bool) -> None:
     if sys.stdin is not None and sys.stdin.isatty():
         logger.warning("waiting for a host on stdin. `toolsift init` sets one up; Ctrl-C stops.")
     descriptors = claim_stdio()  # First, because even an import may print.
 
     async def serve() -> None:
+        from toolsift.server.local import Options, Stores, open_local
         from toolsift.server.stdio import serve_stdio
+        from toolsift.toolbox.pool import SourcePool
 
-        async with open_gateway(make_toolbox(), replicated=False) as gateway:
+        options = Options(config, catalog, read_only)
+        async with Stores() as stores, open_local(options, SourcePool(), stores) as (gateway, _):
+            started()
             await serve_stdio(gateway, *descriptors)
 
     run(serve())
+
+
+def started() -> None:
+    """What exists now lasts until a reload, so the collector need not look at it."""
+    gc.freeze()
+    gc.enable()
 
 
 @asynccontextmanager
@@ -39,11 +50,8 @@ async def open_gateway(toolbox: "Toolbox", *, replicated: bool) -> AsyncIterator
     from toolsift.server.gateway import Gateway
 
     gateway = Gateway(await toolbox.__aenter__(), replicated=replicated)
-    reporting = asyncio.create_task(_report_failures(toolbox.sources))
+    reporting = asyncio.create_task(report_failures(toolbox.sources))
     del toolbox  # A reload must be able to free it.
-    # What exists now lasts until then, so the collector need not look at it.
-    gc.freeze()
-    gc.enable()
     try:
         yield gateway
     finally:
@@ -52,7 +60,7 @@ async def open_gateway(toolbox: "Toolbox", *, replicated: bool) -> AsyncIterator
         await gateway.toolbox.aclose()
 
 
-async def _report_failures(sources: Mapping[str, "Source"]) -> None:
+async def report_failures(sources: Mapping[str, "Source"]) -> None:
     """On stderr, which a host keeps as this server's log."""
 
     async def report(name: str) -> None:

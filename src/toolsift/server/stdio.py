@@ -8,7 +8,7 @@ from contextlib import suppress
 from toolsift import protocol
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import ServerError, ToolsiftError
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol import revisions
 from toolsift.protocol.messages import INVALID_PARAMS, INVALID_REQUEST
 from toolsift.server.gateway import Gateway
@@ -22,10 +22,12 @@ _GRACE_SECONDS = 3.0
 _GRACE_SECONDS_FOR_FILE = 120.0
 
 
-async def serve_stdio(gateway: Gateway, read_fd: int, write_fd: int) -> None:
+async def serve_stdio(
+    gateway: Gateway, read_fd: int, write_fd: int, connection: "Connection | None" = None
+) -> None:
     """Serve until the input ends. The descriptors are closed afterwards."""
     from_file = stat.S_ISREG(os.fstat(read_fd).st_mode)
-    connection = _Connection(gateway)
+    connection = connection or Connection(gateway)
     dispatcher = connection.dispatcher
     pipes = protocol.connect(dispatcher, read_fd, write_fd)
     try:
@@ -40,12 +42,14 @@ async def serve_stdio(gateway: Gateway, read_fd: int, write_fd: int) -> None:
         connection.close()
 
 
-class _Connection:
+class Connection:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self.dispatcher = protocol.Dispatcher(
             self._answer, self._notice, answer_junk=True, max_line_bytes=MAX_REQUEST_BYTES
         )
+        self.host_name = ""
+        """What the host calls itself."""
         self._session: Listener | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
@@ -56,6 +60,7 @@ class _Connection:
     async def _answer(
         self, incoming: protocol.Incoming, method: str, params: JsonObject
     ) -> JsonObject:
+        self.host_name = self.host_name or _host_name(params)
         if method == "initialize":
             return self._initialize(params)
         session = None if revisions.has_envelope(params) else self._session
@@ -91,3 +96,8 @@ class _Connection:
         if self._session is not None and "roots" in self._session.client.capabilities:
             with suppress(ToolsiftError):
                 await source.roots_changed()
+
+
+def _host_name(params: JsonObject) -> str:
+    info = params.get("clientInfo") or as_object(params.get("_meta")).get(revisions.CLIENT_INFO_KEY)
+    return str(as_object(info).get("name", ""))[:100]

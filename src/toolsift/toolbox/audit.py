@@ -15,6 +15,7 @@ from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
+from toolsift.base.window import current_window
 from toolsift.config.sections.toolbox import AuditSettings
 from toolsift.protocol.result import Result
 from toolsift.store.interface import Store
@@ -65,6 +66,7 @@ class AuditLog:
         self._pruned = 0.0
         self._prefix = os.urandom(8).hex()
         self._count = count()
+        self._tags = {"window": window.id} if (window := current_window()) else {}
         self.observers: list[Callable[[JsonObject], None]] = []
         """Called with each record before masking: for counts and times, never for text."""
 
@@ -77,7 +79,7 @@ class AuditLog:
         """Record without waiting."""
         identity = f"{self._prefix}-{next(self._count)}"
         record = {"version": FORMAT_VERSION, "id": identity, "time": time.time(), "event": event}
-        record.update(fields)
+        record.update(fields, **self._tags)
         for observer in self.observers:
             observer(record)
         if self._settings.enabled:

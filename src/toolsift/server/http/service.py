@@ -13,7 +13,7 @@ from toolsift.catalog import Catalog
 from toolsift.config import Config
 from toolsift.server.address import Address, check_exposure
 from toolsift.server.operations.logs import LogFormat, start_logging
-from toolsift.server.process import open_gateway
+from toolsift.server.process import open_gateway, started
 from toolsift.store import open_store
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.pool import SourcePool
@@ -56,12 +56,20 @@ async def serve(setup: Setup) -> None:
         from toolsift.server.http.app import HttpApp
         from toolsift.server.http.endpoint import PATH
         from toolsift.server.http.listen import serve_http
-        from toolsift.server.operations.reload import Reloader
+        from toolsift.server.operations.reload import Reloader, Team
 
         gateway = await stack.enter_async_context(opening)
+        started()
         app = HttpApp(gateway, f"http://{setup.address.host}:{listening.getsockname()[1]}{PATH}")
         stack.push_async_callback(app.aclose)
-        await stack.enter_async_context(Reloader(app, read, build, setup.config_path, asked))
+
+        def reloaded(applied: bool) -> None:
+            if applied:
+                app.configure()
+            app.metrics.reloaded("applied" if applied else "refused")
+
+        team = Team(asked, reloaded)
+        await stack.enter_async_context(Reloader(gateway, read, build, setup.config_path, team))
         logger.info("serving MCP at %s", app.url)
         await serve_http(app, listening)
 

@@ -5,12 +5,15 @@ import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from toolsift.base.errors import ConfigError, ToolsiftError
+from toolsift.base.tasks import BackgroundTasks
 from toolsift.config import Config
-from toolsift.server.http.app import HttpApp
-from toolsift.server.operations.readiness import warm_up
+from toolsift.server.gateway import Gateway
+from toolsift.server.process import report_failures
 from toolsift.toolbox import Toolbox
 
 POLL_SECONDS = 1.0
@@ -20,28 +23,53 @@ WARM_UP_SECONDS = 10.0
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Team:
+    """For a gateway on HTTP, where a change waits for its servers and may not remove them all."""
+
+    asked: asyncio.Event
+    on_outcome: Callable[[bool], None]
+
+
 class Reloader:
     """`read` and `build` raise `ToolsiftError` for a config that cannot be used."""
 
     def __init__(
         self,
-        app: HttpApp,
+        gateway: Gateway,
         read: Callable[[], Config],
         build: Callable[[Config], Toolbox],
         path: Path | None,
-        asked: asyncio.Event,
+        team: Team | None = None,
     ) -> None:
-        self._app, self._read, self._build, self._asked = app, read, build, asked
+        self._gateway, self._read, self._build, self._team = gateway, read, build, team
+        self._asked = team.asked if team else asyncio.Event()
         self._files = [path] if path else []
+        self._outcome: asyncio.Future[str | None] | None = None
         self._former: dict[Toolbox, asyncio.Task[None]] = {}
         self._closing: set[Toolbox] = set()
+        self._reporting = BackgroundTasks()
 
-    async def __aenter__(self) -> None:
+    async def __aenter__(self) -> Self:
         self._following = asyncio.create_task(self._follow(self._stamps()))
+        return self
+
+    @property
+    def retiring(self) -> bool:
+        """Whether a call may still run under a former config."""
+        return bool(self._former)
+
+    async def reload(self) -> str | None:
+        """Read the config now. The result says why it is not in use, if it is not."""
+        outcome = self._outcome = self._outcome or asyncio.get_running_loop().create_future()
+        self._asked.set()
+        await asyncio.wait([outcome, self._following], return_when=asyncio.FIRST_COMPLETED)
+        return outcome.result() if outcome.done() else None
 
     async def __aexit__(self, *error: object) -> None:
         """Close the former toolboxes, whatever still runs on them."""
         self._following.cancel()
+        self._reporting.cancel()
         for toolbox, retiring in self._former.items():
             if toolbox not in self._closing:
                 retiring.cancel()
@@ -49,7 +77,7 @@ class Reloader:
         await asyncio.gather(*(toolbox.aclose() for toolbox in self._former))
 
     def _stamps(self) -> dict[Path, object]:
-        overlays = self._app.gateway.toolbox.config.overlays
+        overlays = self._gateway.toolbox.config.overlays
         return {path: _stamp(path) for path in (*self._files, *overlays)}
 
     async def _follow(self, in_use: dict[Path, object]) -> None:
@@ -64,34 +92,39 @@ class Reloader:
             if self._asked.is_set() or (changed and now == last):
                 self._asked.clear()
                 in_use = now
-                await self._reload()
+                outcome, self._outcome = self._outcome, None
+                problem = await self._reload()
+                if self._team:
+                    self._team.on_outcome(problem is None)
+                if outcome:
+                    outcome.set_result(problem)
             last = now
 
-    async def _reload(self) -> None:
-        gateway = self._app.gateway
+    async def _reload(self) -> str | None:
+        gateway = self._gateway
         former = gateway.toolbox
         try:
             config = await asyncio.to_thread(self._read)
-            _check_change(former.config, config)
+            _check_change(former.config, config, team=self._team is not None)
             toolbox = await self._opened(config)
         except Exception as error:
             unforeseen = not isinstance(error, ToolsiftError)
             logger.error("The config in use stays. %s", error, exc_info=unforeseen)
-            self._app.metrics.reloaded("refused")
-            return
+            return former.masker.text(str(error))
         idle = gateway.replace(toolbox)
-        self._app.configure()
         self._former[former] = asyncio.create_task(self._retire(former, idle))
-        self._app.metrics.reloaded("applied")
-        for name, source in toolbox.sources.items():
-            if source.status.failed:
-                logger.warning("%s is not available. %s", name, source.status.reason)
+        self._reporting.cancel()
+        self._reporting.start(report_failures(toolbox.sources))
         logger.info("reloaded the config")
+        return None
 
     async def _opened(self, config: Config) -> Toolbox:
         toolbox = await self._build(config).__aenter__()
         try:
-            await warm_up(toolbox, WARM_UP_SECONDS)
+            if self._team:
+                from toolsift.server.operations.readiness import warm_up
+
+                await warm_up(toolbox, WARM_UP_SECONDS)
         except BaseException:
             await toolbox.aclose()
             raise
@@ -108,12 +141,12 @@ class Reloader:
             gc.unfreeze()  # The first toolbox was frozen at the start.
 
 
-def _check_change(old: Config, new: Config) -> None:
-    if old.auth.enabled and not new.auth.enabled:
+def _check_change(old: Config, new: Config, *, team: bool) -> None:
+    if team and old.auth.enabled and not new.auth.enabled:
         raise ConfigError("The new one has no sign-in. Turning that off takes a restart.")
     if old.store != new.store:
         raise ConfigError("The new one changes `store`, which takes a restart.")
-    if old.servers and not new.servers:
+    if team and old.servers and not new.servers:
         raise ConfigError("The new one has no servers. If that is meant, restart the gateway.")
     for name, entry in new.servers.items():
         worked = name in old.servers and not old.servers[name].problem

@@ -6,9 +6,11 @@ import signal
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 from toolsift import protocol
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.window import current_window, environ, working_folder
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.pipes import Pipes
 from toolsift.sources.mcp import transport
@@ -56,10 +58,11 @@ class StdioTransport:
 
     async def open(self) -> None:
         settings = self._settings
-        env = environment(settings.env, share=settings.inherit_env)
-        program = find_program(settings.command or "", env, settings.cwd)
+        env = environment(settings.env, environ(), share=settings.inherit_env)
+        cwd = settings.cwd or (working_folder() if current_window() else None)
+        program = find_program(settings.command or "", env, cwd)
         try:
-            tree, stdin, stdout, stderr = _start([program, *settings.args], env, settings)
+            tree, stdin, stdout, stderr = _start([program, *settings.args], env, cwd)
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or error
             raise Unreachable(f"{program} could not be run ({why}). Check its entry") from None
@@ -124,7 +127,7 @@ class StdioTransport:
 
 
 def _start(
-    argv: list[str], env: dict[str, str], settings: ServerSettings
+    argv: list[str], env: dict[str, str], cwd: Path | None
 ) -> tuple[ProcessTree, int, int, int]:
     """The process, and our ends of its stdin, stdout and stderr."""
     fds: list[int] = []
@@ -132,7 +135,7 @@ def _start(
     try:
         for _ in range(3):
             fds += os.pipe()
-        tree = ProcessTree(argv, env, settings.cwd, (fds[0], fds[3], fds[5]))
+        tree = ProcessTree(argv, env, cwd, (fds[0], fds[3], fds[5]))
         ours = fds[1], fds[2], fds[4]
         return tree, *ours
     finally:

@@ -1,7 +1,6 @@
 """Keeps one server connected for as long as it is wanted, and says why when it is not."""
 
 import asyncio
-import contextvars
 import logging
 import time
 from collections.abc import Callable, Collection, Coroutine
@@ -14,6 +13,7 @@ from toolsift.base.errors import ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
 from toolsift.base.tasks import BackgroundTasks
+from toolsift.base.window import context_of, current_window
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.revisions import MODERN_VERSIONS
@@ -81,6 +81,7 @@ class Supervisor:
         on_notice: Callable[[str, JsonObject], None],
     ) -> None:
         self._name = name
+        self._window = current_window()
         self._settings = settings
         self._masker = masker
         self._default_host = default_host
@@ -311,10 +312,10 @@ class Supervisor:
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         # It serves every caller, so it must not inherit the context of the one who came first.
-        return self._tasks.start(work, context=contextvars.Context())
+        return self._tasks.start(work, context=context_of(self._window))
 
     def _close_later(self, closing: Coroutine[Any, Any, None]) -> None:
-        self._closings.start(closing, context=contextvars.Context())
+        self._closings.start(closing, context=context_of(self._window))
 
     async def aclose(self) -> None:
         self._closed = True
