@@ -102,7 +102,7 @@ def user_folder(dialect: Dialect) -> Path:
     variable, name = _USER_FOLDERS[dialect.name]
     if not (moved := environ().get(variable)):
         return Path.home() / name
-    folder = Path(moved).expanduser().absolute()
+    folder = working_folder() / Path(moved).expanduser()
     return folder / name if dialect is GEMINI else folder
 
 
