@@ -1,151 +1,166 @@
-"""Shaping from 1 MB to 50 MB: time, memory, other calls meanwhile, and refusals.
+"""Large results through the whole gateway: time, memory, and what other calls feel meanwhile.
 
 Usage: python benchmarks/results.py [MEGABYTES ...]
 
-Each row is a fresh process with a SQLite store. The peer is the least that any gateway which
-shapes JSON must do: `json.loads` on the text in a worker thread. While either runs, a small call
-goes through a socket and the service every 5 ms, and the wait for each is recorded.
+Each row is a fresh `toolsift serve` on stdio, with a SQLite store, a secret to mask and two
+servers. One sends the large result. Small calls go to the other, one after another, and the stall
+is the most CPU time that the gateway used during any one of them. The peer is the least that a
+gateway must do, which is to parse the reply: `orjson.loads`, in a process of its own. Linux only.
 """
 
 import asyncio
+import ctypes
+import itertools
 import json
-import multiprocessing
 import os
-import socket
-import statistics
+import re
+import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Awaitable
-from typing import Any
+from pathlib import Path
 
-import psutil
+KINDS = ("structured", "JSON text", "CSV", "log", "blocks")
+SERVER = """
+import json, shutil, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    if "id" not in asked:
+        continue
+    sys.stdout.write('{"jsonrpc":"2.0","id":%s,"result":' % json.dumps(asked["id"]))
+    tool = {"name": "get", "inputSchema": {}, "annotations": {"readOnlyHint": True}}
+    if path := asked.get("params", {}).get("arguments", {}).get("path"):
+        shutil.copyfileobj(open(path), sys.stdout)
+    else:
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
+        small = {"content": [{"type": "text", "text": "ok"}]}
+        answers = {"initialize": hello, "tools/list": {"tools": [tool]}}
+        sys.stdout.write(json.dumps(answers.get(asked["method"], small)))
+    print("}", flush=True)
+"""
+PEER = """
+import orjson, re, sys, time
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3
+before, started = peak(), time.process_time()
+value = orjson.loads(open(sys.argv[1], "rb").read())
+print(f"{peak() - before:.0f} MB, {(time.process_time() - started) * 1000:.0f} ms", end="")
+"""
 
-from toolsift.catalog import Tool
-from toolsift.config.sections.toolbox import ResultSettings
-from toolsift.results.service import ResultService
-from toolsift.store import open_store
 
-TOOL = Tool.of("shop", {"name": "list_orders"})
-SMALL = {"content": [{"type": "text", "text": '{"id": "ord_1", "status": "paid"}'}]}
-
-
-def text_result(text: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}]}
-
-
-def line(kind: str, n: int) -> str:
+def line(kind, n):
     mark = n * 2654435761 % 2**32
     if kind == "log":
         return f"2026-03-01T09:{n % 60:02}:07Z INFO request {mark:x} of ord_{n} took {n % 977} ms"
     if kind == "CSV":
         return f"ord_{n},paid,{n % 977}.5,Customer {mark:x},2026-03-01T09:{n % 60:02}:07Z"
+    if kind == "blocks":
+        return f'{{"type":"text","text":"ord_{n} paid"}}'
     return (
         f'{{"id":"ord_{n}","status":"paid","amount":{n % 977}.5,"customer":{{"name":"C {mark:x}"}},'
         f'"lines":[{{"sku":"SKU-{n % 5000}","quantity":2}}],"created_at":"2026-03-01T09:30:00Z"}}'
     )
 
 
-def payload(kind: str, megabytes: int) -> tuple[str, int]:
-    count = megabytes * 10**6 // (len(line(kind, 10**5)) + 1)
+def payload(kind, megabytes):
+    """A tool's result as JSON of about that size, and how many items it has."""
+    sample = line(kind, 10**5)
+    each = len(json.dumps(sample)) - 1 if kind == "JSON text" else len(sample) + 1
+    count = megabytes * 10**6 // each
     lines = (line(kind, n) for n in range(count))
-    if kind in ("JSON", "structured"):
-        return f'{{"orders":[{",".join(lines)}]}}', count
-    return "id,status,amount,name,at\n" * (kind == "CSV") + "\n".join(lines), count
+    if kind == "blocks":
+        return f'{{"content":[{",".join(lines)}]}}', count
+    if kind == "structured":
+        return f'{{"content":[],"structuredContent":{{"orders":[{",".join(lines)}]}}}}', count
+    if kind == "JSON text":
+        text = f'{{"orders":[{",".join(lines)}]}}'
+    else:
+        text = "id,status,amount,name,at\n" * (kind == "CSV") + "\n".join(lines)
+    return json.dumps({"content": [{"type": "text", "text": text}]}), count
 
 
-async def watched(work: Awaitable[Any], service: ResultService) -> tuple[Any, float, list[float]]:
-    """The work's value and seconds, and the milliseconds that each small call took meanwhile."""
-    loop, waits = asyncio.get_running_loop(), []
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        ours.setblocking(False)
-        started, task = time.perf_counter(), asyncio.ensure_future(work)
-        while not task.done():
-            due = time.perf_counter() + 0.005
-            await asyncio.sleep(0.005)
-            theirs.send(b".")
-            await loop.sock_recv(ours, 1)
-            await service.bound(SMALL, tool=TOOL, user="")
-            waits.append((time.perf_counter() - due) * 1000)
-    return task.result(), time.perf_counter() - started, waits
+class Gateway:
+    def __init__(self, process):
+        self._process, self._ids, self._waiting = process, itertools.count(), {}
+        self._clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(self._clock))
+        self.reader = asyncio.create_task(self._read())
+
+    async def _read(self):
+        async for text in self._process.stdout:
+            if "id" in (reply := json.loads(text)):
+                self._waiting.pop(reply["id"]).set_result(reply["result"])
+
+    def cpu(self):
+        return time.clock_gettime(self._clock.value)
+
+    def megabytes(self, field):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1e3
+
+    def ask(self, method, **params):
+        request = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        return self._waiting.setdefault(request["id"], asyncio.Future())
+
+    def call(self, server, **arguments):
+        target = {"name": f"{server}__get", "arguments": arguments}
+        return self.ask("tools/call", name="call_read_tool", arguments=target)
+
+    async def watched(self, reply):
+        """The page in the reply, and the CPU seconds of the worst small call meanwhile."""
+        stall = 0.0
+        while not reply.done():
+            before = self.cpu()
+            await self.call("small")
+            stall = max(stall, self.cpu() - before)
+            await asyncio.sleep(0.002)
+        return json.loads(reply.result()["content"][0]["text"]), stall
 
 
-class PeakMemory:
-    def __enter__(self) -> "PeakMemory":
-        self._process, self._done = psutil.Process(), threading.Event()
-        self._start = self._peak = self._process.memory_info().rss
-        threading.Thread(target=self._watch).start()
-        return self
-
-    def _watch(self) -> None:
-        while not self._done.wait(0.01):
-            self._peak = max(self._peak, self._process.memory_info().rss)
-
-    def __exit__(self, *error: object) -> None:
-        self._done.set()
-        self.megabytes = (max(self._peak, self._process.memory_info().rss) - self._start) / 1e6
-
-
-async def measure(kind: str, megabytes: int) -> None:
-    service = ResultService(ResultSettings(), open_store())
-    await service.bound(text_result(payload("log", 1)[0][:50_000]), tool=TOOL, user="")
+async def measure(kind, megabytes, home):
+    server = {"command": sys.executable, "args": ["-c", SERVER], "protocol": "legacy"}
+    server["env"] = {"API_TOKEN": "tk_9fQ2xLm8Zr4VbN7w"}
+    config = {"mcpServers": {"large": server, "small": server}, "search": {"model": "none"}}
+    (home / "config.json").write_text(json.dumps(config))
     text, count = payload(kind, megabytes)
-    raw = {"structuredContent": json.loads(text)} if kind == "structured" else text_result(text)
-    with PeakMemory() as memory:
-        result, seconds, waits = await watched(service.bound(raw, tool=TOOL, user=""), service)
-    assert json.loads(result.text)["total"] == count
-    question = {"result": result.handle, "find": f"ord_{count // 2}"}
-    found, find_seconds, more = await watched(service.read(question, user=""), service)
-    assert json.loads(found.text)["total"] >= 1
-    waits += more
-    peer = ""
-    if kind == "JSON":
-        with PeakMemory() as used:
-            _, took, stalls = await watched(asyncio.to_thread(json.loads, text), service)
-        peer = f"{took:.2f} s, {used.megabytes:.0f} MB, worst wait {max(stalls):.0f} ms"
+    (home / "large").write_text(text)
+    (home / "warm").write_text(payload(kind, 1)[0])
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "toolsift", "serve", "--config", home / "config.json"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, "TOOLSIFT_HOME": str(home)},
+    )
+    gateway = Gateway(process)
+    await gateway.ask("initialize", protocolVersion="2025-11-25", capabilities={})
+    await gateway.watched(gateway.call("large", path=str(home / "warm")))
+    before = gateway.megabytes("VmRSS")
+    page, stall = await gateway.watched(gateway.call("large", path=str(home / "large")))
+    added = gateway.megabytes("VmHWM") - before
+    assert page["total"] == count, page
+    question = {"result": page["result"], "find": f"ord_{count // 2}"}
+    reply = gateway.ask("tools/call", name="read_result", arguments=question)
+    found, find_stall = await gateway.watched(reply)
+    assert found["total"] >= 1
+    started = gateway.cpu()
+    await gateway.call("large", path=str(home / "large"))
+    seconds = gateway.cpu() - started
+    process.stdin.close()
+    await asyncio.gather(process.wait(), gateway.reader)
+    peer = subprocess.check_output([sys.executable, "-c", PEER, home / "large"], text=True)
     print(
-        f"| {kind} | {megabytes} | {seconds:.2f} | {memory.megabytes:.0f} | {find_seconds:.2f} "
-        f"| {statistics.median(waits):.1f} / {max(waits):.0f} | {peer} |",
+        f"| {kind} | {megabytes} | {seconds:.2f} | {added:.0f} "
+        f"| {max(stall, find_stall) * 1000:.0f} | {peer} |",
         flush=True,
     )
 
 
-async def limits() -> None:
-    service = ResultService(ResultSettings(), open_store())
-    deep: Any = []
-    for _ in range(10_000):
-        deep = [deep]
-    past = {"200 MB of text": text_result("x" * 200_000_000), "10,000 levels": {"_meta": deep}}
-    for name, raw in past.items():
-        started = time.perf_counter()
-        assert (await service.bound(raw, tool=TOOL, user="")).is_error
-        print(f"Refusing {name}: {(time.perf_counter() - started) * 1000:.0f} ms")
-    for name, raw in (("33 bytes", SMALL), ("6 KB", text_result(payload("JSON", 1)[0][:6000]))):
-        started = time.process_time()
-        for _ in range(500):
-            assert (await service.bound(raw, tool=TOOL, user="")).raw is raw
-        print(f"Passing {name}: {(time.process_time() - started) / 500 * 1e6:.0f} µs")
-
-
-def run(work: Any, *arguments: Any) -> None:
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["TOOLSIFT_HOME"] = home
-        asyncio.run(work(*arguments))
-
-
-def main() -> None:
-    sizes = [int(size) for size in sys.argv[1:]] or [1, 10, 50]
-    print("| result | MB | shape, s | extra MB | find, s | wait, ms (median / worst) | peer |")
-    print("|---|---|---|---|---|---|---|", flush=True)
-    rows = [(measure, kind, mb) for kind in ("JSON", "structured", "CSV", "log") for mb in sizes]
-    for row in (*rows, (limits,)):
-        process = multiprocessing.Process(target=run, args=row)
-        process.start()
-        process.join()
-        if process.exitcode:
-            sys.exit(1)
+def main():
+    print("| result | MB | CPU, s | peak MB added | stall, ms | peer |")
+    print("|---|--:|--:|--:|--:|---|", flush=True)
+    for kind, megabytes in itertools.product(KINDS, map(int, sys.argv[1:] or (1, 10, 50))):
+        with tempfile.TemporaryDirectory() as home:
+            asyncio.run(measure(kind, megabytes, Path(home)))
 
 
 if __name__ == "__main__":

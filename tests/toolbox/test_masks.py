@@ -153,10 +153,15 @@ async def test_a_read_and_a_write_cannot_damage_a_file(tmp_path):
         honest = await toolbox.call("fs__read_text_file", {"path": str(plain)})
         read = await toolbox.call("fs__read_text_file", {"path": str(secret)})
         copied = await toolbox.call("copy")
+        script = f"""
+text = str(await call("fs__read_text_file", {{"path": {str(secret)!r}}}))
+await call("fs__write_file", {{"path": {str(secret)!r}, "content": text}})"""
+        scripted_copy = await toolbox.run(script)
     assert honest.text == plain.read_text() and "_meta" not in honest.raw
     assert json.loads(read.text) == {"token": SIGNED_MASK}
     assert read.content[-1]["text"] == masks.NOTICE
-    assert copied.is_error and "would destroy the real value" in copied.text
+    for refused in (copied, scripted_copy):
+        assert refused.is_error and "would destroy the real value" in refused.text
     async with Toolbox.from_config(config) as restarted:
         for spell in (str, quote, str.upper, lambda text: base64.b64encode(text.encode()).decode()):
             back = {"path": str(secret), "content": spell(read.text)}

@@ -74,6 +74,10 @@ class Masker:
         """Mask only the given values. Where there is none, the same object returns."""
         return _masked_text(text, self._secrets, mask)
 
+    def may_be_in(self, json_text: str) -> bool:
+        haystack = Haystack(json_text)
+        return any(secret.may_be_in(haystack) for secret in self._secrets)
+
     def known_in(self, value: Any, mask: str = MASK) -> Any:
         """`known`, for JSON."""
         if not self._secrets:

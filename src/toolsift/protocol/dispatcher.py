@@ -50,16 +50,26 @@ class Incoming:
 
 
 class _Outgoing:
-    __slots__ = ("on_progress", "reply", "written")
+    __slots__ = ("may_be_large", "on_progress", "reply", "written")
 
     def __init__(self, reply: "asyncio.Future[JsonObject | Exception]") -> None:
         self.reply = reply
         self.on_progress: OnProgress | None = None
         self.written = False
+        self.may_be_large = False
 
     def settle(self, outcome: JsonObject | Exception) -> None:
         if not self.reply.done():
             self.reply.set_result(outcome)
+
+
+def _outcome_in(line: lines.Large, read: Callable[[list[bytes]], Any]) -> JsonObject | Exception:
+    try:
+        message = read(line.parts)
+    except ValueError:
+        return UnreadableReply("the message is not valid JSON")
+    flaw = messages.flaw_of(message)
+    return messages.outcome_of(message) if flaw is None else UnreadableReply(flaw)
 
 
 class Dispatcher:
@@ -71,6 +81,8 @@ class Dispatcher:
 
     A transport of whole messages, such as HTTP, has no sink: it takes each message as `post`, and
     reports back through `receive` and `fail`.
+
+    A tool's result of over a megabyte is parsed by `read_large`, if given, in a thread.
 
     It holds our requests that await a reply, the peer's that are being answered, and the lines
     queued for this turn's one write. A request counts as written once the sink or `post` has it.
@@ -85,7 +97,9 @@ class Dispatcher:
         answer_junk: bool = False,
         max_line_bytes: int = MAX_LINE_BYTES,
         post: Callable[[Any], object] | None = None,
+        read_large: Callable[[list[bytes]], Any] | None = None,
     ) -> None:
+        self._read_large = read_large
         self._post = post
         self._on_request = on_request
         self._on_notice = on_notice
@@ -144,6 +158,7 @@ class Dispatcher:
             raise ConnectionClosed(written=False)
         request_id = self._free_id(request_id)
         outgoing = _Outgoing(self._loop.create_future())
+        outgoing.may_be_large = method == "tools/call"
         if on_progress is not None:
             outgoing.on_progress = on_progress
             meta = {**as_object((params or {}).get("_meta")), "progressToken": request_id}
@@ -167,6 +182,8 @@ class Dispatcher:
             # A reply removes its entry, so one that is still here was given up.
             if self._outgoing.pop(key, None) is not None and cancellable:
                 self.notify("notifications/cancelled", {"requestId": request_id})
+        if isinstance(outcome, lines.Large) and self._read_large:
+            outcome = await asyncio.to_thread(_outcome_in, outcome, self._read_large)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -191,6 +208,9 @@ class Dispatcher:
             if isinstance(line, lines.Overlong):
                 limit = f"{self._max_line_bytes / 2**20:g} MiB"
                 self._reject(line.ends, messages.INVALID_REQUEST, f"the message is over {limit}")
+            elif isinstance(line, lines.Large):
+                if not self._hand_over(line):
+                    self._read(b"".join(line.parts))
             elif line and not line.isspace():
                 self._read(line)
 
@@ -200,6 +220,8 @@ class Dispatcher:
 
     def receive(self, data: bytes, reply_to: RequestId | None = None) -> None:
         """One whole message. A reply on the stream of request `reply_to` is that one's."""
+        if len(data) > lines.LARGE_BYTES and self._hand_over(lines.Large([data])):
+            return
         if reply_to is None:
             self._read(data)
             return
@@ -213,6 +235,16 @@ class Dispatcher:
             self._route(
                 message if "method" in message else {**message, "id": reply_to}, batched=False
             )
+
+    def _hand_over(self, line: lines.Large) -> bool:
+        """Give a large result to the request that waits for it, which reads it off the loop."""
+        if self._read_large is None or (reply_to := line.reply_to) is None:
+            return False
+        outgoing = self._outgoing.get(id_key(reply_to))
+        if outgoing is None or not outgoing.may_be_large:
+            return False
+        self._outgoing.pop(id_key(reply_to)).settle(line)
+        return True
 
     def is_waiting(self, request_id: RequestId) -> bool:
         return request_id in self._outgoing

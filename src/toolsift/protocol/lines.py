@@ -8,12 +8,15 @@ from typing import Any
 from toolsift.base.jsonvalue import decode
 from toolsift.protocol.messages import RequestId
 
+LARGE_BYTES = 2**20
+
 _KEPT = 256
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\\x00-\x1f\x80-\xff]*")\s*'
 _VERSION = rb'"jsonrpc"\s*:\s*"2\.0"\s*'
 _ID_FIRST = re.compile(rb"\s*\{\s*(?:" + _VERSION + rb",\s*)?" + _ID + rb",")
 _ID_LAST = re.compile(rb",\s*" + _ID + rb"(?:,\s*" + _VERSION + rb")?\}\s*\Z")
 _MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|result|method|id)"\s*:')
+_IS_RESULT = re.compile(rb"\s*\{\s*(?:(?:" + _VERSION + b"|" + _ID + rb'),\s*)*"result"\s*:')
 _HAS_METHOD = re.compile(rb'\s*\{[^{]*"method"\s*:')
 
 
@@ -24,6 +27,22 @@ class Overlong:
     ends: bytes
 
 
+class Large(Exception):
+    """A line too long to join and parse on the event loop, in the parts in which it came.
+
+    It is an exception so that it can settle a request, whose task then reads it.
+    """
+
+    def __init__(self, parts: list[bytes]) -> None:
+        self.parts = parts
+
+    @property
+    def reply_to(self) -> RequestId | None:
+        """The id, if this is plainly a result."""
+        head, tail = _ends(self.parts)
+        return id_of(head + tail) if _IS_RESULT.match(head) else None
+
+
 class LineSplitter:
     """Holds at most `limit` bytes, and looks at each byte once."""
 
@@ -32,7 +51,7 @@ class LineSplitter:
         self._parts: list[bytes] = []
         self._size = 0
 
-    def feed(self, data: bytes) -> list[bytes | Overlong]:
+    def feed(self, data: bytes) -> list[bytes | Large | Overlong]:
         *ended, rest = data.split(b"\n")
         lines = [self._finish(end) for end in ended]
         if rest:
@@ -43,16 +62,24 @@ class LineSplitter:
         self._parts.append(part)
         self._size += len(part)
         if self._size > self._limit:
-            held = b"".join(self._parts)
-            self._parts = [held[:_KEPT], held[_KEPT:][-_KEPT:]]
+            self._parts = list(_ends(self._parts))
 
-    def _finish(self, end: bytes) -> bytes | Overlong:
+    def _finish(self, end: bytes) -> bytes | Large | Overlong:
         if not self._parts and len(end) <= self._limit:
             return end
         self._hold(end)
-        line, size = b"".join(self._parts), self._size
+        parts, size = self._parts, self._size
         self._parts, self._size = [], 0
-        return Overlong(line) if size > self._limit else line
+        if size > self._limit:
+            return Overlong(b"".join(parts))
+        return Large(parts) if size > LARGE_BYTES else b"".join(parts)
+
+
+def _ends(parts: list[bytes]) -> tuple[bytes, bytes]:
+    head = b"".join(part[:_KEPT] for part in parts[:_KEPT])[:_KEPT]
+    tail = b"".join(part[-_KEPT:] for part in parts[-_KEPT:])[-_KEPT:]
+    rest = sum(map(len, parts)) - len(head)
+    return head, tail[max(0, len(tail) - rest) :]
 
 
 def salvage(line: bytes, *, allow_nan: bool) -> tuple[bytes, Any] | None:

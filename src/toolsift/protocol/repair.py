@@ -182,8 +182,10 @@ def _is_base64(data: str) -> bool:
 
 def _without_lone_surrogates(result: JsonObject) -> JsonObject:
     """Half an emoji, left where a JavaScript server cut a string, is not valid UTF-8."""
+    # Plain ASCII text needs no look, and may be huge.
+    doubtful = [b for b in result["content"] if len(b) > 2 or not b.get("text", "\x80").isascii()]
     try:
-        orjson.dumps(result)
+        orjson.dumps({**result, "content": doubtful})
     except orjson.JSONEncodeError as error:
         if "surrogates" in str(error):
             return as_object(map_strings(result, lambda text: _SURROGATE.sub("\ufffd", text)))

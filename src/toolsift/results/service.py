@@ -28,7 +28,7 @@ from toolsift.results.page import Page
 from toolsift.results.paths import child
 from toolsift.results.query import Query, parse_query
 from toolsift.results.reader import Reader, shape, without_duplicate
-from toolsift.results.values import MEGABYTE, is_small, plain
+from toolsift.results.values import BATCH_CHARACTERS, MEGABYTE, estimate_size, is_small, plain
 from toolsift.store.interface import Store, StoredResult
 from toolsift.text.clip import truncate
 
@@ -164,6 +164,11 @@ class ResultService:
 
     def _try_passing(self, raw: JsonObject) -> tuple[JsonObject | None, bool]:
         """What to pass on if nothing need be stored, and whether the result is huge."""
+        if (
+            self._budget.characters > BATCH_CHARACTERS
+            and estimate_size(raw) < 2 * self._budget.characters
+        ):
+            raw = plain(raw)
         if self._budget.admits(raw):
             return raw, False
         if not is_small(raw, MEGABYTE // 2):

@@ -61,12 +61,14 @@ class LazyList(Sequence[Any]):
         """A plain list if it is short."""
         return self if self.characters > BATCH_CHARACTERS else list(self)
 
-    def changed(self, change: Callable[[list[Any]], list[Any]]) -> "LazyList":
+    def changed(
+        self, change: Callable[[list[Any]], list[Any]], worth_parsing: Callable[[str], bool]
+    ) -> "LazyList":
         """With `change` applied to each batch that it does not return as it is. Else itself."""
-        loaders = [
-            load if change(batch := load()) is batch else partial(_changed, change, load)
-            for load in self._loaders
-        ]
+        loaders = list(self._loaders)
+        for number, (span, load) in enumerate(zip(self._spans, self._loaders, strict=True)):
+            if self._passes(span, worth_parsing) and change(batch := load()) is not batch:
+                loaders[number] = partial(_changed, change, load)
         if loaders == self._loaders:
             return self
         changed = copy(self)
@@ -76,10 +78,13 @@ class LazyList(Sequence[Any]):
     def numbered(self, worth_parsing: Callable[[str], bool]) -> Iterator[tuple[int, Any]]:
         """Positions and items, of those batches whose text passes the test."""
         for first, span, load in zip(self._starts, self._spans, self._loaders, strict=False):
-            yield_gil()
-            long = span.stop - span.start > 4 * BATCH_CHARACTERS
-            if long or self._text is None or worth_parsing(self._text[span]):
+            if self._passes(span, worth_parsing):
                 yield from yielding_gil(enumerate(load(), first))
+
+    def _passes(self, span: slice, worth_parsing: Callable[[str], bool]) -> bool:
+        yield_gil()
+        long = span.stop - span.start > 4 * BATCH_CHARACTERS
+        return long or self._text is None or worth_parsing(self._text[span])
 
     def __len__(self) -> int:
         return self._starts[-1]

@@ -18,6 +18,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.base.window import current_window
 from toolsift.config.sections.toolbox import AuditSettings
 from toolsift.protocol.result import Result
+from toolsift.results.values import MEGABYTE, estimate_size, is_small
 from toolsift.store.interface import Store
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ _PRUNE_SECONDS = 3600
 _LONGEST_TEXT = 2000
 _FREE_TEXT = ("queries", "arguments", "detail", "tool", "name")
 _SAMPLE_CHARACTERS = 20_000
+_JSON_CHARACTERS_A_TOKEN = 2.5
 _LISTED = 10
 
 
@@ -217,7 +219,10 @@ def milliseconds_since(started: float) -> float:
 
 def result_tokens(result: Result) -> int:
     """What a result would have cost whole: an estimate from a sample, as it may be huge."""
-    text = result.text or compact(result.raw.get("structuredContent"))
+    structured = result.raw.get("structuredContent")
+    if not is_small(structured, MEGABYTE):
+        return int(estimate_size(structured) / _JSON_CHARACTERS_A_TOKEN)
+    text = result.text or compact(structured)
     sample = text[:_SAMPLE_CHARACTERS]
     return estimate_tokens(sample) * len(text) // len(sample)
 

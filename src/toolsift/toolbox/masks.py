@@ -34,7 +34,7 @@ def masked(value: Any, masker: Masker) -> Any:
         return masker.known_in(value, SIGNED_MASK)
     again = partial(masked, masker=masker)
     if isinstance(value, LazyList):
-        return value.changed(again)
+        return value.changed(again, masker.may_be_in)
     if isinstance(value, dict):
         return _by_halves(value, list(value.items()), dict, again)
     return _by_halves(value, value, list, again)

@@ -38,6 +38,8 @@ from toolsift.protocol.repair import explained, repaired_result
 from toolsift.protocol.result import Result
 from toolsift.results.blobs import link_among, link_refusal
 from toolsift.results.service import ResultService
+from toolsift.results.values import is_small, plain
+from toolsift.results.wire import for_shaping
 from toolsift.search.learning import Learner
 from toolsift.sources.script import SCRIPT
 from toolsift.sources.source import CallContext, told_to
@@ -48,6 +50,8 @@ from toolsift.toolbox.policy import Decision
 from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
+
+_QUICK_CHARACTERS = 100_000
 
 CALL = "tools/call"
 RUN = "toolsift/script"
@@ -284,7 +288,12 @@ class Pipeline:
     async def repair(self, request: Request) -> None:
         """Mend a result that a strict client or a model's API would refuse."""
         result = request.result
-        if (repaired := repaired_result(result.raw, request.server)) is not result.raw:
+        if is_small(result.raw, _QUICK_CHARACTERS):
+            repaired = repaired_result(result.raw, request.server)
+        else:
+            raw = await asyncio.to_thread(plain if request.whole else for_shaping, result.raw)
+            repaired = await asyncio.to_thread(repaired_result, raw, request.server)
+        if repaired is not result.raw:
             request.finish(replace(result, raw=repaired))
 
     async def mask(self, request: Request) -> None:

@@ -28,6 +28,7 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import Dispatcher, UnreadableReply, messages
 from toolsift.protocol.messages import INVALID_PARAMS, RequestId
 from toolsift.protocol.revisions import VERSION_KEY, has_envelope
+from toolsift.results.wire import read_large_reply
 from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.httpclient import (
     BROKE,
@@ -89,6 +90,7 @@ class HttpTransport:
             lambda _, method, params: router.answer(method, params, _related_call()),
             lambda method, params: router.notice(method, params, _related_call()),
             post=self._post_soon,
+            read_large=read_large_reply,
         )
         self._client: HttpClient
         self._endpoint = settings.url or ""

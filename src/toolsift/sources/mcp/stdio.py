@@ -13,6 +13,7 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.window import current_window, environ, working_folder
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.pipes import Pipes
+from toolsift.results.wire import read_large_reply
 from toolsift.sources.mcp import transport
 from toolsift.sources.mcp.process import ProcessTree, environment, find_program
 from toolsift.sources.mcp.routing import PendingCall, Router
@@ -36,6 +37,7 @@ class StdioTransport:
             router.notice,
             on_junk=lambda line: self._keep(f"[stdout] {line}\n".encode(errors="replace")),
             max_line_bytes=transport.MAX_MESSAGE_BYTES,
+            read_large=read_large_reply,
         )
         self._running: tuple[ProcessTree, Pipes] | None = None
         self._exit_code: int | None = None
