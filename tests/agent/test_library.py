@@ -16,6 +16,7 @@ from tests.agent.endpoint import Turn, call, say, through
 from tests.agent.shop import GET, LIST, REFUND, WEATHER
 from tests.needs import ROOT
 from toolsift import Bridge, InputError, SyncToolbox, Toolbox, tool
+from toolsift.catalog import Catalog, Server
 from toolsift.sources.functions import FunctionSource
 
 EXAMPLES = ROOT / "examples" / "agents"
@@ -163,3 +164,16 @@ async def test_examples(endpoint, monkeypatch, capsys, script, arguments, openin
         await running
     assert capsys.readouterr().out.endswith("It is paid.\n")
     assert '"amount":120.5' in endpoint.sent() and sent in endpoint.sent()
+
+
+async def test_the_bridge_gives_a_servers_instructions_with_its_tools():
+    tools = [{"name": "get_order", "description": "Get the status of an order."}]
+    catalog = Catalog([Server("s", instructions="Amounts are in cents.").with_definitions(tools)])
+    search = {"type": "tool_use", "id": "1", "name": "search_tools", "input": {"query": "order"}}
+    async with Toolbox.from_catalog(catalog) as toolbox:
+        bridge = Bridge(toolbox, "anthropic")
+        assert "in cents" in (await bridge.tools("order status"))[0]["description"]
+        await bridge.tool_search()
+        (message,) = await bridge.results({"role": "assistant", "content": [search]})
+    assert [block["type"] for block in message["content"]] == ["tool_result", "text"]
+    assert "in cents" in message["content"][1]["text"]

@@ -377,3 +377,19 @@ async def test_a_failing_model_reaches_the_reader_of_a_stream(make_agent):
 async def test_bad_settings_are_refused(make_agent, settings):
     with pytest.raises(InputError):
         await make_agent(**settings)
+
+
+@pytest.mark.parametrize("placement", ["tools", "system", "message"])
+@pytest.mark.parametrize("strategy", ["all", "retrieve", "staged"])
+async def test_a_servers_instructions_come_with_its_tools_once(
+    make_agent, endpoint, strategy, placement
+):
+    tools = [
+        {"name": name, "description": f"Get the status of an {name}."}
+        for name in ("order", "invoice")
+    ]
+    catalog = Catalog([Server("s", instructions="Amounts are in cents.").with_definitions(tools)])
+    steps = call("describe_tools", names=["s__invoice"]), say("Well.")
+    agent = await make_agent(*steps, catalog=catalog, strategy=strategy, placement=placement)
+    await agent.run("get the status of an order")
+    assert [json.dumps(body).count("in cents") for body in endpoint.requests] == [1, 1]

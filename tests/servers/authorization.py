@@ -143,6 +143,8 @@ class AuthorizationServer:
         """Added to each access token, such as `groups`."""
         self.lifetime = 3600
         self.registration = True
+        self.metadata = {}
+        """Replaces fields of its metadata."""
         self.down = False
         self.refresh_delay = 0
         self.token_requests = []
@@ -211,6 +213,7 @@ class AuthorizationServer:
             "grant_types_supported": ["authorization_code", "refresh_token", "client_credentials"],
             "code_challenge_methods_supported": ["S256"],
             "token_endpoint_auth_methods_supported": AUTH_METHODS,
+            **self.metadata,
         }
 
     def _jwks(self):

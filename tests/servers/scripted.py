@@ -17,7 +17,10 @@ Options:
     fail          {method: "error" | "hang" | the error to send}
     extras        true to offer prompts, resources and completion; `instructions`
     prompts, resources, resourceTemplates    entries to list in place of the built-in ones
+    roots         "once" asks for them after `initialized`; "follow" also after each change
+    view          the HTML of any `ui://` resource, none of which is listed
 
+A further tool, `job`, runs as a task: see `tool_job`.
 A further tool, `hang_up`, ends every listen stream. It is listed only through `extra_tools`.
 """
 
@@ -79,6 +82,7 @@ class Server:
         self.subscribed = set()
         self.added, self.removed = {}, set()
         self.capabilities = None
+        self.roots, self.tasks = None, {}
         self.read_options()
 
     def read_options(self):
@@ -132,14 +136,21 @@ class Server:
 
     def receive(self, message):
         method, params = message.get("method"), message.get("params") or {}
-        if method is None:
+        asks_on = ["notifications/initialized", "notifications/roots/list_changed"]
+        if method in asks_on[: {"once": 1, "follow": 2}.get(self.options.get("roots"), 0)]:
+            self.send(id="roots", method="roots/list")
+        elif message.get("id") == "roots":
+            self.roots = message["result"]["roots"]
+        elif method is None:
             self.answers[message["id"]].update(message)
             self.answers[message["id"]]["done"].set()
         elif method == "notifications/cancelled":
             self.streams.pop(params["requestId"], None)
         elif "id" not in message or self.options.get("fail", {}).get(method) == "hang":
             pass
-        elif method == "tools/call" and params["name"] not in ("echo", "write"):
+        elif (
+            method == "tools/call" and params["name"] not in ("echo", "write")
+        ) or method == "tasks/result":
             if params.get("arguments", {}).get("freeze"):
                 forever()
             threading.Thread(target=self.answer, args=(message,), daemon=True).start()
@@ -184,6 +195,8 @@ class Server:
             tool = getattr(self, f"tool_{params['name']}", None)
             arguments = params.get("arguments", {})
             return tool(params, **arguments) if tool else text(arguments)
+        if method.startswith("tasks/"):
+            return self.task(method, params, modern)
         return self.extras(method, params, modern)
 
     def meet_probe(self):
@@ -201,6 +214,8 @@ class Server:
     def greet(self, params, modern):
         changes = {"listChanged": self.options.get("list_changed", True)}
         capabilities = {"tools": changes, "logging": {}}
+        if not modern:
+            capabilities["tasks"] = {"cancel": {}, "requests": {"tools": {"call": {}}}}
         if self.options.get("extras"):
             resources = {**changes, "subscribe": True}
             capabilities |= {"prompts": changes, "resources": resources, "completions": {}}
@@ -257,6 +272,8 @@ class Server:
         if method == "resources/read" and params["uri"].startswith("note://"):
             cache = {"ttlMs": 0, "cacheScope": "public"} if modern else {}
             return {"contents": [{"uri": params["uri"], "text": "a note"}], **cache}
+        if method == "resources/read" and params["uri"].startswith("ui://"):
+            return {"contents": [{"uri": params["uri"], "text": self.options["view"]}]}
         if method == "resources/read":
             raise Refused({"code": -32602 if modern else -32002, "message": "Resource not found"})
         if method == "completion/complete":
@@ -268,6 +285,52 @@ class Server:
         if method in ("ping", "logging/setLevel") and not modern:
             return {}
         raise Refused({"code": -32601, "message": "Method not found"})
+
+    def tool_job(self, call, states=("working", "completed")):
+        """Each poll finds the next of `states`. The result holds the answer to its question."""
+        modern = self.capabilities is None
+        needed = {"extensions": {META + "tasks": {}}}
+        if modern and call["_meta"][META + "clientCapabilities"].get("extensions") is None:
+            data = {"requiredCapabilities": needed}
+            raise Refused({"code": -32021, "message": "Tasks are needed", "data": data})
+        if not modern and "task" not in call:
+            raise Refused({"code": -32601, "message": "Call it as a task"})
+        name = f"task-{next(self.ids)}"
+        self.tasks[name] = {"states": list(states), "answer": "done"}
+        task = {
+            "taskId": name,
+            "status": "working",
+            "pollIntervalMs" if modern else "pollInterval": 1,
+        }
+        return {**task, "resultType": "task"} if modern else {"task": task}
+
+    def task(self, method, params, modern):
+        job = self.tasks[params["taskId"]]
+        states, failure = job["states"], {"code": -32603, "message": "The job broke"}
+        if method == "tasks/update":
+            job["answer"] = params["inputResponses"]["q"]
+            states.pop(0)
+        if method == "tasks/result":
+            if job["status"] == "failed":
+                raise Refused(failure)
+            return self.tool_ask(params) if job["status"] == "input_required" else text("done")
+        if method != "tasks/get":
+            return {}
+        status = job["status"] = states[0]
+        if status == "working" and len(states) > 1:
+            states.pop(0)
+        if status == "lost":
+            raise Refused({"code": -32602, "message": "No such task"})
+        payloads = {
+            "input_required": {
+                "inputRequests": {"q": {"method": "elicitation/create", "params": QUESTION}}
+            },
+            "completed": {"result": text(job["answer"])},
+            "failed": {"error": failure},
+        }
+        state = {"taskId": params["taskId"], "status": status, "statusMessage": f"It is {status}"}
+        state["pollIntervalMs" if modern else "pollInterval"] = 1
+        return state | (payloads.get(status, {}) if modern else {})
 
     def tool_reply(self, call, result=None, error=None):
         if error:
@@ -359,8 +422,9 @@ class Server:
     def tool_about(self, call):
         declared = call.get("_meta", {}).get(META + "clientCapabilities", self.capabilities)
         folder = os.getcwd()  # noqa: PTH109
+        about = {"pid": os.getpid(), "env": dict(os.environ), "cwd": folder}
         return text(
-            {"pid": os.getpid(), "env": dict(os.environ), "cwd": folder, "capabilities": declared}
+            about | {"capabilities": declared, "roots": self.roots, "meta": call.get("_meta")}
         )
 
     def tool_spawn(self, call, detach=False):

@@ -276,7 +276,7 @@ class _Handlers(Handlers):
     """Found and described tools join the conversation, in the form that its strategy wants."""
 
     def __init__(self, disclosed: DisclosedTools) -> None:
-        super().__init__(disclosed.toolbox, disclosed.caller)
+        super().__init__(disclosed.toolbox, disclosed.caller, disclosed.conversation.instructions)
         self._disclosed = disclosed
 
     async def search(self, arguments: JsonObject) -> Result:
@@ -285,6 +285,8 @@ class _Handlers(Handlers):
         text = await disclosed.search([arguments["query"], *arguments["also"]], arguments["server"])
         added = ", ".join(tool.alias for tool in disclosed.tools if tool.name not in known)
         plain = f"You can now call: {added}." if added else "No further tool was found."
+        if added and disclosed.settings.placement == "tools":
+            text = f"{plain}\n{text}".rstrip()
         return Result.of_text(text or plain)
 
     async def describe(self, arguments: JsonObject) -> Result:
@@ -294,7 +296,9 @@ class _Handlers(Handlers):
         ]
         if not all(tools):
             return await super().describe(arguments)
-        return Result.of_text("\n".join(disclosed.open(tool) for tool in tools if tool))
+        found = [tool for tool in tools if tool]
+        texts = [*map(disclosed.open, found), disclosed.instructions(found)]
+        return Result.of_text("\n".join(filter(None, texts)))
 
     async def read(self, arguments: JsonObject) -> Result:
         text = self._disclosed.conversation.set_aside.get(str(arguments["result"]))

@@ -1,7 +1,7 @@
 """The toolbox in a provider's own format, for a program that has its own loop."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -18,6 +18,7 @@ from toolsift.catalog.providers import RULES
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.instructions import SEARCH_TOKENS, quoted, with_instructions
 from toolsift.toolbox.model_tools import (
     CALL,
     READ_RESULT,
@@ -65,7 +66,7 @@ class Bridge:
         hits = await self._toolbox.search(
             shortened(request), also=also, limit=self._k, caller=self._caller
         )
-        definitions = [*(listed_definition(hit.tool) for hit in hits), *self._own]
+        definitions = [*self._defined([hit.tool for hit in hits]), *self._own]
         return [self._format(definition) for definition in definitions[: self._rules.max_tools]]
 
     async def tool_search(self) -> list[JsonObject]:
@@ -83,7 +84,11 @@ class Bridge:
                 f"Anthropic defers at most {self._rules.max_tools:,} tools. Use tools(request)."
             )
         self._declared.update(tool.name for tool in catalog)
-        return [search, *own, *await asyncio.to_thread(self._deferred, catalog.tools)]
+        return [
+            search,
+            *own,
+            *await asyncio.to_thread(self._deferred, map(listed_definition, catalog)),
+        ]
 
     async def results(self, reply: Any) -> list[JsonObject]:
         """Run the calls in a model's reply, side by side. Append what returns to the history.
@@ -98,14 +103,23 @@ class Bridge:
         ]
         answers = await asyncio.gather(*(self._answer(c, cut and c is items[-1]) for c in asked))
         if self._api == "anthropic" and answers:
-            return [{"role": "user", "content": answers}]
+            return [{"role": "user", "content": [*answers, *self._notes_on(answers)]}]
         return answers
+
+    def _notes_on(self, answers: list[JsonObject]) -> list[JsonObject]:
+        """The instructions for referenced tools. Anthropic takes text only after all results."""
+        catalog = self._toolbox.tools(self._caller)
+        blocks = (b for a in answers if isinstance(a["content"], list) for b in a["content"])
+        tools = [tool for block in blocks if (tool := catalog.get(block.get("tool_name", "")))]
+        servers = catalog.servers_of(tools)
+        notes = (quoted(server, self._toolbox.masker, SEARCH_TOKENS) for server in servers)
+        return [{"type": "text", "text": text} for text in notes if text]
 
     async def _answer(self, item: JsonObject, cut: bool) -> JsonObject:
         catalog = self._toolbox.tools(self._caller)
         action = read_call(_as_call(item), catalog, self._rules, cut=cut)
         if item.get("type") == "tool_search_call":
-            found = self._deferred(await self._found(action))
+            found = self._deferred(self._defined(await self._found(action)))
             output = {"type": "tool_search_output", "execution": "client", "status": "completed"}
             return {**output, "call_id": action.id, "tools": found}
         if action.name == SEARCH and self._api == "anthropic":
@@ -140,8 +154,17 @@ class Bridge:
             return []
         return [hit.tool for hit in hits]
 
-    def _deferred(self, tools: Sequence[Tool]) -> list[JsonObject]:
-        return [{**self._format(listed_definition(tool)), "defer_loading": True} for tool in tools]
+    def _defined(self, tools: Sequence[Tool]) -> list[JsonObject]:
+        """The first tool of each server carries that server's instructions."""
+        servers = {server.name: server for server in self._toolbox.catalog.servers_of(tools)}
+        masker = self._toolbox.masker
+        return [
+            with_instructions(listed_definition(tool), servers.pop(tool.server, None), masker)
+            for tool in tools
+        ]
+
+    def _deferred(self, definitions: Iterable[JsonObject]) -> list[JsonObject]:
+        return [{**self._format(definition), "defer_loading": True} for definition in definitions]
 
 
 def _read_reply(reply: Any) -> tuple[list[JsonObject], bool]:

@@ -7,6 +7,7 @@ from toolsift.agent.chat import Message, Prompt
 from toolsift.base.jsonvalue import compact
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
+from toolsift.toolbox.instructions import ShownInstructions
 
 _MESSAGE_OVERHEAD = 5
 _IMAGE_TOKENS = 1600
@@ -22,6 +23,7 @@ class Conversation:
     shown: dict[str, Tool] = field(default_factory=dict)
     opened: set[str] = field(default_factory=set)
     """The tools whose parameters the model has seen."""
+    instructions: ShownInstructions = field(default_factory=dict)
     system_tools: str = ""
     set_aside: dict[str, str] = field(default_factory=dict)
     """Collapsed results that were too small for the toolbox to store, by handle."""

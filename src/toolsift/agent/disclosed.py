@@ -16,6 +16,7 @@ from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.providers import ProviderRules
 from toolsift.search.disclosure import listed_definition
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.instructions import TOOL_TOKENS, instructions_for
 from toolsift.toolbox.model_tools import (
     CALL,
     DESCRIBE,
@@ -81,8 +82,16 @@ class DisclosedTools:
             if full or not wording.takes_arguments(tool):
                 self.conversation.opened.add(tool.name)
         if not fresh or self._in_tools_field:
-            return ""
-        return wording.listing(fresh, full=full, settings=self.toolbox.config.disclosure)
+            return self.instructions(fresh)
+        listing = wording.listing(fresh, full=full, settings=self.toolbox.config.disclosure)
+        return "\n".join(filter(None, [listing, self.instructions(fresh)]))
+
+    def instructions(self, tools: Sequence[Tool]) -> str:
+        """Those of their servers that the conversation lacks. They fit the room kept for talk."""
+        shown = self.conversation.instructions
+        servers = (server for server in self.catalog.servers_of(tools) if server.name not in shown)
+        tokens = min(TOOL_TOKENS, self.settings.prompt_room // _TALKING_SHARE // 2)
+        return instructions_for(servers, self.toolbox.masker, tokens, shown)
 
     def open(self, tool: Tool) -> str:
         """Show a tool's parameters."""

@@ -41,7 +41,7 @@ class Host(Protocol):
 
     @property
     def capabilities(self) -> JsonObject:
-        """What the client declared: `elicitation`, `sampling`, `roots`."""
+        """What the client declared: `elicitation`, `sampling`, `roots`, `extensions`."""
 
     @property
     def log_level(self) -> str | None:
@@ -71,6 +71,8 @@ class Caller:
     """How a face holds inner calls to the limits that it sets on plain ones."""
     scripts: bool = field(default=True, repr=False, compare=False)
     """Whether it was given a tool that takes a script. If not, no reply suggests one."""
+    meta: JsonObject | None = field(default=None, repr=False, compare=False)
+    """What else the client put in `_meta`, which goes on to the server."""
 
 
 LOCAL = Caller()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import suppress
 from contextvars import Context
 from typing import Any, TypeVar
 
@@ -27,6 +28,15 @@ class BackgroundTasks(set["asyncio.Task[Any]"]):
         """Until all have ended, those that start meanwhile too. Their errors are not raised."""
         while running := [task for task in self if not task.done()]:
             await asyncio.gather(*map(asyncio.shield, running), return_exceptions=True)
+
+
+async def within(seconds: float | None, work: Awaitable[object]) -> bool:
+    """Whether the work ended in time. If not, it is cancelled."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await work
+            return True
+    return False
 
 
 async def run_workers(items: Iterable[T], work: Callable[[T], Awaitable[None]], count: int) -> None:

@@ -62,6 +62,11 @@ class Catalog:
         """The tool with this full name or alias, or with this name before it was renamed."""
         return self._by_name.get(name) or self._by_other_name.get(name)
 
+    def servers_of(self, tools: Iterable[Tool]) -> list[Server]:
+        """Once each, in the order of the tools."""
+        names = dict.fromkeys(tool.server for tool in tools)
+        return [self.servers[name] for name in names if name in self.servers]
+
     @cached_property
     def _by_other_name(self) -> dict[str, Tool]:
         return {name: tool for tool in reversed(self.tools) for name in (tool.origin, tool.alias)}

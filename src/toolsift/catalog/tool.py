@@ -7,7 +7,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, digest
 from toolsift.catalog.card import Card, parse_card
 from toolsift.catalog.names import alias_of, full_name
 
-# What a model reads or policy weighs. `_meta` and icons change freely and mean nothing to either.
+# What a model reads or policy weighs. `_meta` and icons change freely, and can only restrict.
 _FINGERPRINTED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 
 
@@ -73,6 +73,28 @@ class Tool:
     @property
     def annotations(self) -> JsonObject:
         return as_object(self.definition.get("annotations"))
+
+    @property
+    def _meta(self) -> JsonObject:
+        return as_object(self.original.get("_meta"))
+
+    @cached_property
+    def visibility(self) -> tuple[object, ...]:
+        """Who may call it, by MCP Apps: the `model`, its server's `app`, or both."""
+        stated = as_object(self._meta.get("ui")).get("visibility")
+        stated = [stated] if isinstance(stated, str) else stated
+        return tuple(stated) if isinstance(stated, list) else ("model", "app")
+
+    @property
+    def view(self) -> str:
+        """The `ui://` resource that shows its result, if it has one."""
+        uri = as_object(self._meta.get("ui")).get("resourceUri", self._meta.get("ui/resourceUri"))
+        return uri if isinstance(uri, str) and uri.startswith("ui://") else ""
+
+    @cached_property
+    def needs_person(self) -> bool:
+        """Its server wants a person to agree to every call."""
+        return self._meta.get("anthropic/requiresUserInteraction") is True
 
     @cached_property
     def card(self) -> Card:

@@ -29,7 +29,7 @@ _RENAMED = {
 _CONVERTED = (
     *("enabled", "tool_timeout_sec", "startup_timeout_ms", "env_vars", "env_http_headers"),
     *("bearer_token_env_var", "bearer_token", "scopes"),
-    *("oauthClientId", "oauthClientSecret", "oauthScopes", "discoveryTimeoutMs"),
+    *("oauthClientId", "oauthClientSecret", "oauthScopes", "oauth_resource", "discoveryTimeoutMs"),
 )
 _HOST_ONLY = {
     "headersHelper": "Its headers come from a `headersHelper` command. Give them in `headers`.",
@@ -42,7 +42,7 @@ _HOST_ONLY = {
 }
 _IGNORED = (
     *("alwaysLoad", "alwaysAllow", "autoApprove", "codemode", "deferTools", "dev", "gallery"),
-    *("name", "alwaysLoadTools", "sandbox", "settings", "source", "version", "oauth_resource"),
+    *("name", "alwaysLoadTools", "sandbox", "settings", "source", "version"),
     *("default_tools_approval_mode", "comment", "note", "$comment", "//"),
 )
 _LONGEST_SECONDS = 1_000_000
@@ -196,6 +196,7 @@ def _oauth(given: JsonObject, dialect: Dialect) -> JsonObject:
         "client_id": given.get("oauthClientId"),
         "client_secret": given.get("oauthClientSecret"),
         "scopes": given.get("oauthScopes", given.get("scopes")),
+        "resource": given.get("oauth_resource"),
     }
     oauth = {name: value for name, value in flat.items() if value}
     for key, value in as_object(stated).items():

@@ -34,6 +34,7 @@ def diagnose(toolbox: "Toolbox") -> JsonObject:
         "store": _store(toolbox),
         "advice": [
             *_mode_advice(toolbox, tokens),
+            *_pin_advice(toolbox),
             *likely_typos(config, toolbox.catalog),
             *_lapsed_guards(config),
         ],
@@ -94,6 +95,18 @@ def _mode_advice(toolbox: "Toolbox", tokens: int) -> list[str]:
         return [f"{cost} Searching does not pay for {FEW_TOOLS} tools or fewer: {verdict}."]
     verdict = "`mode: search` fits" if config.mode == "search" else "Set `mode: search`"
     return [f"{cost} {verdict}, unless the host has a tool search of its own."]
+
+
+def _pin_advice(toolbox: "Toolbox") -> list[str]:
+    config = toolbox.config
+    unpinned = [
+        tool.name
+        for tool in toolbox.tools()
+        if tool.view and config.mode != "direct" and not matches_tool(tool, config.pin)
+        if not (tool.server in config.servers and config.servers[tool.server].pins(tool))
+    ]
+    advice = "A host shows a tool's view (MCP Apps) only if the tool is listed. Add to `pin`"
+    return [f"{advice}: {', '.join(unpinned)}."] if unpinned else []
 
 
 def _suggested_risk(toolbox: "Toolbox") -> dict[str, str]:

@@ -7,6 +7,7 @@ The SDK takes a second to import, so the few rules that the first answers need a
 Tests hold each of them to the SDK's own.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,11 @@ CLIENT_INFO_KEY = "io.modelcontextprotocol/clientInfo"
 LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+RELATED_TASK_KEY = "io.modelcontextprotocol/related-task"
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
+APPS_EXTENSION = "io.modelcontextprotocol/ui"
+APPS = {APPS_EXTENSION: {"mimeTypes": ["text/html;profile=mcp-app"]}}
+"""The `extensions` of a client that shows MCP Apps. HTML is the one kind of view there is."""
 
 RESOURCE_NOT_FOUND = -32002
 HEADER_MISMATCH = -32020
@@ -64,6 +70,7 @@ _FEATURES = {
     "sampling": ("context", "tools"),
     "roots": ("listChanged",),
 }
+_OF_THIS_HOP = re.compile(r"progressToken$|[^./]+\.(modelcontextprotocol|mcp)(\.[^/]*)?/")
 _BLOCK_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 
 
@@ -78,6 +85,10 @@ class Client:
     @property
     def modern(self) -> bool:
         return self.version in MODERN_VERSIONS
+
+    @property
+    def shows_apps(self) -> bool:
+        return "extensions" in self.capabilities
 
     def supports(self, method: str, params: JsonObject) -> bool:
         """Whether it has declared that it takes this request."""
@@ -98,7 +109,7 @@ class Client:
 
 def relayed_capabilities(declared: object) -> JsonObject:
     """The part of a client's capabilities that can go through a gateway. Its size is bounded."""
-    return {
+    relayed: JsonObject = {
         name: {
             feature: {} if isinstance(stated[feature], dict) else stated[feature] is True
             for feature in features
@@ -107,6 +118,15 @@ def relayed_capabilities(declared: object) -> JsonObject:
         for name, features in _FEATURES.items()
         if isinstance(stated := as_object(declared).get(name), dict)
     }
+    if APPS_EXTENSION in as_object(as_object(declared).get("extensions")):
+        relayed["extensions"] = APPS
+    return relayed
+
+
+def relayed_meta(params: JsonObject) -> JsonObject:
+    """The entries of a request's `_meta` that are not this hop's: trace context, a host's own."""
+    meta = as_object(params.get("_meta"))
+    return {key: value for key, value in meta.items() if not _OF_THIS_HOP.match(key)}
 
 
 def has_envelope(params: JsonObject) -> bool:

@@ -49,9 +49,9 @@ _MAY_ASK = _RUN - {"completion/complete"}
 class Generation:
     """One toolbox as MCP shows it. A reload starts the next; this one lasts until it is idle."""
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: Toolbox, greeted: frozenset[str] | None) -> None:
         self.toolbox = toolbox
-        self.tools = Tools(toolbox)
+        self.tools = Tools(toolbox, greeted)
         self.passthrough = PassThrough(toolbox)
         self.idle = asyncio.Event()
         self.idle.set()
@@ -76,6 +76,14 @@ class Generation:
             async with asyncio.timeout_at(self._started + seconds):
                 await self.toolbox.ready(index=False, servers=servers)
 
+    async def declare_apps(self, seconds: float) -> None:
+        """Tell the servers whose tools are listed. No view appears behind a call tool."""
+        sources = self.passthrough.sources
+        listed = [sources[name] for name in self.tools.servers_needed() if name in sources]
+        if pending := [task for source in listed for task in source.declare_apps()]:
+            left = self._started + seconds - asyncio.get_running_loop().time()
+            await asyncio.wait(pending, timeout=max(left, seconds / 4))
+
     async def listing_of(self, reference: JsonObject, caller: Caller) -> None:
         """Wait for the servers, unless this prompt or resource is already known."""
         if not self.passthrough.knows(reference, caller):
@@ -89,9 +97,11 @@ class Generation:
                 await self.listing_of(as_object(params.get("ref", params)), caller)
                 return await _FORWARDED[request.method](self.passthrough, params, client, caller)
             name = text_param(params, "name")
+            if client.shows_apps:
+                await self.declare_apps(UNLISTED_SECONDS)
             if self.tools.may_be_listed_later(name, caller):
                 await self.first_listings(self.tools.servers_needed(), UNLISTED_SECONDS)
-            result = await self.tools.call(name, params.get("arguments"), caller)
+            result = await self.tools.call(name, params.get("arguments"), caller, request)
         if result.cause is not None and _is_for_the_client(result.cause, name, client):
             raise result.cause
         return revisions.tool_result(self.passthrough.with_links(result, caller), client.version)
@@ -132,7 +142,7 @@ class Gateway:
         self._warming: asyncio.TimerHandle | None = None
         self._sole_host: Host | None = None
         self._reports = BackgroundTasks()
-        self._use(toolbox)
+        self._use(toolbox, None)
 
     @property
     def toolbox(self) -> Toolbox:
@@ -153,7 +163,7 @@ class Gateway:
     def replace(self, toolbox: Toolbox) -> asyncio.Event:
         """Answer from this open toolbox. The event is set when the former one can be closed."""
         former = self._generation
-        self._use(toolbox)
+        self._use(toolbox, former.tools.greeted)
         if self._warming is not None:
             self._warm()
         return former.idle
@@ -183,10 +193,10 @@ class Gateway:
         if self._warming is not None:
             self._warming.cancel()
 
-    def welcome(self, client: Client) -> JsonObject:
+    async def welcome(self, client: Client, identity: Caller) -> JsonObject:
         """The result of `initialize`."""
         introduction = {"protocolVersion": client.version, "serverInfo": revisions.SERVER_INFO}
-        return introduction | self._offer()
+        return introduction | await self._offer(identity)
 
     async def answer(self, request: Request, session: Listener | None = None) -> JsonObject:
         """A legacy request comes with its session. Raises `ServerError`."""
@@ -194,6 +204,7 @@ class Gateway:
             if session is None:
                 return revisions.modern_result(request.method, await self._answer_modern(request))
             if request.method in _RUN:
+                request.shown = session.shown
                 return await self._generation.run(request, HostLink(request).caller())
             return await self._answer_legacy(request, session)
         except ServerError as error:
@@ -201,14 +212,18 @@ class Gateway:
         except ToolsiftError as error:
             raise ServerError(INTERNAL_ERROR, told_to(request.identity, str(error))) from error
 
-    def _use(self, toolbox: Toolbox) -> None:
-        self._generation = Generation(toolbox)
+    def _use(self, toolbox: Toolbox, greeted: frozenset[str] | None) -> None:
+        self._generation = Generation(toolbox, greeted)
         self.set_sole_host(self._sole_host)
         self.notices.follow(toolbox, self.tools, self.passthrough)
         self._reports.start(_report_slips(toolbox))
 
-    def _offer(self) -> JsonObject:
-        return {"capabilities": revisions.CAPABILITIES, "instructions": self.tools.instructions}
+    async def _offer(self, identity: Caller) -> JsonObject:
+        with self._generation as generation:
+            if generation.tools.direct:  # For their instructions. The first list would wait anyway.
+                await generation.first_listings(generation.toolbox.sources, FIRST_LISTING_SECONDS)
+            instructions = generation.tools.instructions(identity)
+        return {"capabilities": revisions.CAPABILITIES, "instructions": instructions}
 
     def _warm(self) -> None:
         if not self.tools.direct:
@@ -220,7 +235,8 @@ class Gateway:
             # A call that starts again with an answer may come after a reload.
             return await self._rounds.run(request, lambda who: self._generation.run(request, who))
         if method == "server/discover":
-            return {"supportedVersions": list(revisions.MODERN_VERSIONS), **self._offer()}
+            offer = await self._offer(request.identity)
+            return {"supportedVersions": list(revisions.MODERN_VERSIONS), **offer}
         if method == "subscriptions/listen":
             return await self._listen(request)
         if method == "completion/complete":
@@ -259,13 +275,16 @@ class Gateway:
                 )
                 return {kind: generation.passthrough.listing(kind, request.identity)}
             await generation.tools.start_required(request.identity)
+            if request.client.shows_apps:
+                await generation.declare_apps(FIRST_LISTING_SECONDS)
             await generation.first_listings(
                 generation.tools.servers_needed(), FIRST_LISTING_SECONDS
             )
             await generation.tools.prepare_listing(request.identity)
         if self._warming is None:
             self._warming = asyncio.get_running_loop().call_later(WARM_AFTER_SECONDS, self._warm)
-        return {"tools": generation.tools.listing(request.identity)}
+        shows_apps = request.client.shows_apps
+        return {"tools": generation.tools.listing(request.identity, shows_apps=shows_apps)}
 
     async def _listen(self, request: Request) -> JsonObject:
         wanted = as_object(request.params.get("notifications"))

@@ -10,7 +10,8 @@ from toolsift.base.caller import Caller, Confirmation
 from toolsift.base.errors import CannotAsk, ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol.messages import RequestId, is_id
-from toolsift.protocol.revisions import Client
+from toolsift.protocol.revisions import Client, relayed_meta
+from toolsift.toolbox.instructions import ShownInstructions
 
 ANSWER_SECONDS = 600.0
 """How long a question waits for its answer."""
@@ -33,6 +34,8 @@ class Request:
     client: Client
     channel: Channel
     identity: Caller
+    shown: ShownInstructions | None = None
+    """Its connection's or session's, where it has one."""
 
 
 class HostLink:
@@ -46,7 +49,8 @@ class HostLink:
         request = self.request
         can_confirm = request.client.supports("elicitation/create", {})
         identity, confirm = request.identity, self.confirm if can_confirm else None
-        return replace(identity, confirm=confirm, host=self)
+        meta = relayed_meta(request.params) if "_meta" in request.params else None
+        return replace(identity, confirm=confirm, host=self, meta=meta)
 
     @property
     def capabilities(self) -> JsonObject:
@@ -111,8 +115,7 @@ def is_yes(answer: JsonObject) -> bool:
 def _for_client(params: JsonObject, client: Client) -> JsonObject:
     # The server's progress token and its wish for a task mean nothing on this connection.
     shown = {key: value for key, value in params.items() if key not in ("_meta", "task")}
-    meta = as_object(params.get("_meta"))
-    if kept := {key: value for key, value in meta.items() if key != "progressToken"}:
+    if kept := relayed_meta(params):
         shown["_meta"] = kept
     if client.modern:
         shown.pop("elicitationId", None)

@@ -61,6 +61,8 @@ class _ResumableCall(HostLink):
         self._unused_verdicts = dict(verdicts)
         self._early = _answers(request) if request.params.get("requestState") is None else {}
         self._asked = 0
+        self._roots: JsonObject | None = None
+        self._asking_for_roots = asyncio.Lock()
         self._changed = asyncio.Event()
         self.task = asyncio.ensure_future(work(self.caller()))
         self.task.add_done_callback(self._finished)
@@ -84,7 +86,12 @@ class _ResumableCall(HostLink):
     async def _put(self, method: str, params: JsonObject, key: str | None) -> JsonObject:
         if key in self._early:
             return self._early.pop(key)
-        return await self._wait_for(method, params, key, None)
+        if method != "roots/list" or key is not None:
+            return await self._wait_for(method, params, key, None)
+        # Each step of a script brings the roots, and a client allows only so many rounds.
+        async with self._asking_for_roots:
+            self._roots = self._roots or await self._wait_for(method, params, key, None)
+        return self._roots
 
     async def confirm(self, confirmation: Confirmation) -> bool:
         """Only an answer that comes with the state sealed for this very question counts."""

@@ -14,6 +14,7 @@ from toolsift.server import uris
 from toolsift.server.passthrough import PassThrough, not_found
 from toolsift.server.tools import Tools
 from toolsift.toolbox import Toolbox
+from toolsift.toolbox.instructions import ShownInstructions
 
 LISTS = ("tools", "prompts", "resources")
 MAX_SUBSCRIPTIONS = 1024
@@ -33,6 +34,7 @@ class Listener:
     watched: dict[str, _Resource] = field(default_factory=dict)
     seen: dict[str, str] = field(default_factory=dict)
     """A digest of each list as it last knew it."""
+    shown: ShownInstructions = field(default_factory=dict)
 
 
 class Notices:
@@ -66,11 +68,11 @@ class Notices:
     def add(self, listener: Listener) -> None:
         """A legacy client hears only of lists that it has asked for, so this costs nothing."""
         if listener.client.modern:
-            listener.seen = {name: self._digest(name, listener.identity) for name in listener.lists}
+            listener.seen = {name: self._digest(name, listener) for name in listener.lists}
         self._listeners.add(listener)
 
     def listed(self, listener: Listener, name: str) -> None:
-        listener.seen[name] = self._digest(name, listener.identity)
+        listener.seen[name] = self._digest(name, listener)
 
     def remove(self, listener: Listener) -> None:
         for uri in list(listener.watched):
@@ -138,19 +140,20 @@ class Notices:
                 await self._tools.prepare_listing(identity)
         finally:
             self._review_due = False
-        digests: dict[tuple[str, str, frozenset[str]], str] = {}
+        digests: dict[tuple[str, str, frozenset[str], bool], str] = {}
         for listener in list(self._listeners):
             identity = listener.identity
             for name, before in list(listener.seen.items()):
-                key = name, identity.user, identity.groups
-                now = digests[key] = digests.get(key) or self._digest(name, identity)
+                key = name, identity.user, identity.groups, listener.client.shows_apps
+                now = digests[key] = digests.get(key) or self._digest(name, listener)
                 if now != before:
                     listener.seen[name] = now
                     listener.send(f"notifications/{name}/list_changed", None)
 
-    def _digest(self, name: str, identity: Caller) -> str:
+    def _digest(self, name: str, listener: Listener) -> str:
+        identity = listener.identity
         if name == "tools":
-            return digest(self._tools.listing(identity))
+            return digest(self._tools.listing(identity, shows_apps=listener.client.shows_apps))
         listing = partial(self._passthrough.listing, caller=identity)
         if name == "prompts":
             return digest(listing("prompts"))

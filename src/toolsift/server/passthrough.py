@@ -14,6 +14,7 @@ from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NO
 from toolsift.protocol.result import Result
 from toolsift.protocol.revisions import RESOURCE_NOT_FOUND, Client, text_param
 from toolsift.server import uris
+from toolsift.server.apps import view_owners
 from toolsift.sources.mcp import McpSource
 from toolsift.toolbox import Toolbox
 
@@ -139,9 +140,13 @@ class PassThrough:
         """Whether the lists so far tell where this prompt's `name` or this `uri` belongs."""
         if not isinstance(uri := reference.get("uri"), str):
             return str(reference.get("name")) in self._named(self._listings("prompts", caller))
-        return uri.startswith("toolsift:") or bool(self._owner(self._unmasked(uri, caller), caller))
+        is_ours = uri.startswith(("toolsift:", "ui://toolsift."))
+        return is_ours or bool(self._owner(self._unmasked(uri, caller), caller))
 
     def _owner(self, uri: str, caller: Caller) -> str | None:
+        # A view need not be listed: the tool that names it says whose it is.
+        if uri.startswith("ui://") and (server := view_owners(self._toolbox.catalog).get(uri)):
+            return server
         listings = self._listings("resources", caller), self._listings("resourceTemplates", caller)
         return uris.owner(uri, *listings) or self._linked_by.get((caller.user, uri))
 

@@ -15,6 +15,7 @@ from toolsift.server.gateway import Gateway
 from toolsift.server.host import HostLink, Request
 from toolsift.server.notices import Listener
 from toolsift.sources.mcp import McpSource
+from toolsift.toolbox.instructions import ShownInstructions
 
 MAX_REQUEST_BYTES = 32 * 2**20
 # When its input ends, a host is leaving; but a file of requests has only just been read.
@@ -51,6 +52,7 @@ class Connection:
         self.host_name = ""
         """What the host calls itself."""
         self._session: Listener | None = None
+        self._shown: ShownInstructions = {}
         self._chores: set[asyncio.Task[None]] = set()
 
     def close(self) -> None:
@@ -62,7 +64,7 @@ class Connection:
     ) -> JsonObject:
         self.host_name = self.host_name or _host_name(params)
         if method == "initialize":
-            return self._initialize(params)
+            return await self._initialize(params)
         session = None if revisions.has_envelope(params) else self._session
         if session is not None:
             client = session.client
@@ -74,16 +76,17 @@ class Connection:
             why = f"Send initialize first, or name the revision in _meta as {revisions.VERSION_KEY}"
             raise ServerError(INVALID_PARAMS, why)
         request = Request(incoming.request_id, method, params, client, self.dispatcher, LOCAL)
+        request.shown = self._shown
         return await self._gateway.answer(request, session)
 
-    def _initialize(self, params: JsonObject) -> JsonObject:
+    async def _initialize(self, params: JsonObject) -> JsonObject:
         if self._session is not None:
             raise ServerError(INVALID_REQUEST, "This connection is already initialized")
         client = revisions.client_of_handshake(params)
         self._gateway.set_sole_host(HostLink(Request(0, "", {}, client, self.dispatcher, LOCAL)))
         self._session = Listener(client, LOCAL, self.dispatcher.notify)
         self._gateway.notices.add(self._session)
-        return self._gateway.welcome(client)
+        return await self._gateway.welcome(client, LOCAL)
 
     def _notice(self, method: str, params: JsonObject) -> None:
         if method in ("notifications/initialized", "notifications/roots/list_changed"):

@@ -17,7 +17,11 @@ from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.protocol.messages import INTERNAL_ERROR
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import listed_definition
+from toolsift.server import apps
+from toolsift.server.host import Request
+from toolsift.text.clip import clip
 from toolsift.toolbox import Toolbox, model_tools
+from toolsift.toolbox.instructions import quoted, with_instructions
 from toolsift.toolbox.model_tools import (
     CALL_READ,
     CALL_WRITE,
@@ -28,24 +32,44 @@ from toolsift.toolbox.model_tools import (
     Handlers,
 )
 
+GREETING_CHARACTERS = 3600
+"""For servers' instructions in the gateway's own. Claude Code cuts those at 4,096."""
+
 
 @dataclass
 class _Listed:
     """The upstream tools that are listed to one caller."""
 
     tools: dict[str, Tool]
-    define: Callable[[str, Tool], JsonObject]
+    catalog: Catalog
+    """Every tool, those that are only for views too."""
+    define: Callable[["_Listed"], list[JsonObject]]
 
     @cached_property
     def definitions(self) -> list[JsonObject]:
-        return [self.define(name, tool) for name, tool in self.tools.items()]
+        return self.define(self)
+
+    @cached_property
+    def with_views(self) -> set[str]:
+        return {tool.server for tool in self.tools.values() if tool.view}
+
+    @cached_property
+    def view_owners(self) -> dict[str, str]:
+        return apps.view_owners(self.catalog)
+
+    @cached_property
+    def for_views(self) -> dict[str, Tool]:
+        return apps.callable_by_views(self.catalog, self.with_views, {*FIVE, *self.tools})
 
 
 class Tools:
     """Keeps the listed tools of each catalog that a caller sees, for as long as that catalog."""
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: Toolbox, greeted: frozenset[str] | None = None) -> None:
         self._toolbox = toolbox
+        self.greeted = greeted
+        """The servers whose instructions are in the gateway's own. A client reads those once, so
+        this is settled once. Any other server's go with the first of its listed tools."""
         self.direct = toolbox.config.mode == "direct"
         self._pins = toolbox.config.pin
         self._pinning = {
@@ -56,9 +80,26 @@ class Tools:
         self._has_pins = bool(self._pins or self._pinning)
         self._by_catalog: WeakKeyDictionary[Catalog, _Listed] = WeakKeyDictionary()
 
-    @property
-    def instructions(self) -> str:
-        return model_tools.DIRECT_INSTRUCTIONS if self.direct else model_tools.SEARCH_INSTRUCTIONS
+    def instructions(self, caller: Caller) -> str:
+        if not self.direct:
+            return model_tools.SEARCH_INSTRUCTIONS
+        greeted, masker = self._settle_greeted(), self._toolbox.masker
+        catalog = self._toolbox.tools(caller)
+        servers = [server for server in catalog.servers_of(catalog) if server.instructions.strip()]
+        parts = [quoted(server, masker) for server in servers if server.name in greeted]
+        if others := ", ".join(server.name for server in servers if server.name not in greeted):
+            parts.append(f"The first tool of each has its instructions: {clip(others, 200)}")
+        return "\n\n".join([model_tools.DIRECT_INSTRUCTIONS, *parts])
+
+    def _settle_greeted(self) -> frozenset[str]:
+        if self.greeted is None:
+            room, names = GREETING_CHARACTERS, []
+            for server in self._toolbox.catalog.servers.values() if self.direct else ():
+                if 0 < (size := len(quoted(server, self._toolbox.masker))) <= room:
+                    room -= size + 2
+                    names.append(server.name)
+            self.greeted = frozenset(names)
+        return self.greeted
 
     def servers_needed(self) -> list[str]:
         """The servers without whose first listing the list would be short."""
@@ -84,7 +125,30 @@ class Tools:
             listed = self._listed(caller)
             await asyncio.to_thread(lambda: listed.definitions)
 
-    def listing(self, caller: Caller) -> list[JsonObject]:
+    def listing(self, caller: Caller, *, shows_apps: bool = False) -> list[JsonObject]:
+        definitions = self._for_the_model(caller)
+        if not (shows_apps and (self.direct or self._has_pins)):
+            return definitions
+        listed, policy = self._listed(caller), self._toolbox.policy
+        if not listed.with_views:
+            return definitions
+
+        def marked(definition: JsonObject) -> JsonObject:
+            tool = listed.tools.get(definition["name"])
+            theirs = tool is not None and tool.server in listed.with_views
+            return definition if theirs else apps.with_ui(definition, visibility=["model"])
+
+        return [
+            *map(marked, definitions),
+            *(
+                apps.with_ui(self._define(name, tool, listed), visibility=["app"])
+                for name, tool in listed.for_views.items()
+                if policy.decide(tool, caller).action != "deny"
+                and tool.origin not in self._toolbox.held
+            ),
+        ]
+
+    def _for_the_model(self, caller: Caller) -> list[JsonObject]:
         if self.direct:
             read_result = always_loaded(model_tools.TOOLS[READ_RESULT].definition())
             return [*self._listed(caller).definitions, read_result]
@@ -103,17 +167,20 @@ class Tools:
             return False
         return SEPARATOR not in name and self.listed_tool(name, caller) is None
 
-    def call(self, name: str, arguments: Any, caller: Caller) -> Awaitable[Result]:
+    def call(
+        self, name: str, arguments: Any, caller: Caller, request: Request
+    ) -> Awaitable[Result]:
+        if name != READ_RESULT and (self.direct or name not in FIVE):
+            return self._call_listed(name, arguments, caller, request.client.shows_apps)
+        handlers = Handlers(self._toolbox, caller, request.shown)
         caller = replace(caller, scripts=False) if self.direct else caller
         if name in (SEARCH, DESCRIBE) and self._pinning and not self.direct:
-            return self._point_at_pins(name, arguments, caller)
-        if name == READ_RESULT or (name in FIVE and not self.direct):
-            return Handlers(self._toolbox, caller).run(name, arguments)
-        return self._call_listed(name, arguments, caller)
+            return self._point_at_pins(name, arguments, handlers)
+        return handlers.run(name, arguments)
 
-    async def _point_at_pins(self, name: str, arguments: Any, caller: Caller) -> Result:
+    async def _point_at_pins(self, name: str, arguments: Any, handlers: Handlers) -> Result:
         """The host runs these unasked only under their own names, so the model must use those."""
-        reply = await Handlers(self._toolbox, caller).run(name, arguments)
+        reply, caller = await handlers.run(name, arguments), handlers.caller
         shown = set(re.findall(r"[\w./-]*\w", reply.text))
         pins = [pin for pin, tool in self._listed(caller).tools.items() if tool.name in shown]
         if reply.is_error or not pins:
@@ -121,14 +188,25 @@ class Tools:
         advice = f"Listed beside {SEARCH}, so call directly, not through a call tool"
         return Result.of_text(f"{reply.text}\n{advice}: {', '.join(pins)}.")
 
-    async def _call_listed(self, name: str, arguments: Any, caller: Caller) -> Result:
+    async def _call_listed(
+        self, name: str, arguments: Any, caller: Caller, shows_apps: bool
+    ) -> Result:
         listed = self.listed_tool(name, caller)
         tool = listed or self._toolbox.tools(caller).get(name)
+        with_views = self._listed(caller).with_views if shows_apps else ()
+        if with_views and tool is None:
+            wanted = self._listed(caller).for_views.get(name) or self._toolbox.catalog.get(name)
+            if wanted is not None and wanted.server in with_views:
+                # Only a view knows this name, and no model reads the result.
+                return await self._toolbox.call_listed(
+                    wanted.name, arguments, caller, for_app=True, whole=True
+                )
         # Its full name works too. The toolbox says what is wrong with one that it does not know.
         may_be_pinned = matches(name, self._pins) or name.partition(SEPARATOR)[0] in self._pinning
         if self.direct or (self._is_pinned(tool) if tool else may_be_pinned):
-            return await self._toolbox.call(
-                listed.name if listed else name, arguments, caller=caller
+            for_app = tool is not None and tool.server in with_views
+            return await self._toolbox.call_listed(
+                listed.name if listed else name, arguments, caller, for_app=for_app, whole=False
             )
         return Result.of_error(
             f"{name[:200]} is not a listed tool. Find tools with {SEARCH}, then run one with "
@@ -154,12 +232,26 @@ class Tools:
         catalog = self._toolbox.tools(caller)
         if (listed := self._by_catalog.get(catalog)) is None:
             tools = (tool for tool in catalog if self.direct or self._is_pinned(tool))
-            listed = self._by_catalog[catalog] = _Listed(self._named(tools), self._define)
+            every = self._toolbox.catalog
+            listed = self._by_catalog[catalog] = _Listed(
+                self._named(tools), every, self._define_all
+            )
         return listed
 
-    def _define(self, name: str, tool: Tool) -> JsonObject:
+    def _define_all(self, listed: _Listed) -> list[JsonObject]:
+        greeted, masker = self._settle_greeted(), self._toolbox.masker
+        untold = {n: server for n, server in listed.catalog.servers.items() if n not in greeted}
+        return [
+            with_instructions(
+                self._define(name, tool, listed), untold.pop(tool.server, None), masker
+            )
+            for name, tool in listed.tools.items()
+        ]
+
+    def _define(self, name: str, tool: Tool, listed: _Listed) -> JsonObject:
         """Hosts skip their prompt for a read-only tool, so the hints must be policy's verdict."""
         definition = {**listed_definition(tool), "name": name}
+        definition = apps.with_own_view(definition, tool, listed.view_owners)
         hints, risk = definition.get("annotations", {}), self._toolbox.risk(tool)
         if (hints.get("readOnlyHint") is True) != (risk == "read"):
             hints = definition["annotations"] = {**hints, "readOnlyHint": risk == "read"}

@@ -12,6 +12,8 @@ from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import SIGNED_MASK
 
 _VIA = "toolsift://via/"
+_VIEW_VIA = "ui://toolsift.via/"
+"""A host takes a view only under its own scheme."""
 _EXPRESSION = re.compile(r"\{[^{}]*\}")
 
 Listings = Mapping[str, Sequence[JsonObject]]
@@ -19,13 +21,14 @@ Listings = Mapping[str, Sequence[JsonObject]]
 
 
 def qualified(server: str, uri: str) -> str:
-    return f"{_VIA}{quote(server, safe='')}/{uri}"
+    prefix = _VIEW_VIA if uri.startswith("ui://") else _VIA
+    return f"{prefix}{quote(server, safe='')}/{uri}"
 
 
 def split_qualified(uri: str) -> tuple[str, str] | None:
-    if not uri.startswith(_VIA):
+    if not uri.startswith((_VIA, _VIEW_VIA)):
         return None
-    server, _, own = uri.removeprefix(_VIA).partition("/")
+    server, _, own = uri.split("/", 3)[3].partition("/")
     return unquote(server), own
 
 
@@ -53,7 +56,7 @@ def merged(listings: Listings, key: str) -> list[JsonObject]:
             uri = entry[key]
             # Two templates that differ only in their variables' names match the same URIs.
             shape = _EXPRESSION.sub("{}", uri) if key == "uriTemplate" else uri
-            if owners.setdefault(shape, server) != server or uri.startswith(_VIA):
+            if owners.setdefault(shape, server) != server or uri.startswith((_VIA, _VIEW_VIA)):
                 uri = qualified(server, uri)
             name = entry.get("name")
             shown.append({**entry, key: uri, "name": name if isinstance(name, str) else uri})

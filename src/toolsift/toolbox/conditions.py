@@ -15,6 +15,7 @@ from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.store.interface import Store
 from toolsift.toolbox.policy import Policy
+from toolsift.toolbox.policy.decide import MARKED
 from toolsift.toolbox.view import Permit
 
 _LONGEST_SHOWN_VALUE = 1000
@@ -75,6 +76,8 @@ def is_agreed_with(composite: Permit, step: Permit, policy: Policy) -> bool:
 def require_a_person_for_steps(composite: Tool, caller: Caller, policy: Policy) -> None:
     """A composite that is sure to ask is better refused now than after its first writes."""
     for step in policy.steps_of(composite) if caller.confirm is None else ():
+        if step.needs_person:
+            raise _cannot_ask(step, MARKED)
         for number, rule in policy.rules_for(step, caller)[:1]:
             if rule.action == "confirm" and not rule.arguments:
                 raise _cannot_ask(step, f"policy rule {number}")
@@ -89,9 +92,12 @@ def _brief(value: Any) -> str:
 
 
 def _cannot_ask(tool: Tool, why: str) -> Refusal:
+    last_cure = (
+        "add it to `pin`, for the host to ask" if why == MARKED else "change the rule to `allow`"
+    )
     return Refusal(
         "unconfirmed",
         f"{tool.name} needs a person's confirmation ({why}), and nobody can be asked here. "
         "Nothing was sent. The user can run it with `toolsift call` in a terminal, use a host "
-        "that supports elicitation, or change the rule to `allow`.",
+        f"that supports elicitation, or {last_cure}.",
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import InputError, Refusal
+from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog
 from toolsift.config import Config
@@ -11,6 +12,7 @@ from toolsift.protocol.result import Result
 from toolsift.search.disclosure import call_tool_for, invocation_lines
 from toolsift.sources.source import Source
 from toolsift.text.clip import clip
+from toolsift.toolbox.instructions import TOOL_TOKENS, ShownInstructions, instructions_for, quoted
 from toolsift.toolbox.view import View
 
 MAX_QUERIES = 10
@@ -83,12 +85,24 @@ def checked_names(names: Sequence[str] | str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in listed))
 
 
-def describe_tools(names: list[str], view: View, caller: Caller, config: Config) -> Result:
+def describe_tools(
+    names: list[str],
+    view: View,
+    caller: Caller,
+    config: Config,
+    masker: Masker,
+    shown: ShownInstructions | None,
+) -> Result:
     """As many whole tools as the result budget holds. It is an error only if none was found."""
     blocks: list[str] = []
-    postponed, refusals = [], []
+    described, postponed, refusals = [], [], []
+    visible = view.visible(caller).catalog
     budget = config.results.max_tokens - estimate_tokens(" ".join(names)) - 30
     for name in names:
+        if (server := visible.servers.get(name)) and server.tools and not visible.get(name):
+            blocks.append(quoted(server, masker) or f"The server {name} has no instructions.")
+            budget -= estimate_tokens(blocks[-1])
+            continue
         try:
             tool = view.catalog.get(name)
             if tool and view.policy.decide(tool, caller).action == "deny":
@@ -104,9 +118,13 @@ def describe_tools(names: list[str], view: View, caller: Caller, config: Config)
             postponed.append(name)
         else:
             blocks.append(block)
+            described.append(tool)
             budget -= cost
     if not blocks:
         return Result.of_error("\n".join(map(str, refusals)), refusals[0].failure)
+    servers = (server for server in visible.servers_of(described) if server.name not in names)
+    if notes := instructions_for(servers, masker, min(budget - 50, TOOL_TOKENS), shown):
+        blocks.append(notes)
     if postponed:
         blocks.append(f"No room was left for {', '.join(postponed)}. Ask for them again.")
     return Result.of_text("\n\n".join([*blocks, *map(str, refusals)]))

@@ -17,6 +17,7 @@ from toolsift.base.jsonvalue import JsonObject, decode
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.protocol.result import Result
 from toolsift.search.hits import Hits
+from toolsift.toolbox.instructions import ShownInstructions
 from toolsift.toolbox.toolbox import Toolbox
 from toolsift.toolbox.validation import coerce_arguments, unwrap_call
 
@@ -65,6 +66,8 @@ class Handlers:
 
     toolbox: Toolbox
     caller: Caller
+    shown: ShownInstructions | None = None
+    """Given where replies go to one reader, so that a server's instructions are sent once."""
 
     async def run(self, name: str, arguments: Any) -> Result:
         """Run a tool of the table, on arguments as a model sent them. A slip is an error result."""
@@ -82,10 +85,11 @@ class Handlers:
         return await self.toolbox.search(**arguments, limit=limit, caller=self.caller)
 
     async def search(self, arguments: JsonObject) -> Result:
-        return Result.of_text(self.toolbox.present(await self.hits(arguments), caller=self.caller))
+        hits = await self.hits(arguments)
+        return Result.of_text(self.toolbox.present(hits, caller=self.caller, shown=self.shown))
 
     async def describe(self, arguments: JsonObject) -> Result:
-        return await self.toolbox.describe(arguments["names"], caller=self.caller)
+        return await self.toolbox.describe(arguments["names"], caller=self.caller, shown=self.shown)
 
     def call(self, arguments: JsonObject, *, read_only: bool = False) -> Awaitable[Result]:
         verb = self.toolbox.run if "script" in arguments else self.toolbox.call

@@ -47,6 +47,7 @@ from toolsift.store.interface import Store
 from toolsift.toolbox import conditions, masks
 from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
 from toolsift.toolbox.policy import Decision
+from toolsift.toolbox.policy.decide import MARKED
 from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
@@ -81,6 +82,10 @@ class Request:
     read_only: bool = False
     whole: bool = False
     """A program wants the result, so it is not cut to the budget."""
+    listed: bool = False
+    """The host called it by a listed name, and so has seen the tool's own marks."""
+    for_app: bool = False
+    """The host shows this server's views, which may call, and which get structured content."""
     parent: "Request | None" = None
     """The call whose source made this one."""
 
@@ -194,6 +199,7 @@ class Pipeline:
             request.caller,
             read_only=request.read_only,
             as_step=parent is not None and bool(parent.permit.tool.steps),
+            for_app=request.for_app,
         )
         permit = await without_stalling(decide)
         # Config refuses the circles that it can see. One through a renamed tool ends here.
@@ -266,8 +272,13 @@ class Pipeline:
     async def confirm(self, request: Request) -> None:
         """Ask a person, if policy says so."""
         permit, parent, policy = request.permit, request.parent, request.view.policy
-        if permit.decision.action == "confirm" and not (
-            parent and conditions.is_agreed_with(parent.permit, permit, policy)
+        left_to_host = (
+            request.listed and permit.decision.why == MARKED and not request.caller.confirm
+        )
+        if (
+            permit.decision.action == "confirm"
+            and not left_to_host
+            and not (parent and conditions.is_agreed_with(parent.permit, permit, policy))
         ):
             await conditions.confirm(permit, request.caller, self._masker, restartable=not parent)
         if permit.tool.steps:
@@ -322,7 +333,9 @@ class Pipeline:
             scripts=self._suggests_scripts(request.caller),
         )
         if shown.raw is not whole.raw:
-            request.result = replace(whole, raw=shown.raw, handle=shown.handle)
+            for_view = whole.raw.keys() & {"structuredContent", "_meta"} if request.for_app else ()
+            raw = shown.raw | {key: whole.raw[key] for key in for_view}
+            request.result = replace(whole, raw=raw, handle=shown.handle)
         elif request.masked:
             request.result = replace(whole, raw=masks.with_notice_in_text(whole.raw))
         if shown.handle:

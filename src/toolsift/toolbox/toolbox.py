@@ -34,6 +34,7 @@ from toolsift.toolbox.discovery import (
     describe_tools,
     notices,
 )
+from toolsift.toolbox.instructions import SEARCH_TOKENS, ShownInstructions, instructions_for
 from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, RUN, Pipeline, Request
 from toolsift.toolbox.policy import Policy
 from toolsift.toolbox.pool import SourcePool, by_name, make_sources
@@ -184,14 +185,23 @@ class Toolbox:
         await self.audit.record("search", **facts)
         return hits
 
-    async def describe(self, names: Sequence[str] | str, *, caller: Caller = LOCAL) -> Result:
-        """All that a model needs to call these tools. An unknown name gets the nearest ones."""
+    async def describe(
+        self,
+        names: Sequence[str] | str,
+        *,
+        caller: Caller = LOCAL,
+        shown: ShownInstructions | None = None,
+    ) -> Result:
+        """All that a model needs to call these tools. An unknown name gets the nearest ones.
+
+        A server's name gets its instructions. With a tool they come unless `shown` has them.
+        """
         wanted = checked_names(names)
         view = await self._registry.current()
         if view.held or not all(map(view.catalog.get, wanted)):
             await self._registry.settled(briefly=True)
             view = await self._registry.catch_up(wanted, caller)
-        result = describe_tools(wanted, view, caller, self.config)
+        result = describe_tools(wanted, view, caller, self.config, self.masker, shown)
         bounded = await self._results.bound(result.raw, tool=_DESCRIBE, user=caller.user)
         return replace(bounded, failure=result.failure)
 
@@ -227,6 +237,13 @@ class Toolbox:
         """
         arguments = {"script": script, **({"params": params} if params else {})}
         request = Request(RUN, "script", arguments, caller, read_only=read_only, whole=whole)
+        return await self._pipeline.run(request)
+
+    async def call_listed(
+        self, name: str, arguments: Any, caller: Caller, *, for_app: bool, whole: bool
+    ) -> Result:
+        """For the gateway, whose host has called a tool by its listed name."""
+        request = Request(CALL, name, arguments, caller, whole=whole, listed=True, for_app=for_app)
         return await self._pipeline.run(request)
 
     async def forward(
@@ -265,11 +282,13 @@ class Toolbox:
             await self.audit.record("resource", user=caller.user, name=uri, outcome="ok")
         return blob
 
-    def present(self, hits: Hits, *, caller: Caller = LOCAL) -> str:
-        """Hits as the text that a model is given."""
+    def present(
+        self, hits: Hits, *, caller: Caller = LOCAL, shown: ShownInstructions | None = None
+    ) -> str:
+        """Hits as the text that a model is given, with their servers' instructions."""
         view = self._registry.view
         servers = view.visible(caller).catalog.servers.values()
-        return search_reply(
+        reply = search_reply(
             hits,
             view.policy.risk,
             self.config.disclosure,
@@ -280,6 +299,10 @@ class Toolbox:
                 for source in self.sources.values()
             ),
         )
+        # A hit that the reply leaves out will not be called.
+        named = (hit.tool for hit in hits if hits.fits and hit.name in reply)
+        notes = instructions_for(view.catalog.servers_of(named), self.masker, SEARCH_TOKENS, shown)
+        return f"{reply}\n{notes}" if notes else reply
 
     async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:
         """Wait until the servers have listed or failed and, with `index`, until search is whole."""

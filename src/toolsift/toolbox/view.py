@@ -50,7 +50,9 @@ class View:
         self.policy = policy
         self.held = held
         self.searchable = catalog.only(
-            tool for tool in catalog if not tool.hidden and not self._held_part(tool)
+            tool
+            for tool in catalog
+            if not tool.hidden and "model" in tool.visibility and not self._held_part(tool)
         )
         self._validators: dict[Tool, ArgumentValidator] = {}
         rules = policy.settings.rules
@@ -76,10 +78,12 @@ class View:
         parts = [tool, *self.policy.steps_of(tool)] if self.held else []
         return next((part for part in parts if part.origin in self.held), None)
 
-    def find(self, name: str, caller: Caller, *, as_step: bool = False) -> Tool:
+    def find(
+        self, name: str, caller: Caller, *, as_step: bool = False, for_app: bool = False
+    ) -> Tool:
         """The tool, if this caller may use it at all. Raises `Refusal`."""
         tool = self.catalog.get(name)
-        if tool is None or (tool.hidden and not as_step):
+        if tool is None or not (as_step or _is_offered(tool, for_app)):
             raise self.unknown(name, caller)
         if (decision := self.policy.decide(tool, caller)).action == "deny":
             raise _denied(tool, decision)
@@ -98,10 +102,17 @@ class View:
         return Refusal("unknown_tool", message)
 
     def permit(
-        self, name: str, given: Any, caller: Caller, *, read_only: bool, as_step: bool
+        self,
+        name: str,
+        given: Any,
+        caller: Caller,
+        *,
+        read_only: bool,
+        as_step: bool,
+        for_app: bool = False,
     ) -> Permit:
         """Raises `Refusal`."""
-        tool = self.find(name, caller, as_step=as_step)
+        tool = self.find(name, caller, as_step=as_step, for_app=for_app)
         risk, source = self.policy.explain_risk(tool)
         if read_only and risk != "read":
             raise Refusal(
@@ -145,6 +156,11 @@ class View:
             strict = strict or bool(tool.steps)
             self._validators[tool] = ArgumentValidator(tool.input_schema, strict=strict)
         return self._validators[tool]
+
+
+def _is_offered(tool: Tool, for_app: bool) -> bool:
+    seen_by = tool.visibility
+    return not tool.hidden and ("model" in seen_by or (for_app and "app" in seen_by))
 
 
 def _denied(tool: Tool, decision: Decision) -> Refusal:

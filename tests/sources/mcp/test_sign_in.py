@@ -343,3 +343,29 @@ def test_the_command_takes_a_pasted_address_from_a_browser_elsewhere(entry):
 def test_the_command_refuses_what_has_no_sign_in(config, server, said):
     refused = toolsift("login", server, "--config", config)
     assert (refused.exit_code, said in refused.stderr) == (2, True)
+
+
+async def test_an_issuer_that_lists_no_pkce_method_needs_the_users_word(connect, entry, issuer):
+    issuer.metadata = {"code_challenge_methods_supported": []}
+    with pytest.raises(SourceError, match=r"oauth\.assume_pkce_support"):
+        await sign_in(entry)
+    entry["oauth"] = {"assume_pkce_support": True}
+    await sign_in(entry)
+    assert await call(await connect(entry), "echo", text="a") == "a"
+
+
+async def test_a_metadata_document_takes_the_place_of_registration(connect, entry, issuer):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    document = "https://example.com/toolsift.json"
+    issuer.registration, issuer.metadata = False, {"client_id_metadata_document_supported": True}
+    issuer.add_client(document, None, [f"http://localhost:{port}/callback"])
+    entry["oauth"] = {"client_metadata_url": document, "callback_port": port}
+    await sign_in(entry)
+    assert await call(await connect(entry), "echo", text="a") == "a"
+
+
+async def test_tokens_are_asked_for_the_configured_resource(entry, issuer):
+    await sign_in(entry | {"oauth": {"resource": "https://api.example.com/"}})
+    (token,) = issuer.access_tokens
+    assert issuer.verify(token, "https://api.example.com/")

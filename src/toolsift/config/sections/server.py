@@ -20,6 +20,11 @@ class OAuthSettings(Section):
     callback_port: int | None = Field(default=None, ge=0, le=65535)
     issuer: str | None = None
     """The authorization server to use, in place of the one that the server names."""
+    resource: str | None = None
+    """What tokens are asked for, where that is not the server's URL."""
+    client_metadata_url: str | None = None
+    """A client ID metadata document, which takes the place of registration."""
+    assume_pkce_support: bool = False
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
     @model_validator(mode="after")

@@ -137,7 +137,8 @@ class McpEndpoint:
         except ServerError as error:
             raise HttpRefusal(400, error, message["id"]) from None
         token = await self._sessions.start(client, incoming.identity)
-        reply = messages.success(message["id"], self.gateway.welcome(client))
+        welcome = await self.gateway.welcome(client, incoming.identity)
+        reply = messages.success(message["id"], welcome)
         self._telemetry.welcomed(incoming.identity, time.perf_counter() - started)
         await respond(incoming.send, 200, reply, [(_SESSION_HEADER.encode(), token.encode())])
 

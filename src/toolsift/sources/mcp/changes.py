@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Collection
 
 from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.tasks import within
 from toolsift.protocol.revisions import SUBSCRIPTION_KEY
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.listing import METHODS
-from toolsift.sources.mcp.transport import within
 
 LIST_NOTICES = {
     "notifications/tools/list_changed": ("tools",),

@@ -8,22 +8,33 @@ from toolsift.base.caller import Host
 from toolsift.base.deadline import Deadline
 from toolsift.base.errors import CannotAsk, ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.tasks import BackgroundTasks, within
 from toolsift.protocol import ConnectionClosed, RequestTimeout, UnreadableReply
 from toolsift.protocol.revisions import (
     LOG_LEVEL_KEY,
     LOG_LEVELS,
     MODERN_VERSIONS,
     QUESTIONS,
+    RELATED_TASK_KEY,
     SERVER_INFO_KEY,
     SUBSCRIPTION_KEY,
+    TASKS_EXTENSION,
 )
+from toolsift.sources.mcp import tasks
 from toolsift.sources.mcp.handshake import Greeting, envelope
-from toolsift.sources.mcp.routing import MAX_OPEN_QUESTIONS, PendingCall, Router, severity
-from toolsift.sources.mcp.transport import Transport, Unreachable
+from toolsift.sources.mcp.routing import (
+    MAX_OPEN_QUESTIONS,
+    PendingCall,
+    Router,
+    hold_clocks,
+    severity,
+)
+from toolsift.sources.mcp.transport import HttpFailure, Transport, Unreachable
 
 MAX_QUESTION_ROUNDS = 32
 _BUSY_PAUSE_SECONDS = 0.1
 _SET_LEVEL_SECONDS = 2
+_CANCEL_SECONDS = 5
 
 
 class Unanswerable(SourceError):
@@ -43,8 +54,8 @@ def without_era(result: JsonObject) -> JsonObject:
     for field in ("resultType", "ttlMs", "cacheScope"):
         result.pop(field, None)
     if isinstance(meta := result.get("_meta"), dict):
-        meta.pop(SERVER_INFO_KEY, None)
-        meta.pop(SUBSCRIPTION_KEY, None)
+        for key in (SERVER_INFO_KEY, SUBSCRIPTION_KEY, RELATED_TASK_KEY):
+            meta.pop(key, None)
         if not meta:
             del result["_meta"]
     return result
@@ -53,39 +64,62 @@ def without_era(result: JsonObject) -> JsonObject:
 class Connection:
     """A transport after its handshake. Holds the era, and the log level of a legacy server."""
 
-    def __init__(self, transport: Transport, router: Router, greeting: Greeting) -> None:
+    def __init__(
+        self, transport: Transport, router: Router, greeting: Greeting, extensions: JsonObject
+    ) -> None:
         self.transport = transport
         self.router = router
         self.greeting = greeting
+        self.extensions = extensions
+        self._cancellations = BackgroundTasks()
         self.modern = greeting.revision in MODERN_VERSIONS
         self._log_severity = len(LOG_LEVELS) if "logging" in greeting.capabilities else 0
 
     async def send(self, method: str, params: JsonObject | None = None) -> JsonObject:
         """A request of the gateway's own, with no deadline."""
         if self.modern:
-            params = {**(params or {}), "_meta": envelope({})}
+            declared = {"extensions": self.extensions} if self.extensions else {}
+            params = {**(params or {}), "_meta": envelope(declared)}
         return await self.transport.request(method, params or {})
 
     async def run(self, method: str, params: JsonObject, call: PendingCall) -> JsonObject:
         """A caller's request, through to its final result."""
-        host = call.caller.host
-        level = None if host is None else host.log_level
-        meta = dict(as_object(params.get("_meta")))
-        if call.caller.trace:
-            meta.update(call.caller.trace)
-        if self.modern:
-            meta |= envelope(capabilities_of(host))
-            if level is not None:
-                meta[LOG_LEVEL_KEY] = level
-        elif level is not None and severity(level) < self._log_severity:
+        level = call.caller.host.log_level if call.caller.host else None
+        if not self.modern and level is not None and severity(level) < self._log_severity:
             await self._set_log_level(level)
+        # A task costs polls and time, so there is one only where the tool cannot do without.
+        as_task = tasks.requires_task(call.tool)
+        if as_task and not self.modern and tasks.offers_tasks(self.greeting.capabilities):
+            params = {**params, "task": {}}
         try:
-            result = await self._round(method, params, meta, call)
+            try:
+                meta = self._meta(call, as_task)
+                result = await self._round(method, params, meta, call)
+            except ServerError as error:
+                if as_task or not (self.modern and call.tool and tasks.demands_tasks(error)):
+                    raise
+                meta = self._meta(call, True)
+                result = await self._round(method, params, meta, call)
             if self.modern and result.get("resultType") == "input_required":
                 result = await self._continue(method, params, meta, call, result)
         finally:
             call.end()
+        if (kind := result.get("resultType")) not in (None, "complete"):
+            raise UnreadableReply(f"it answered with an unknown kind of result, {kind!r:.60}")
         return without_era(result)
+
+    def _meta(self, call: PendingCall, as_task: bool) -> JsonObject:
+        caller, host = call.caller, call.caller.host
+        meta = {**(caller.meta or {}), **(caller.trace or {})}
+        if not self.modern:
+            return meta
+        declared = capabilities_of(host)
+        extensions = self.extensions if host and "extensions" in host.capabilities else {}
+        if extensions or as_task:
+            declared["extensions"] = extensions | ({TASKS_EXTENSION: {}} if as_task else {})
+        if host is not None and host.log_level is not None:
+            meta[LOG_LEVEL_KEY] = host.log_level
+        return meta | envelope(declared)
 
     async def _set_log_level(self, level: str) -> None:
         """A legacy server has one level for everyone, so it gets the lowest that anyone wants."""
@@ -103,6 +137,8 @@ class Connection:
         try:
             async with Deadline(call.timeout) as call.deadline:
                 result = await self.transport.request(method, params, call)
+                if call.tool and not result.get("content") and (task := tasks.task_in(result)):
+                    result = await self._follow(task, meta, call)
             answered = True
             return result
         except TimeoutError:
@@ -115,6 +151,37 @@ class Connection:
             self.router.leave(token, answered=answered)
             if answered:
                 await call.flush()
+
+    async def _follow(self, task: JsonObject, meta: JsonObject, call: PendingCall) -> JsonObject:
+        masker = self.router.masker
+
+        async def send(method: str, params: JsonObject) -> JsonObject:
+            # Whatever becomes of this request, the call itself ran.
+            try:
+                reply = await self.transport.request(method, {**params, "_meta": meta}, call)
+            except (ConnectionClosed, Unreachable, SignInRequired):
+                raise ConnectionClosed(written=True) from None
+            except HttpFailure as error:
+                raise UnreadableReply(str(error)) from None
+            return masker.known_in(reply)
+
+        async def ask(questions: JsonObject) -> JsonObject:
+            hold_clocks([call], +1)
+            try:
+                return await _ask_all(call.caller.host, questions)
+            finally:
+                hold_clocks([call], -1)
+
+        async def cancel() -> None:
+            with suppress(SourceError):
+                await within(_CANCEL_SECONDS, send("tasks/cancel", follower.reference))
+
+        follower = tasks.Follower(masker.known_in(task), call, send)
+        try:
+            return await (follower.modern_result(ask) if self.modern else follower.legacy_result())
+        finally:
+            if follower.unfinished:
+                self._cancellations.start(cancel())
 
     async def _continue(
         self,

@@ -44,6 +44,7 @@ class Connector:
     settings: ServerSettings
     router: Router
     sole_host: Callable[[], Host | None]
+    extensions: JsonObject
     transport: Transport | None = field(default=None, init=False)
     """The last one that was opened, whose stderr may explain a failure."""
 
@@ -97,7 +98,8 @@ class Connector:
         self.transport = transport
         try:
             await transport.open()
-            return Connection(transport, self.router, await self._greet(transport, route.era))
+            greeting = await self._greet(transport, route.era)
+            return Connection(transport, self.router, greeting, self.extensions)
         except ConnectionClosed as error:
             raise _Died(await explain(transport, error)) from None
 
@@ -112,7 +114,8 @@ class Connector:
 
     def _capabilities(self) -> JsonObject:
         host = self.sole_host()
-        return _ANY_HOST if host is None else capabilities_of(host)
+        declared = _ANY_HOST if host is None else capabilities_of(host)
+        return declared | {"extensions": self.extensions} if self.extensions else declared
 
     async def aclose(self) -> None:
         if self.transport is not None:

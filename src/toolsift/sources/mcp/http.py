@@ -324,7 +324,8 @@ def _mirrored_headers(request: JsonObject, tool: Tool | None) -> dict[str, str]:
     if (revision := as_object(params.get("_meta")).get(VERSION_KEY)) is None:
         return {}
     headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: revision, inbound.MCP_METHOD_HEADER: method}
-    if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(method, "")), str):
+    key = "taskId" if method.startswith("tasks/") else inbound.NAME_BEARING_METHODS.get(method, "")
+    if isinstance(name := params.get(key), str):
         headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
     if tool is not None:
         mirrored = inbound.x_mcp_header_map(tool.original.get("inputSchema"))

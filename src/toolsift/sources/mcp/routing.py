@@ -19,6 +19,7 @@ from toolsift.base.masking import Masker
 from toolsift.catalog import Tool
 from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
 from toolsift.protocol.revisions import LOG_LEVELS, QUESTIONS
+from toolsift.sources.mcp.roots import Roots
 
 _MAX_WAITING_NOTICES = 1000
 _FLUSH_SECONDS = 5
@@ -37,6 +38,7 @@ class PendingCall:
     __slots__ = (
         "_delivery",
         "_notices",
+        "_progress",
         "_started",
         "asked",
         "caller",
@@ -56,6 +58,7 @@ class PendingCall:
         """How many questions are open with its own host."""
         self.questions = 0
         """How many open questions it may be waiting for. Its clock stands still meanwhile."""
+        self._progress: JsonObject = {}
         self._started = time.monotonic()
         self._notices: deque[tuple[str, JsonObject]] | None = None
         self._delivery: asyncio.Task[None] | None = None
@@ -68,7 +71,15 @@ class PendingCall:
         # A server that reports progress for ever must still lose its turn.
         if time.monotonic() - self._started < max(_LONGEST_CALL_SECONDS, self.timeout):
             self.restart_clock()
+        self._progress = params
         self.tell("notifications/progress", params)
+
+    def still_working(self, message: object) -> None:
+        """Progress must rise, and yet leave room for the server's own next figure."""
+        last = self._progress.get("progress")
+        nudged = round(last + 0.001, 6) if isinstance(last, int | float) else 0
+        said = {"message": message} if isinstance(message, str) else {}
+        self.progress(self._progress | {"progress": nudged} | said)
 
     def log(self, params: JsonObject) -> None:
         host = self.caller.host
@@ -121,7 +132,9 @@ class Router:
         default_host: Callable[[], Host | None],
         on_notice: Callable[[str, JsonObject], None],
         masker: Masker,
+        roots: Roots,
     ) -> None:
+        self._roots = roots
         self.masker = masker
         self._default_host = default_host
         self._on_notice = on_notice
@@ -135,6 +148,7 @@ class Router:
         self._page_owners: OrderedDict[str, str] = OrderedDict()
         self.idle = asyncio.Event()
         self.idle.set()
+        self.called = False
         self.heard = 0
         """Counts signs of life."""
 
@@ -142,6 +156,7 @@ class Router:
         """Note a request as in flight, and return its progress token."""
         token = next(self._tokens)
         self._calls[token] = call
+        self.called = True
         self.idle.clear()
         if call.caller.user:
             self._shared = True
@@ -223,8 +238,11 @@ class Router:
         self, method: str, params: JsonObject, related: PendingCall | None
     ) -> JsonObject:
         calls = [related] if related else list(self._calls.values())
+        sole_host = None if self._shared else self._default_host()
+        if method == "roots/list" and (not calls or self._roots.expected):
+            return await self._roots.answer(sole_host)
         if not calls:
-            if self._shared or (host := self._default_host()) is None:
+            if (host := sole_host) is None:
                 raise CannotAsk("No client is there to ask outside a call.")
             return await host.ask(method, params)
         if related is None and not self._one_users(calls):
@@ -237,7 +255,7 @@ class Router:
             raise CannotAsk(f"The client does not support {QUESTIONS[method]}.")
         self._note_page(params, call)
         # Each of them may be the one that waits, so all of their clocks stop.
-        _hold(calls, +1)
+        hold_clocks(calls, +1)
         call.asked += 1
         asking = asyncio.create_task(_put(call, host, method, params))
         self._asked_for[asking] = calls
@@ -250,7 +268,7 @@ class Router:
             asking.cancel()
             del self._asked_for[asking]
             call.asked -= 1
-            _hold(calls, -1)
+            hold_clocks(calls, -1)
 
     def _note_page(self, params: JsonObject, call: PendingCall) -> None:
         if isinstance(page := params.get("elicitationId"), str):
@@ -264,7 +282,7 @@ async def _put(call: PendingCall, host: Host, method: str, params: JsonObject) -
     return await host.ask(method, params)
 
 
-def _hold(calls: list[PendingCall], step: int) -> None:
+def hold_clocks(calls: list[PendingCall], step: int) -> None:
     for call in calls:
         call.questions += step
         call.restart_clock()

@@ -18,6 +18,8 @@ from toolsift.sources.mcp.transport import ScopeMissing, Unreachable
 _CURES = {
     "insecure_server_url": "Use an https:// address",
     "issuer_not_listed": "Check `oauth.issuer` in its entry",
+    "pkce_not_advertised": "If it does support S256, set `oauth.assume_pkce_support: true`",
+    "resource_mismatch": "If that resource is right, set it as `oauth.resource` and sign in again",
     "port_unavailable": "Free that port, or change `oauth.callback_port` in its entry",
 }
 
@@ -42,6 +44,7 @@ def auth_for(name: str, settings: ServerSettings) -> httpx2.Auth | None:
                 client_id=own.client_id or "",
                 client_secret=own.client_secret,
                 scopes=own.scopes,
+                resource=own.resource,
             )
             return _ServerAuth(auth, settings.url)
         sign_in = TokenFolder(settings.url).open()
@@ -90,18 +93,25 @@ def user_auth(settings: ServerSettings, sign_in: SignIn) -> oauth.UserAuth:
         client = oauth.RegisteredClient(
             issuer=issuer, client_id=own.client_id, client_secret=own.client_secret
         )
-    # A client that was registered by hand needs an address that is known beforehand.
-    fixed = own.client_id is not None
+    # A client that was registered by hand, or by a document, has an address known beforehand.
+    fixed = own.client_id is not None or own.client_metadata_url is not None
     callback = "localhost:{port}/callback" if fixed else "127.0.0.1:{port}/{{issuer_hash}}/callback"
     server = oauth.ServerSettings(
         client=client,
         issuer=own.issuer,
         scopes=own.scopes or None,
+        resource=own.resource,
+        assume_pkce_support=own.assume_pkce_support,
         redirect_uri="http://" + callback.format(port=own.callback_port or 0),
         allow_fixed_redirect_uri=fixed,
     )
     store = oauth.FileOAuthStore(TokenFolder(url).folder, encryption_key=sign_in.key)
-    app = oauth.OAuthApp("toolsift", store=store, server_settings={url: server})
+    app = oauth.OAuthApp(
+        "toolsift",
+        store=store,
+        client_metadata_url=own.client_metadata_url,
+        server_settings={url: server},
+    )
     return app.auth(url, user_id="local")
 
 

@@ -16,7 +16,7 @@ from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import RequestTimeout
-from toolsift.protocol.revisions import HEADER_MISMATCH
+from toolsift.protocol.revisions import APPS, HEADER_MISMATCH
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.connection import without_era
@@ -65,6 +65,8 @@ class McpSource(Source):
         self._settled = asyncio.Event()
         self._on_change: Callable[[], None] = lambda: None
         self._listeners: list[Callable[[str, JsonObject], object]] = []
+        self._extensions: JsonObject = {}
+        self._declaring: list[asyncio.Task[None]] = []
         self._supervisors: dict[str, Supervisor] = {}
         self._supervisor = self._supervisor_of(SHARED_SCOPE)
 
@@ -79,7 +81,7 @@ class McpSource(Source):
                 on_fault=self._note_fault,
                 on_notice=self._pass_on,
             )
-            supervisor.listing = self._listing
+            supervisor.listing, supervisor.extensions = self._listing, self._extensions
         return supervisor
 
     @property
@@ -194,6 +196,8 @@ class McpSource(Source):
         resent = False
         while True:
             supervised = await self._connected(supervisor)
+            if supervisor.roots.kept:
+                supervised = await self._with_roots(supervisor, supervised, caller)
             if tool is not None:
                 self._check_unchanged(tool)
             try:
@@ -211,6 +215,17 @@ class McpSource(Source):
                         fault, consequence.may_have_run and not repeatable
                     ) from None
                 resent = True
+
+    async def _with_roots(
+        self, supervisor: Supervisor, supervised: SupervisedConnection, caller: Caller
+    ) -> SupervisedConnection:
+        # Roots open folders of this machine, which is not a signed-in user's to decide.
+        host = None if caller.user else caller.host
+        heeded = await supervisor.roots.bring(host, supervised.connection.transport)
+        if not heeded and supervisor.restart(supervised):
+            supervised = await self._connected(supervisor)
+            await supervisor.roots.bring(None, supervised.connection.transport)
+        return supervised
 
     def _check_unchanged(self, tool: Tool) -> None:
         """The call was checked and allowed against this definition, and no other."""
@@ -274,6 +289,16 @@ class McpSource(Source):
             raise self._failure(Fault(str(error) or "it gave no reply"), False) from None
         if on:
             supervisor.subscriptions.add(uri)
+
+    def declare_apps(self) -> "list[asyncio.Task[None]]":
+        """Say from now on that views can be shown, as some servers list them only then.
+
+        Returns what is still under way to that end.
+        """
+        if not self._extensions:
+            self._extensions = APPS
+            self._declaring = [s.spawn(s.declare(APPS)) for s in self._supervisors.values()]
+        return [task for task in self._declaring if not task.done()]
 
     async def roots_changed(self) -> None:
         """Tell a running legacy server. A modern one asks whenever it needs them."""

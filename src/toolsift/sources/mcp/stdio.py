@@ -10,6 +10,7 @@ from pathlib import Path
 
 from toolsift import protocol
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.tasks import within
 from toolsift.base.window import current_window, environ, working_folder
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol.pipes import Pipes
@@ -17,7 +18,7 @@ from toolsift.results.wire import read_large_reply
 from toolsift.sources.mcp import transport
 from toolsift.sources.mcp.process import ProcessTree, environment, find_program
 from toolsift.sources.mcp.routing import PendingCall, Router
-from toolsift.sources.mcp.transport import Unreachable, is_cancellable, within
+from toolsift.sources.mcp.transport import Unreachable, is_cancellable
 
 _TAIL_BYTES = 16 * 2**10
 _EXIT_SECONDS = 2

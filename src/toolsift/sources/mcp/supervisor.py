@@ -12,7 +12,7 @@ from toolsift.base.deadline import Deadline
 from toolsift.base.errors import ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
-from toolsift.base.tasks import BackgroundTasks
+from toolsift.base.tasks import BackgroundTasks, within
 from toolsift.base.window import context_of, current_window
 from toolsift.catalog import Server
 from toolsift.config.sections.server import ServerSettings
@@ -22,9 +22,10 @@ from toolsift.sources.mcp.changes import Changes
 from toolsift.sources.mcp.connection import Connection
 from toolsift.sources.mcp.connector import Connector, Route, explain
 from toolsift.sources.mcp.listing import Listing
+from toolsift.sources.mcp.roots import Roots
 from toolsift.sources.mcp.routing import Router
 from toolsift.sources.mcp.token_folder import TokenFolder
-from toolsift.sources.mcp.transport import import_http, within
+from toolsift.sources.mcp.transport import import_http
 
 FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 300
@@ -93,6 +94,9 @@ class Supervisor:
         self.fault: Fault | None = None
         self.subscriptions: set[str] = set()
         self.used = False
+        self.roots = Roots()
+        self.extensions: JsonObject = {}
+        """What new connections declare."""
         self._connecting: asyncio.Task[SupervisedConnection | Fault] | None = None
         self._retrying: asyncio.Task[None] | None = None
         self._tasks = BackgroundTasks()
@@ -138,6 +142,25 @@ class Supervisor:
                 return attempt.result()
         return Fault("the gateway is shutting down")
 
+    async def declare(self, extensions: JsonObject) -> None:
+        """A server hears this as it connects, so one that has served no call connects again."""
+        self.extensions = extensions
+        if self.connecting:
+            await self.connect()
+        supervised = self.current
+        if (
+            supervised
+            and supervised.connection.extensions != extensions
+            and self.restart(supervised)
+        ):
+            await self.connect()
+
+    def restart(self, supervised: SupervisedConnection) -> bool:
+        """Retire it unless it has served a call, and so may hold somebody's state."""
+        if fresh := not supervised.connection.router.called:
+            self.retire(supervised)
+        return fresh
+
     def _route(self, afresh: bool) -> Route | None:
         if self._skip_probe:
             return Route("stdio", "legacy")
@@ -153,8 +176,10 @@ class Supervisor:
             changes.notice(method, params)
             self._on_notice(method, params)
 
-        router = Router(self._default_host, notice, self._masker)
-        connector = Connector(self._name, self._settings, router, self._default_host)
+        router = Router(self._default_host, notice, self._masker, self.roots)
+        connector = Connector(
+            self._name, self._settings, router, self._default_host, self.extensions
+        )
         if self._settings.url is not None:
             self._sign_in = TokenFolder(self._settings.url).last_sign_in()
         supervised = None

@@ -6,7 +6,6 @@ Messages here and in `protocol` are clauses, which `McpSource` puts into sentenc
 import asyncio
 from collections.abc import Awaitable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -78,15 +77,6 @@ def too_long() -> str:
 
 def is_cancellable(method: str) -> bool:
     return method not in ("initialize", "server/discover")
-
-
-async def within(seconds: float | None, work: Awaitable[object]) -> bool:
-    """Whether the work ended in time. If not, it is cancelled."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await work
-            return True
-    return False
 
 
 async def import_http() -> ModuleType:

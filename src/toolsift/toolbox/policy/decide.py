@@ -12,6 +12,9 @@ from toolsift.config.sections.server import ServerSettings
 from toolsift.toolbox.policy.arguments import arguments_match, has_relative_path
 from toolsift.toolbox.policy.risk import RISKS, assess
 
+MARKED = "its server's mark"
+"""Why a tool that requires a person asks. No rule overrides that."""
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:
@@ -97,7 +100,10 @@ class Policy:
         for step in self.steps_of(tool) if tool.steps else ():
             if (barred := self._by_rules(step, caller, None)).action == "deny":
                 return replace(barred, risk=risk, why=f"{barred.why}, for its step {step.name}")
-        return self._by_rules(tool, caller, arguments)
+        decision = self._by_rules(tool, caller, arguments)
+        if decision.action == "allow" and tool.needs_person:
+            return Decision("confirm", risk, MARKED)
+        return decision
 
     def _by_rules(self, tool: Tool, caller: Caller, arguments: JsonObject | None) -> Decision:
         risk = self.risk(tool)
