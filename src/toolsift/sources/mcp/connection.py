@@ -163,7 +163,7 @@ class Connection:
                 raise ConnectionClosed(written=True) from None
             except HttpFailure as error:
                 raise UnreadableReply(str(error)) from None
-            return masker.known_in(reply)
+            return as_object(masker.known_in(reply))
 
         async def ask(questions: JsonObject) -> JsonObject:
             hold_clocks([call], +1)

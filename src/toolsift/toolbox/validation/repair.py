@@ -127,7 +127,7 @@ def _meant(value: Any, kind: Any) -> Any:
 
 
 _READ_IN_ORDER = ("integer", "number", "boolean", "array", "object", "null")
-_DECODED = {"array": list, "object": dict, "null": type(None)}
+_DECODED: dict[str, type] = {"array": list, "object": dict, "null": type(None)}
 
 
 def _read_as(name: str, value: Any) -> Any:
