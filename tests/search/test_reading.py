@@ -92,12 +92,12 @@ def test_other_languages_are_noticed(query):
         "get_de_la_os",
     ],
 )
-def test_english_never_costs_a_download(query):
+def test_english_is_not_taken_for_another_language(query):
     assert not is_foreign(query)
 
 
 def test_a_gloss_derives_regular_forms():
-    assert gloss("Apague as mensagens de notas.txt") == "delete as message notas.txt"
+    assert gloss("Apague as mensagens de notas.txt") == "delete as message of notas.txt"
 
 
 @given(st.text(st.characters(), max_size=300) | st.text("a /.@#,;\n-_A1", max_size=3000))

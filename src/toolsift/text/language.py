@@ -6,7 +6,7 @@ finds otherwise. A description is whole sentences, whose words vote in `language
 
 import re
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 
 from toolsift.text import lexicon
 from toolsift.text.verbs import VERBS, request_verbs
@@ -18,12 +18,21 @@ _WORD = re.compile(r"(?<![\w./@#-])[^\W\d_]+(?![\w/@]|[.-]\w)")
 _QUOTED = re.compile(r"\"[^\"]*\"|“[^”]*”|`[^`]*`|(?<!\w)'[^']*'(?!\w)")
 _LAST_LATIN = "\u024f"
 _ALSO_IBERIAN = frozenset({"a", "as", "do", "me", "he", "has"})
-_ALSO_ENGLISH = frozenset(
-    """actual ache agenda anime banco base canal compare complete consulte converse edit enlace
-    execute explore extra fallo faca grave informe insert lea lee lugar mande move note pare pasta
-    persona programme remove resume revise rode rota some tire aba cambio ver os la en de el al y e
-    o un con es se da dos mi em los las del su na sim ate hay pro""".split()  # noqa: SIM905
+_NOUN_ENDINGS = (
+    *(("s", ""), ("es", ""), ("oes", "ao"), ("ns", "m")),
+    *(("is", "l"), ("is", "il"), ("ces", "z")),
 )
+_ER_AND_IR = "o a e em en ia iam ian ido ida idos idas io ieron iendo i imos"
+_VERB_ENDINGS = {
+    "ar": "ar a e o am an em en as ei ou ava aba amos aram aron ando ado ada ados adas".split(),  # noqa: SIM905
+    "er": f"er eu eram emos endo {_ER_AND_IR}".split(),
+    "ir": f"ir iu iram indo {_ER_AND_IR}".split(),
+    "car": ["que", "quem", "quei"],
+    "gar": ["gue", "guem", "guei"],
+    "zar": ["ce"],
+    "cer": ["zca"],
+}
+_PRONOUNS = re.compile(r"(?<=..[aeir])(?:me|nos|se|l[aeo]s?)(?:l[ao]s?)?$")
 
 _SAMPLE = 1500
 _CODE = re.compile(r"`[^`]{0,200}`|\"[^\"]{0,80}\"|https?://\S+|(?<!\w)\w{1,40}_\w+")
@@ -41,32 +50,43 @@ def function_words() -> frozenset[str]:
 
 
 @cache
-def _glossary() -> dict[str, str]:
-    english: dict[str, str] = {}
-    for section, forms in (("verbs", _verb_forms), ("nouns", _noun_forms)):
-        for meaning, words in lexicon.entries(section, _FILE):
-            english |= {form: meaning for word in words.split() for form in forms(word)}
-    return english
+def _glossary(section: str) -> dict[str, str]:
+    entries = lexicon.entries(section, _FILE)
+    return {word: meaning for meaning, words in entries for word in words.split()}
 
 
-def _verb_forms(verb: str) -> list[str]:
-    """The infinitive, and the forms that give an order."""
-    if not verb.endswith(("ar", "er", "ir")) or len(verb) < 4:
-        return [verb]
-    root = verb[:-2]
-    before_e = re.sub("g$", "gu", re.sub("c$", "qu", root)) if verb.endswith("ar") else root
-    return [verb, f"{root}a", f"{before_e}e", f"{root}ame"]
+@cache
+def _also_english() -> frozenset[str]:
+    return frozenset(" ".join(lexicon.lines("also English", _FILE)).split())
 
 
-def _noun_forms(noun: str) -> list[str]:
-    irregular = re.sub("ao$", "oes", re.sub("m$", "ns", re.sub("l$", "is", noun)))
-    return [noun, f"{noun}s" if noun[-1] in "aeiou" else f"{noun}es", irregular]
+@lru_cache(maxsize=2000)
+def _translation(word: str) -> str | None:
+    """Of the word as it stands, else of the noun or the verb that it is a form of."""
+    verbs, nouns = _glossary("verbs"), _glossary("nouns")
+    singulars = [word[: -len(end)] + lemma for end, lemma in _NOUN_ENDINGS if word.endswith(end)]
+    infinitives = [
+        verb[: -len(end)] + lemma
+        for verb in (word, _PRONOUNS.sub("", word))
+        for lemma, ends in _VERB_ENDINGS.items()
+        for end in ends
+        if verb.endswith(end) and len(verb) > len(end) + 1
+    ]
+    candidates = (
+        _glossary("other words").get(word),
+        nouns.get(word),
+        verbs.get(word),
+        *(nouns.get(noun) for noun in singulars if len(noun) > 2),
+        *map(verbs.get, infinitives),
+        nouns.get(re.sub("as?$", "o", word)),  # A feminine adjective.
+    )
+    return next(filter(None, candidates), None)
 
 
 def is_foreign(text: str) -> bool:
     """Whether more of it is in another language than in English. What it quotes may be in any."""
     words = _WORD.findall(_QUOTED.sub(" ", text[:1000]))
-    foreign = english = 0.0
+    foreign, english = float("¿" in text[:2]), 0.0
     for position, word in enumerate(words):
         plain = unaccented(word).lower()
         if max(word) > _LAST_LATIN and not plain.isascii():
@@ -77,19 +97,31 @@ def is_foreign(text: str) -> bool:
             english += plain not in _ALSO_IBERIAN
         elif plain in request_verbs() or stem(plain) in lexicon.synonyms():
             english += 0.75
-        elif plain in function_words() or plain in _glossary():
-            foreign += 0.5 if plain in _ALSO_ENGLISH else 1
+        elif (meaning := _translation(plain)) or plain in function_words():
+            shared = plain in _also_english() or stem(meaning or "") == stem(plain)
+            foreign += 0.3 if shared else 1
         elif not word.isascii():
             foreign += 0.5
     return foreign >= 1 and foreign > english
 
 
+def in_other_script(text: str) -> bool:
+    """Whether it is mostly not in Latin letters."""
+    if text.isascii():
+        return False
+    # One Chinese, Japanese or Korean character says as much as three Latin letters.
+    other = len(_OTHER_SCRIPT.findall(text)) + 2 * len(_DENSE_SCRIPT.findall(text))
+    return other > 0.5 * len(_LATIN.findall(text))
+
+
 def gloss(text: str) -> str:
-    """Known words in English and function words left out, for matching and not for reading."""
+    """Known words in English, without articles and the like: for matching and not for reading."""
 
     def english(found: re.Match[str]) -> str:
         plain = unaccented(found[0]).lower()
-        return "" if plain in function_words() else _glossary().get(plain, found[0])
+        if plain in function_words():
+            return _glossary("other words").get(plain, "")
+        return _translation(plain) or found[0]
 
     return " ".join(_WORD.sub(english, text).split())
 
@@ -99,7 +131,7 @@ def language_of(opening: str, whole: str) -> Language | None:
 
     The opening sentence decides where it can, so that nothing appended changes the answer.
     """
-    if _mostly_another_script(whole[:_SAMPLE]):
+    if in_other_script(whole[:_SAMPLE]):
         return None
     for text, margin in ((opening, 1.5), (whole, 0.1)):
         (best, most), (_, second) = _votes(text[:_SAMPLE]).most_common(2)
@@ -109,14 +141,6 @@ def language_of(opening: str, whole: str) -> Language | None:
     if not any(votes.values()) and len(set(_TOKEN.findall(opening))) > 7:
         return None
     return max(LANGUAGES, key=lambda language: votes[language])
-
-
-def _mostly_another_script(text: str) -> bool:
-    if text.isascii():
-        return False
-    # One Chinese, Japanese or Korean character says as much as three Latin letters.
-    other = len(_OTHER_SCRIPT.findall(text)) + 2 * len(_DENSE_SCRIPT.findall(text))
-    return other > 0.5 * len(_LATIN.findall(text))
 
 
 def _votes(text: str) -> Counter[str]:
