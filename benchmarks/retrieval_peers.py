@@ -11,8 +11,9 @@ from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking
 from toolsift.catalog import Catalog
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.lexical import Field, FieldBuilder
-from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
+from toolsift.search.models.choice import chosen, load_embedder
 from toolsift.search.models.embedder import Floats
+from toolsift.search.models.files import ENGLISH
 from toolsift.search.offline import build_index
 from toolsift.search.vectors import Vectors
 from toolsift.store.interface import Store
@@ -46,9 +47,11 @@ def bm25_scorer(catalog: Catalog) -> Scorer:
     """Stemmed BM25 over server, name and description."""
     ids: dict[str, int] = {}
     built = FieldBuilder()
-    for tool in catalog:
-        built.add(ids.setdefault(t, len(ids)) for t in terms(f"{tool.name} {tool.description}"))
-    field, holders = Field(built, len(ids), b=0.75), np.bincount(built.terms)
+    for row, tool in enumerate(catalog):
+        built.add(
+            row, (ids.setdefault(t, len(ids)) for t in terms(f"{tool.name} {tool.description}"))
+        )
+    field, holders = Field(built, len(catalog), len(ids), b=0.75), np.bincount(built.terms)
     idf = np.log1p((len(catalog) - holders + 0.5) / (holders + 0.5))
     return lambda query: field.scores((ids[t], idf[ids[t]]) for t in terms(query) if t in ids)
 

@@ -24,7 +24,8 @@ from retrieval_sets import LabelledSet, arguments, print_header, print_row, read
 from toolsift.authoring.evaluate.retrieval import mean_score
 from toolsift.catalog import Catalog, Server
 from toolsift.config.sections.toolbox import SearchSettings
-from toolsift.search.models.choice import ENGLISH, chosen, load_embedder
+from toolsift.search.models.choice import chosen, load_embedder
+from toolsift.search.models.files import ENGLISH
 
 SEARCHES = ("FastMCP", "stemmed BM25", "dense only", "toolsift")
 PLOTTED_SIZES = (125, 250, 500, 1000, 2000, 4500)

@@ -10,7 +10,8 @@ from starlette.routing import Route
 
 from tests.servers.serving import Served
 from toolsift.config.sections.toolbox import SearchSettings
-from toolsift.search.models.choice import ENGLISH, load_embedder
+from toolsift.search.models.choice import load_embedder
+from toolsift.search.models.files import ENGLISH
 
 KEY = "sk-test-0123456789"
 

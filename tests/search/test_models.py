@@ -15,8 +15,9 @@ from tests.search.office import names, office
 from tests.servers.serving import Served
 from toolsift.catalog import snapshot_of
 from toolsift.config.sections.toolbox import SearchSettings
-from toolsift.search.models.choice import ENGLISH, MULTILINGUAL, chosen
-from toolsift.search.models.files import find_model
+from toolsift.search.models import files as files_module
+from toolsift.search.models.choice import chosen
+from toolsift.search.models.files import ENGLISH, MULTILINGUAL, PINNED, find_model, hub_cache
 from toolsift.search.models.local import LocalEmbedder, Network
 from toolsift.search.models.transformer import _gelu
 from toolsift.search.offline import build_index
@@ -141,6 +142,41 @@ def test_the_hub_is_asked_only_for_a_missing_model(tmp_path, cached):
     assert (bool(asked), run.stderr.count("by words alone")) == (
         (False, 0) if cached else (True, 1)
     )
+    assert all(path.endswith(f"/revision/{PINNED[ENGLISH][0]}") for path in asked)
+
+
+def test_no_query_starts_a_download(tmp_path, monkeypatch, caplog, vectors):
+    english = files_of(ENGLISH).folder.parents[1]
+    (tmp_path / english.name).symlink_to(english)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(files_module, "_fetch", lambda name, _: fetched.append(name))
+    fetched, index = [], build_index(office(), SearchSettings(), vectors)
+    assert names(index, "vai chover amanhã?")[0] == "sky__get_forecast"
+    assert "search.multilingual" not in caplog.text
+    for _ in range(2):
+        index.search(["查询天气"], limit=1)
+    assert (fetched, hub_cache()) == ([], tmp_path)
+    assert caplog.text.count(f"search.multilingual: {MULTILINGUAL}") == 1
+
+
+def test_telemetry_is_off_before_any_library_loads():
+    script = (
+        "import os, sys, toolsift.search.models; assert 'onnxruntime' not in sys.modules; "
+        "from huggingface_hub.constants import HF_HUB_DISABLE_TELEMETRY as off; "
+        "print(off, os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    unset = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    said = subprocess.check_output([sys.executable, "-c", script], env=unset, text=True)
+    assert said.split() == ["True", "1"]
+
+
+def test_a_truncated_tokenizer_is_named(tmp_path, caplog):
+    tokenizer = copy_of(ENGLISH, tmp_path) / "tokenizer.json"
+    start = tokenizer.read_bytes()[:5000]
+    tokenizer.unlink()
+    tokenizer.write_bytes(start)
+    build_index(office(), SearchSettings(model=str(tmp_path)))
+    assert f"{tokenizer} could not be loaded" in caplog.text
 
 
 def test_which_models_are_chosen(monkeypatch):
@@ -148,7 +184,8 @@ def test_which_models_are_chosen(monkeypatch):
         settings = chosen(SearchSettings(**stated))
         return settings.model, settings.multilingual, settings.reranker
 
-    assert models() == (ENGLISH, MULTILINGUAL, None)
+    assert models() == (ENGLISH, None, None)
+    assert models(multilingual=MULTILINGUAL) == (ENGLISH, MULTILINGUAL, None)
     assert models(model="mine") == ("mine", None, None)
     assert models(model=False, reranker="mine") == (None, None, None)
     monkeypatch.setenv("TOOLSIFT_MODEL", "None")

@@ -13,6 +13,7 @@ from toolsift.catalog import Catalog
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.dense import Matrix, SketchedMatrix, in_memory
 from toolsift.search.models.embedder import unit
+from toolsift.search.models.files import MULTILINGUAL
 from toolsift.search.offline import build_index
 
 REQUESTS = {
@@ -175,7 +176,8 @@ def test_portuguese_and_spanish_are_answered_without_the_multilingual_model(vect
 
 def test_the_multilingual_model_knows_words_that_no_list_has(vectors):
     tools = office()
-    index = build_index(tools.only(tools.tools[-5:]), None, vectors)
+    named = SearchSettings(multilingual=MULTILINGUAL)
+    index = build_index(tools.only(tools.tools[-5:]), named, vectors)
     assert names(index, "Será que vai chover amanhã?")[0] == "sky__get_forecast"
     assert names(index, "devuélvele el dinero al cliente")[0] == "shop__refundOrder"
 

@@ -1,6 +1,7 @@
 """The searcher over time: building, caching, failing and learning."""
 
 import asyncio
+import random
 import subprocess
 import sys
 from contextlib import aclosing, closing
@@ -16,7 +17,9 @@ from tests.toolbox import definition
 from toolsift.base.errors import StoreError
 from toolsift.cli.main import app
 from toolsift.config.sections.toolbox import SearchSettings, StoreSettings
-from toolsift.search import engine, jobs
+from toolsift.search import documents, engine, jobs
+from toolsift.search import names as names_module
+from toolsift.search.index import Index
 from toolsift.search.offline import build_index
 from toolsift.search.searcher import Searcher
 from toolsift.store import open_store
@@ -83,6 +86,36 @@ async def test_a_changed_tool_embeds_only_itself(endpoint, store):
     assert not endpoint.texts
     build_index(office(), endpoint.settings(model="another"), store)
     assert endpoint.texts
+
+
+async def test_a_changed_tool_is_the_only_one_read_again(endpoint, monkeypatch):
+    read = set()
+    async with searching(endpoint.settings(), None) as searcher:
+        await searcher.ready()
+        endpoint.texts.clear()
+        shown = documents.shown_name
+        for module in (documents, names_module):
+            monkeypatch.setattr(module, "shown_name", lambda t: read.add(t.name) or shown(t))
+        searcher.update(office(sky=[definition("get_forecast", "Get the tides.")]))
+        await searcher.ready()
+        assert read == {FORECAST}
+        assert not any("refund order" in text for text in endpoint.texts)
+        assert await first(searcher, "tides") == FORECAST
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_index_that_followed_changes_ranks_as_a_new_one(seed):
+    chance, index = random.Random(seed), None
+    for _ in range(6):
+        servers = {
+            name: chance.sample(tools, chance.randint(0, len(tools)))
+            for name, tools in SERVERS.items()
+        }
+        servers["sky"].append(definition("tides", f"Get the tides at pier {chance.random()}."))
+        catalog = office(**servers)
+        index = Index(catalog, index)
+        for query in ("weather tides", "delete a file", "create_issue", "refnd order"):
+            assert index.search([query], limit=8) == Index(catalog).search([query], limit=8)
 
 
 async def test_searches_at_once_follow_the_latest_catalog(vectors):

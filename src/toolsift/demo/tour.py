@@ -13,8 +13,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 from toolsift.config import Config
 from toolsift.search.disclosure import call_tool_for, listing_tokens
-from toolsift.search.models.choice import ENGLISH
-from toolsift.search.models.files import hub_cache
+from toolsift.search.models.files import ENGLISH, cached_model
 from toolsift.toolbox import Toolbox
 
 SERVERS = ("shop", "tracker", "office")
@@ -51,8 +50,7 @@ def demo_config() -> Config:
         for name in SERVERS
     }
     # Nothing is downloaded: without the model on this machine, search goes by words alone.
-    has_model = any(hub_cache().glob(f"models--{ENGLISH.replace('/', '--')}/snapshots/*/onnx/*"))
-    search = {"model": ENGLISH if has_model else "none", "multilingual": "none"}
+    search = {"model": None if cached_model(ENGLISH) else "none", "multilingual": "none"}
     return Config.model_validate({"mcpServers": servers, "search": search})
 
 

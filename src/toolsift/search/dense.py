@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from toolsift.catalog import Catalog
 from toolsift.search.models.embedder import Embedder, Floats, Rows, unit
 from toolsift.search.request import Request
 
@@ -62,17 +63,17 @@ class SketchedMatrix:
 
     def __init__(self, vectors: Floats) -> None:
         sample = vectors[:: 1 + len(vectors) // _SKETCH_SAMPLE]
-        self._vectors = vectors
+        self.vectors = vectors
         self._basis = np.linalg.eigh(sample.T @ sample)[1][:, -_SKETCH_SIZE:].copy()
         self._sketch = vectors @ self._basis
 
     def nearest(self, queries: Floats, count: int, among: Mask | None, bonus: Floats) -> Rows:
         rough = (queries @ self._basis) @ self._sketch.T + bonus
         rows = best_rows(rough, _RESCORED * count, among)
-        return rows[best_rows(queries @ self._vectors[rows].T + bonus[:, rows], count, None)]
+        return rows[best_rows(queries @ self.vectors[rows].T + bonus[:, rows], count, None)]
 
     def of(self, rows: Rows) -> Floats:
-        return self._vectors[rows]
+        return self.vectors[rows]
 
 
 def in_memory(vectors: Floats) -> ToolVectors:
@@ -98,6 +99,7 @@ class Topics:
 class Space:
     """A catalog as one model sees it."""
 
+    catalog: Catalog
     embedder: Embedder
     query_centre: Floats
     """What all of this model's queries share, and so says nothing."""

@@ -4,22 +4,67 @@ Keyword stuffing is left out, so that a description cannot win other tools' requ
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import islice
+from operator import attrgetter
+from typing import TypeAlias, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from toolsift.base.jsonvalue import as_object
 from toolsift.catalog import Card, Server, Tool
 from toolsift.catalog.hidden import strip_hidden
+from toolsift.search.models.embedder import Rows
 from toolsift.text.language import function_words, gloss, is_foreign
 from toolsift.text.sentences import sentences
 from toolsift.text.verbs import possible_actions
 from toolsift.text.words import STOP_WORDS, spaced, terms
 
+T = TypeVar("T", bound=np.generic)
 Passages: TypeAlias = tuple[tuple[float, str], ...]
 """Weighted texts whose vectors add up to one."""
 
 _MAX_HINTS = 8
 _GIST = 400
 _MAX_PARAMETERS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """How a list of tools differs from an earlier one, whose indexing need not be done again."""
+
+    before: Sequence[Tool]
+    tools: Sequence[Tool]
+    moved: Rows
+    """For each earlier row, its row now; -1 if that tool has changed or gone."""
+    fresh: Rows
+    """The rows that are new or changed."""
+
+    @classmethod
+    def between(cls, before: Sequence[Tool], tools: Sequence[Tool]) -> "Change":
+        row_of = {tool.name: row for row, tool in enumerate(tools)}
+        moved = np.full(len(before), -1, np.intp)
+        for old, tool in enumerate(before):
+            row = row_of.get(tool.name)
+            if row is not None and _indexed(tools[row]) == _indexed(tool):
+                moved[old] = row
+        return cls(before, tools, moved, np.setdiff1d(np.arange(len(tools)), moved))
+
+    def carried(self, old: NDArray[T], new: NDArray[T]) -> NDArray[T]:
+        """A value for each row, from those of the earlier rows and of the fresh ones."""
+        if not len(old):
+            return new
+        source = np.zeros(len(self.tools), np.intp)
+        source[self.moved[self.moved >= 0]] = np.flatnonzero(self.moved >= 0)
+        values = old[source]
+        if len(new):
+            values[self.fresh] = new
+        return values
+
+
+_indexed = attrgetter("server", "local_name", "hints", "definition")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +129,9 @@ def _terms(text: str) -> list[str]:
 
 def _parameter_text(tool: Tool) -> str:
     pieces = []
-    for name, schema in list(tool.parameters.items())[:_MAX_PARAMETERS]:
-        note, choices = schema.get("description"), schema.get("enum")
+    properties = as_object(tool.input_schema.get("properties"))
+    for name, schema in islice(properties.items(), _MAX_PARAMETERS):
+        note, choices = map(as_object(schema).get, ("description", "enum"))
         pieces += [name[:100], unstuffed(note[:200]) if isinstance(note, str) else ""]
         if isinstance(choices, list):
             pieces += [choice[:50] for choice in choices[:20] if isinstance(choice, str)]

@@ -19,10 +19,17 @@ from toolsift.search.dense import Space
 from toolsift.search.history import MAX_USES, History
 from toolsift.search.index import Index, Reranker
 from toolsift.search.jobs import Job
-from toolsift.search.models.choice import chosen, load_embedder, load_reranker
-from toolsift.search.request import MAX_READ_CHARACTERS
+from toolsift.search.models.choice import (
+    chosen,
+    load_embedder,
+    load_reranker,
+    model_for_other_scripts,
+)
+from toolsift.search.models.files import ENGLISH
+from toolsift.search.request import MAX_READ_CHARACTERS, Request
 from toolsift.search.vectors import Vectors, build_space
 from toolsift.store.interface import Store, Use
+from toolsift.text.language import in_other_script
 
 log = logging.getLogger("toolsift")
 
@@ -32,10 +39,23 @@ _said: set[str] = set()
 
 
 class CatalogModels:
-    """Holds one background job for each model, and when a failed model may be tried again."""
+    """Holds one background job for each model, and when a failed model may be tried again.
 
-    def __init__(self, catalog: Catalog, settings: SearchSettings, store: Store | None) -> None:
+    The last space that each model built passes from catalog to catalog, which then embeds only
+    the tools that changed.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        settings: SearchSettings,
+        store: Store | None,
+        earlier: "CatalogModels | None" = None,
+    ) -> None:
         self._catalog, self._settings, self._store = catalog, chosen(settings), store
+        self._last_built: dict[str, Space] = earlier._last_built if earlier else {}
+        # Whoever names a model, or turns this one off, has not asked for another.
+        self._may_borrow = settings.multilingual is None and self._settings.model == ENGLISH
         self._jobs: dict[str, Job[Any]] = {}
         self._lock = threading.Lock()
         self._paused_until = 0.0
@@ -47,9 +67,15 @@ class CatalogModels:
         """Begin what every search needs."""
         return [job for job in (self._space_job(False), self._reranker_job()) if job]
 
-    def space(self, *, multilingual: bool = False) -> Space | None:
-        job = self._space_job(multilingual)
-        return job.result(patient=multilingual and self.patient) if job else None
+    def space(self) -> Space | None:
+        job = self._space_job(False)
+        return job.result(patient=False) if job else None
+
+    def multilingual_space(self, request: Request) -> Space | None:
+        """The config's model takes any other language. Unasked, one takes only other scripts."""
+        wanted = self._settings.multilingual or (self._may_borrow and in_other_script(request.text))
+        job = self._space_job(True) if wanted else None
+        return job.result(patient=self.patient) if job else None
 
     def reranker(self) -> Reranker | None:
         job = self._reranker_job()
@@ -70,18 +96,23 @@ class CatalogModels:
         name = self._settings.multilingual if multilingual else self._settings.model
 
         def build(job: Job[Space]) -> Space:
+            model = name or model_for_other_scripts()
             embedder = load_embedder(
-                str(name), self._settings, lambda: job.checkpoint(downloading=True)
+                model, self._settings, lambda: job.checkpoint(downloading=True)
             )
             job.checkpoint()
             vectors = Vectors(
                 embedder, self._store, lambda n: job.checkpoint(long=n > _QUICK_VECTORS)
             )
-            most = self._settings.max_tools_in_memory
-            return build_space(self._catalog, vectors, max_in_memory=most)
+            most, earlier = self._settings.max_tools_in_memory, self._last_built.get(embedder.name)
+            space = build_space(self._catalog, vectors, max_in_memory=most, earlier=earlier)
+            self._last_built[embedder.name] = space
+            return space
 
         if multilingual:
-            return self._job(name, build, "Requests in other languages will match less well")
+            return self._job(
+                "multilingual", build, "Requests in other languages will match less well"
+            )
         return self._job(name, build, "Searching by words alone")
 
     def _reranker_job(self) -> Job[Reranker] | None:
@@ -131,16 +162,22 @@ class SharedIndex:
 
     @classmethod
     def acquire(
-        cls, catalog: Catalog, settings: SearchSettings, store: Store | None
+        cls,
+        catalog: Catalog,
+        settings: SearchSettings,
+        store: Store | None,
+        earlier: tuple[Index, CatalogModels] | None,
     ) -> "tuple[SharedIndex, Index, CatalogModels]":
-        key = _content_of(catalog), chosen(settings).model_dump_json(), id(store)
+        """What is unchanged since the `earlier` index is taken over from it."""
+        key = _content_of(catalog), settings, chosen(settings).model, id(store)
         with cls._counting:
             shared = cls._in_use.setdefault(key, cls(key))
             shared._users += 1
         with shared._building:
             if shared._built is None:
-                models = CatalogModels(catalog, settings, store)
-                shared._built = Index(catalog).using(models), models
+                old_index, old_models = earlier or (None, None)
+                models = CatalogModels(catalog, settings, store, old_models)
+                shared._built = Index(catalog, old_index).using(models), models
             return shared, *shared._built
 
     def release(self, *, wait: bool = False) -> None:
@@ -202,7 +239,9 @@ class Engine:
         with self._building:
             catalog = self._latest()
             if self._built is None or self._catalog is not catalog:
-                shared, index, models = SharedIndex.acquire(catalog, self._settings, self._store)
+                shared, index, models = SharedIndex.acquire(
+                    catalog, self._settings, self._store, self._built
+                )
                 self._catalog, self._built = catalog, (index, models)
                 with self._remembering:
                     former, self._shared = self._shared, shared

@@ -13,7 +13,7 @@ from toolsift.base.errors import ModelError, StoreError
 from toolsift.catalog import Catalog
 from toolsift.search import ranking
 from toolsift.search.dense import Mask, Space
-from toolsift.search.documents import passages_of
+from toolsift.search.documents import Change, passages_of
 from toolsift.search.history import History
 from toolsift.search.hits import Hit, Hits
 from toolsift.search.lexical import Lexical
@@ -39,7 +39,8 @@ class Reranker(Protocol):
 class Models(Protocol):
     """What an index may use just now. Each answer is None while that model is not to be had."""
 
-    def space(self, *, multilingual: bool = False) -> Space | None: ...
+    def space(self) -> Space | None: ...
+    def multilingual_space(self, request: Request) -> Space | None: ...
     def reranker(self) -> Reranker | None: ...
     def pause(self, error: Exception) -> None: ...
 
@@ -55,10 +56,12 @@ class _Answer:
 class Index:
     """Immutable, and safe to search from several threads."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self.lexical = Lexical(catalog.tools)
-        self._names = Names(catalog.tools)
+    def __init__(self, catalog: Catalog, earlier: "Index | None" = None) -> None:
+        """Only the tools that differ from the `earlier` index's are read."""
+        self.catalog: Catalog = catalog
+        change = Change.between(earlier.catalog.tools if earlier else (), catalog.tools)
+        self.lexical: Lexical = Lexical(change, earlier and earlier.lexical)
+        self._names: Names = Names(change, earlier and earlier._names)
         self._row_of = {tool.name: row for row, tool in enumerate(catalog)}
         self._models: Models | None = None
         self._served: dict[tuple[str, bool], Hit | None] = {}
@@ -105,7 +108,7 @@ class Index:
     def _embed(self, request: Request) -> tuple[Space, Floats] | None:
         if self._models is None:
             return None
-        space = self._models.space(multilingual=True) if request.foreign else None
+        space = self._models.multilingual_space(request) if request.foreign else None
         wording: Callable[[str], str] = gloss if request.foreign and space is None else str
         space = space or self._models.space()
         return (space, space.vectors_of(request, wording)) if space else None

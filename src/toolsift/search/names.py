@@ -2,13 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from toolsift.catalog import Tool
-from toolsift.search.documents import shown_name
+from toolsift.search.documents import Change, shown_name
 from toolsift.text.words import unaccented
 
 _TOKEN = re.compile(r"`[^`\s]+`|\w(?:[\w./:-]*\w)?")
@@ -29,16 +27,20 @@ def _may_be_a_name(token: str) -> bool:
 
 
 class Names:
-    def __init__(self, tools: Sequence[Tool]) -> None:
-        self._tools = tools
-        rows = defaultdict(list)
-        for row, tool in enumerate(tools):
+    def __init__(self, change: Change, earlier: "Names | None") -> None:
+        self._tools = tools = change.tools
+        moved, rows = change.moved.tolist(), defaultdict(list)
+        for key, old_rows in earlier._rows.items() if earlier else ():
+            if kept := [moved[row] for row in old_rows if moved[row] >= 0]:
+                rows[key] = kept
+        for row in change.fresh.tolist():
+            tool = tools[row]
             names = {tool.name, tool.origin, tool.alias, tool.local_name, shown_name(tool)}
             for key in set(map(_key, names)) - {""}:
                 rows[key].append(row)
-        self._rows = dict(rows)
+        self._rows: dict[str, list[int]] = dict(rows)
         self._keys = list(rows)
-        self._servers = {_key(tool.server) for tool in tools}
+        self._servers = set(map(_key, {tool.server for tool in tools}))
 
     def mentioned(self, query: str) -> list[list[int]]:
         """For each name in the query, the rows of the tools that bear it."""

@@ -44,8 +44,8 @@ def build_index(
 class _OfflineModels(CatalogModels):
     known: QueryVectors | None = None
 
-    def space(self, *, multilingual: bool = False) -> Space | None:
-        space = super().space(multilingual=multilingual)
+    def space(self) -> Space | None:
+        space = super().space()
         if space is None or self.known is None:
             return space
         return replace(space, embedder=_Remembering(space.embedder, self.known))

@@ -16,9 +16,18 @@ import numpy as np
 
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import digest
-from toolsift.catalog import Catalog
-from toolsift.search.dense import Mask, Space, ToolVectors, Topics, best_rows, in_memory
-from toolsift.search.documents import Passages, passages_of, server_passages
+from toolsift.catalog import Catalog, Tool
+from toolsift.search.dense import (
+    Mask,
+    Matrix,
+    SketchedMatrix,
+    Space,
+    ToolVectors,
+    Topics,
+    best_rows,
+    in_memory,
+)
+from toolsift.search.documents import Change, Passages, passages_of, server_passages
 from toolsift.search.jobs import CancelledError
 from toolsift.search.models.embedder import Embedder, Floats, Rows, unit
 from toolsift.store.interface import Store, VectorSearch
@@ -139,8 +148,10 @@ _CROWDED = 0.6
 """The length of the mean of unrelated texts' vectors, above which a model is re-centred."""
 
 
-def build_space(catalog: Catalog, vectors: Vectors, *, max_in_memory: int) -> Space:
-    passages = [passages_of(tool) for tool in catalog]
+def build_space(
+    catalog: Catalog, vectors: Vectors, *, max_in_memory: int, earlier: Space | None = None
+) -> Space:
+    """`earlier` is of the same model. The vectors of its unchanged tools are taken over."""
     small_talk, knowledge = lexicon.lines("small talk"), lexicon.lines("general knowledge")
     anchors = vectors.matrix(_single(small_talk + knowledge), query=True)
     query_centre = centre = np.zeros_like(anchors[0])
@@ -152,12 +163,20 @@ def build_space(catalog: Catalog, vectors: Vectors, *, max_in_memory: int) -> Sp
 
     tools: ToolVectors | None = None
     if len(catalog) > max_in_memory:
-        tools = tools_in_database(catalog, passages, vectors, centre)
-    tools = tools or in_memory(_centred(vectors.matrix(passages), centre))
+        tools = tools_in_database(catalog, vectors, centre)
+    if tools is None:
+        before: Sequence[Tool] = ()
+        old = np.empty(0, np.float32)
+        if earlier and isinstance(earlier.tools, Matrix | SketchedMatrix):
+            before, old = earlier.catalog.tools, earlier.tools.vectors
+        change = Change.between(before, catalog.tools)
+        new = vectors.matrix([passages_of(catalog.tools[row]) for row in change.fresh])
+        tools = in_memory(change.carried(old, _centred(new, centre)))
 
     position = {name: place for place, name in enumerate(catalog.servers)}
     servers = vectors.matrix([server_passages(server) for server in catalog.servers.values()])
     return Space(
+        catalog,
         vectors.embedder,
         query_centre,
         tools,
@@ -183,7 +202,7 @@ def _single(texts: Iterable[str]) -> list[Passages]:
 
 
 def _centred(matrix: Floats, centre: Floats) -> Floats:
-    return unit(matrix - centre) if centre.any() else matrix
+    return unit(matrix - centre) if centre.any() and matrix.size else matrix
 
 
 _MAX_EXACT = 5000
@@ -192,14 +211,13 @@ _MAX_EXACT = 5000
 _MAX_APPROXIMATE = 1000
 
 
-def tools_in_database(
-    catalog: Catalog, passages: Sequence[Passages], vectors: Vectors, centre: Floats
-) -> ToolVectors | None:
+def tools_in_database(catalog: Catalog, vectors: Vectors, centre: Floats) -> ToolVectors | None:
     """None where the store cannot search vectors."""
     store = vectors.store
     search = store.vector_search() if store else None
     if store is None or search is None:
         return None
+    passages = [passages_of(tool) for tool in catalog]
     for _ in vectors.blocks(passages):
         pass  # Each block is in the store once it is yielded.
     keys = [key_of(texts) for texts in passages]

@@ -11,7 +11,7 @@ class SearchSettings(Section):
     model: str | None = None
     """A hub name, a folder, or the model at `base_url`; `none` searches by words alone."""
     multilingual: str | None = None
-    """The model for requests that are not in English; `none` never fetches one."""
+    """The model for requests that are not in English. None is fetched unless it is named here."""
     reranker: str | None = None
     """A cross-encoder's hub name or folder."""
     base_url: str | None = Field(default=None, repr=False)

@@ -6,18 +6,16 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from toolsift.base.errors import ModelError
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.embedder import Embedder
-from toolsift.search.models.files import ModelFiles, find_model
+from toolsift.search.models.files import ENGLISH, MULTILINGUAL, ModelFiles, cached_model, find_model
 
 if TYPE_CHECKING:
     from toolsift.search.models.local import LocalReranker
 
 log = logging.getLogger("toolsift")
 T = TypeVar("T")
-
-ENGLISH = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _loaded: dict[tuple[Any, ...], Any] = {}
 _loading = threading.Lock()
@@ -29,14 +27,20 @@ def chosen(settings: SearchSettings) -> SearchSettings:
     model = named or settings.model or ENGLISH
     names = {
         "model": model,
-        # Whoever names a model has not asked for a download of another.
-        "multilingual": settings.multilingual or (MULTILINGUAL if model == ENGLISH else "none"),
+        "multilingual": settings.multilingual or "none",
         "reranker": settings.reranker or "none",
     }
     off = model.lower() == "none"
     return settings.model_copy(
         update={key: None if off or name == "none" else name for key, name in names.items()}
     )
+
+
+def model_for_other_scripts() -> str:
+    """Hundreds of megabytes are fetched only if the config asks, so this raises `ModelError`."""
+    if cached_model(MULTILINGUAL) is None:
+        raise ModelError(f"set `search.multilingual: {MULTILINGUAL}`, which fetches 480 MB")
+    return MULTILINGUAL
 
 
 def load_embedder(name: str, settings: SearchSettings, on_fetch: Callable[[], None]) -> Embedder:
@@ -66,8 +70,7 @@ def _find(name: str, on_fetch: Callable[[], None]) -> ModelFiles:
     def announce() -> None:
         purpose = {
             ENGLISH: " (23 MB), which lets search match by meaning",
-            MULTILINGUAL: " (480 MB) for requests that are not in English; "
-            "`search.multilingual: none` turns this off",
+            MULTILINGUAL: " (480 MB), as `search.multilingual` asks",
         }
         log.warning("Fetching the model %s%s.", name, purpose.get(name, ""))
 

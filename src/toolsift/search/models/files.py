@@ -9,6 +9,14 @@ from typing import Any
 from toolsift.base.errors import InputError, ModelError
 from toolsift.base.files import parse_json, read_text
 
+ENGLISH = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PINNED = {
+    ENGLISH: ("751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model_quantized.onnx"),
+    MULTILINGUAL: ("e8f8c211226b894fcb81acc59f3b34ba3efd5f42", "model.safetensors"),
+}
+"""The revision and the weights that were measured. Any other model follows its main branch."""
+
 # In order of preference. Eight-bit weights take a third of the memory and rank as well.
 _WEIGHTS = (
     "onnx/model_quantized.onnx",
@@ -60,7 +68,7 @@ def find_model(
         return _files_in(name, folder) or _incomplete(name)
     if folder.is_absolute() or name.startswith((".", "~")):
         raise ModelError(f"the model folder {name} does not exist")
-    if (cached := _cached_snapshot(name)) and (files := _files_in(name, cached)):
+    if files := cached_model(name):
         return files
     on_wait()
     return _files_in(name, _fetch(name, on_download)) or _incomplete(name)
@@ -86,30 +94,32 @@ def hub_cache() -> Path:
     return Path(os.path.expandvars(home)).expanduser() / "hub"
 
 
-def _cached_snapshot(name: str) -> Path | None:
+def cached_model(name: str) -> ModelFiles | None:
     repository = hub_cache() / f"models--{name.replace('/', '--')}"
     try:
-        return repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
+        revision = PINNED[name][0] if name in PINNED else (repository / "refs/main").read_text()
     except (OSError, ValueError):
         return None
+    return _files_in(name, repository / "snapshots" / revision.strip())
 
 
 def _fetch(name: str, on_download: Callable[[], None]) -> Path:
     from huggingface_hub import HfApi, hf_hub_download
 
+    revision, weights = PINNED.get(name, (None, None))
     try:
-        listed = {
-            entry.rfilename
-            for entry in HfApi().model_info(name, timeout=_HUB_TIMEOUT).siblings or ()
-        }
-        weights = next((file for file in _WEIGHTS if file in listed), None)
+        entries = HfApi().model_info(name, revision=revision, timeout=_HUB_TIMEOUT).siblings
+        listed = {entry.rfilename for entry in entries or ()}
+        weights = weights or next((file for file in _WEIGHTS if file in listed), None)
         if weights is None:
             _incomplete(name)
         on_download()
         # The weights come last, so a snapshot that has them is whole.
         for file in (*_SETTINGS, f"{weights}_data", weights):
             if file in listed:
-                path = hf_hub_download(name, file, cache_dir=hub_cache(), etag_timeout=_HUB_TIMEOUT)
+                path = hf_hub_download(
+                    name, file, revision=revision, cache_dir=hub_cache(), etag_timeout=_HUB_TIMEOUT
+                )
     except ModelError:
         raise
     except Exception as error:  # The client raises its own errors, httpx's and the system's.

@@ -27,17 +27,22 @@ class Network:
 
     def __init__(self, files: ModelFiles) -> None:
         self._name = files.name
+        reading = files.folder / "tokenizer.json"
         try:
-            tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
+            tokenizer = Tokenizer.from_file(str(reading))
             tokenizer.padding = None
             tokenizer.truncation = Truncation(MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
+            reading = files.weights
             if files.weights.suffix == ".onnx":
                 self._forward = _onnx(files.weights)
             else:
                 self._forward = Transformer(files.weights, files.settings("config.json")).run
         except Exception as error:  # These libraries raise plain `Exception`.
-            raise ModelError(f"{files.name} could not be loaded: {error}") from error
+            raise ModelError(
+                f"{reading} could not be loaded ({error}). Replace it; "
+                "in the hub's cache, delete the model's folder and it is fetched again"
+            ) from error
 
     def run(self, *texts: str) -> tuple[list[int], Floats]:
         """The token ids of one text or one pair, and the output for them.
