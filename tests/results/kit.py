@@ -63,7 +63,7 @@ def check_budget(result, max_tokens=4000, max_bytes=None):
 
 class Desk:
     def __init__(self, store=None, **settings):
-        self.settings = ResultSettings(**settings)
+        self.settings = ResultSettings(**{"max_tokens": 4000, **settings})
         self.store = store or open_store()
         self.service = ResultService(self.settings, self.store)
 

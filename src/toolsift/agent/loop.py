@@ -45,7 +45,11 @@ class Agent:
         conversation = conversation or Conversation()
         clock = asyncio.timeout(self.settings.max_seconds)
         has_call_tool = not self.settings.constrained and self.settings.placement != "tools"
-        caller = replace(with_stopped_clock(caller, clock), scripts=has_call_tool)
+        caller = replace(
+            with_stopped_clock(caller, clock),
+            scripts=has_call_tool,
+            reply_tokens=max(1, self.settings.prompt_room // 8),
+        )
         disclosed = DisclosedTools(
             self.toolbox, self.settings, self.model.rules, conversation, caller, emit
         )

@@ -49,6 +49,7 @@ class SyncToolbox:
         self.call = self._blocking(toolbox.call)
         self.run = self._blocking(toolbox.run)
         self.read = self._blocking(toolbox.read)
+        self.stored = self._blocking(toolbox.stored)
         self.ready = self._blocking(toolbox.ready)
         self.tools = toolbox.tools
 

@@ -81,6 +81,8 @@ class Client:
     version: str
     capabilities: JsonObject
     log_level: str | None = None
+    reply_tokens: int | None = None
+    """Past about this many tokens it cuts a result, if it is one that is known to."""
 
     @property
     def modern(self) -> bool:
@@ -138,7 +140,12 @@ def client_of_handshake(params: JsonObject) -> Client:
     if not isinstance(offered, str):
         raise ServerError(INVALID_PARAMS, "initialize needs a protocolVersion")
     version = offered if offered in LEGACY_VERSIONS else LEGACY_VERSIONS[-1]
-    return Client(version, relayed_capabilities(params.get("capabilities")))
+    return Client(
+        version,
+        relayed_capabilities(params.get("capabilities")),
+        None,
+        _reply_tokens(params.get("clientInfo")),
+    )
 
 
 def client_of_envelope(params: JsonObject) -> Client:
@@ -154,7 +161,19 @@ def client_of_envelope(params: JsonObject) -> Client:
     if not isinstance(declared, dict):
         raise ServerError(INVALID_PARAMS, f"{CAPABILITIES_KEY} must be an object")
     capabilities = relayed_capabilities(declared) if declared else {}
-    return Client(version, capabilities, None if level is None else log_level(level))
+    return Client(
+        version,
+        capabilities,
+        None if level is None else log_level(level),
+        _reply_tokens(meta.get(CLIENT_INFO_KEY)),
+    )
+
+
+def _reply_tokens(info: object) -> int | None:
+    """Codex cuts at 10,000 tokens, Gemini CLI at 40,000 characters and Qwen Code at 25,000."""
+    name = str(as_object(info).get("name"))[:100].lower()
+    known = (("codex", 10_000), ("gemini", 11_000), ("qwen", 7000))
+    return next((tokens for word, tokens in known if word in name), None)
 
 
 def log_level(level: object) -> str:

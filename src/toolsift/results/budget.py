@@ -11,6 +11,8 @@ from toolsift.results.values import MEGABYTE, is_small
 
 # Past these, some host cuts a reply itself. They grow only for a budget that has left hosts behind.
 _HOST_TOKENS, _HOST_CHARACTERS, _HOST_LINES = 10_000, 40_000, 2000
+# The largest page. Most hosts move a reply of over 50,000 characters, or bytes, to a file.
+_CEILING, _CHARACTERS_PER_TOKEN, _HOST_BYTES = 14_000, 3.55, 50_000
 # Providers charge an image by its pixels, up to about this, whatever its bytes.
 _MAX_MEDIA_TOKENS = 1600
 _MEDIA_BYTES_PER_TOKEN = 64
@@ -25,14 +27,34 @@ class Budget:
     media_bytes: int
     margin: float = 1.08
     """Pages are filled, so without it any text that the estimate misjudges would spill over."""
+    ceiling: int = 0
+    """The tokens that it may grow to for a text. Nothing, if the operator wrote the budget."""
 
     @classmethod
-    def of(cls, settings: ResultSettings) -> "Budget":
-        tokens = settings.max_tokens
+    def of(cls, settings: ResultSettings, for_tool: int | None = None) -> "Budget":
+        tokens = for_tool or settings.max_tokens
+        written = for_tool or "max_tokens" in settings.model_fields_set
         scale = 1 if tokens <= _HOST_TOKENS else tokens / 4000
         characters, lines = int(_HOST_CHARACTERS * scale), int(_HOST_LINES * scale)
         wire_bytes = settings.max_bytes or 8 * characters
-        return cls(tokens, characters, lines, wire_bytes, int(settings.max_media_mb * MEGABYTE))
+        media_bytes, ceiling = int(settings.max_media_mb * MEGABYTE), 0 if written else _CEILING
+        return cls(tokens, characters, lines, wire_bytes, media_bytes, ceiling=ceiling)
+
+    def within(self, reply_tokens: int | None) -> "Budget":
+        """For a reader who takes no more than this in one reply."""
+        return replace(self, ceiling=min(self.ceiling, reply_tokens)) if reply_tokens else self
+
+    def stretched(self) -> "Budget":
+        """For a text a little over: a second call would cost more than the rest of it."""
+        return replace(self, tokens=max(self.tokens, min(self.ceiling, self.tokens * 3 // 2)))
+
+    def grown(self) -> "Budget":
+        """For a reader who keeps going."""
+        if self.ceiling <= self.tokens:
+            return self
+        characters = int(self.ceiling * _CHARACTERS_PER_TOKEN)
+        wire_bytes = min(self.wire_bytes, _HOST_BYTES)
+        return replace(self, tokens=self.ceiling, characters=characters, wire_bytes=wire_bytes)
 
     def for_preview(self) -> "Budget":
         """A first look is paid for whether or not it helps, so it takes less than a page."""

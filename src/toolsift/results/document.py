@@ -11,6 +11,7 @@ from toolsift.results.blobs import blob_in, link_to
 from toolsift.results.budget import text_in
 from toolsift.results.codec import json_text
 from toolsift.results.formats import Data, find_data
+from toolsift.results.media import with_media_lifted
 from toolsift.results.paths import MISSING, RAW, Steps, child, path_text, some_names
 from toolsift.results.tables import named_rows
 from toolsift.results.values import LISTS, estimate_size, yielding_gil
@@ -41,7 +42,10 @@ class Document:
 
     def __init__(self, raw: JsonObject, handle: str | None, *, tables: bool = True) -> None:
         self._tables = tables
-        self.raw = raw
+        self.original = raw
+        self.raw = raw = with_media_lifted(raw, handle) if tables else raw
+        self.has_media = raw is not self.original
+        """Media that came inside its JSON stands in blocks of its own."""
         content = raw.get("content")
         self.blocks: Any = content if isinstance(content, LISTS) else []
         self.text: str | None = None
@@ -63,6 +67,10 @@ class Document:
         data = find_data(value, table=True) if table else self._data(value)
         return data.value if data else value
 
+    def without_repeat(self) -> JsonObject:
+        repeat = "structuredContent" if self.repeats_itself else None
+        return {key: value for key, value in self.raw.items() if key != repeat}
+
     def as_json(self, value: Any) -> str:
         known, text = self._serialized
         if known is not value:
@@ -81,11 +89,15 @@ class Document:
                 )
         return node
 
-    def focus(self, node: Any, start: Steps = (), wanted: Steps | None = None) -> Focus:
-        """Go through wrappers: along `wanted`, or else toward whatever takes the room."""
+    def focus(
+        self, node: Any, start: Steps = (), wanted: Steps | None = None, holder: Any = None
+    ) -> Focus:
+        """Go through wrappers: along `wanted`, or else toward whatever takes the room.
+
+        `holder` is the object that `node` stands in.
+        """
         steps = start
         beside: Beside = []
-        holder = None
         for taken in range(_MAX_WRAPPERS if wanted is None else len(wanted)):
             node = self._opened(node, steps, beside)
             step = _bulk(node) if wanted is None else wanted[taken]

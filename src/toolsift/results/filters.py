@@ -24,7 +24,7 @@ _MAX_CONDITIONS = 12
 _QUOTED = r"""(?:"[^"]*+"|'[^']*+'|`[^`]*+`)"""
 _JOINT = r"(?:\s++(?:and|or)\s++|\s*+(?:&&|\|\|)\s*+)"
 _CONDITION = re.compile(
-    rf"\s*+(?P<field>{_QUOTED}|[^=!<>~()]+?)\s*+(?P<test>==|!=|>=|<=|!~|[=<>~]|\bcontains\b)\s*+"
+    rf"\s*+(?P<field>{_QUOTED}|[^=!<>~()]+?(?:\([^()]*+\))?)\s*+(?P<test>==|!=|>=|<=|!~|[=<>~]|\bcontains\b)\s*+"
     rf"(?P<value>{_QUOTED}|[^=<>\s].*?)(?P<joint>{_JOINT}|\s*+$)",
     re.IGNORECASE | re.DOTALL,
 )

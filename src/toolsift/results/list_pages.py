@@ -4,21 +4,21 @@ import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice, takewhile
 from typing import Any
 
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.errors import InputError
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.results.filters import Finder, parse_filter
 from toolsift.results.page import Aside, Page
 from toolsift.results.paths import brief
-from toolsift.results.records import Records, first_sorted, parse_sort, tally
+from toolsift.results.records import Group, Records, first_sorted, parse_sort, tally
 from toolsift.results.values import LISTS, yielding_gil
 from toolsift.text.clip import truncate
 
 _FIRST_ITEMS = 5
-# Whoever asks for a next page wants to get through the list, and each turn costs.
-_PAGE_ITEMS, _PAGE_VALUES = 20, 100
-_MAX_FIELDS = 30
+_LEAST_TOKENS_AN_ITEM = 4
+_MAX_PAGE_ITEMS = 5000
 _MAX_NAMES = 40
 
 
@@ -31,14 +31,21 @@ def list_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
         finder = Finder(query.find, in_keys=True)
         total, chosen = _choose(records, page, finder, offset, size)
     fields = _fields(page, records)
-    matches = [_matches(finder, item, total) for _, item in chosen]
+    # No row is made that could not fit.
+    lengths = accumulate(len(compact(records.row(*one, fields, 20))) for one in chosen)
+    chosen = chosen[
+        : _FIRST_ITEMS + sum(1 for _ in takewhile(page.budget.characters.__gt__, lengths))
+    ]
+    matches = [_matches(finder, item, total) for _, item in yielding_gil(chosen)]
 
     def framed(rows: list[Any], count: int) -> JsonObject:
         cursor = page.cursor(offset + count, total)
         return {"total": total, "showing": count, "items": rows[:count], "cursor": cursor}
 
     def rows(limit: int, most_matches: int) -> list[Any]:
-        made = [records.row(position, item, fields, limit) for position, item in chosen]
+        made = [
+            records.row(position, item, fields, limit) for position, item in yielding_gil(chosen)
+        ]
         return [
             {**row, "matches": found[:most_matches]} if found and isinstance(row, dict) else row
             for row, found in zip(made, matches, strict=True)
@@ -46,7 +53,7 @@ def list_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
 
     bare = [[records.label(*one, by_position=flag) for one in chosen] for flag in (False, True)]
     forms = [rows(500 if query.fields else 120, 99), rows(60, 2), rows(20, 1), *bare]
-    means = "cursor, id (whole item), find, filter, sort, count"
+    means = "cursor, id (whole item), find, filter, sort, count, fields"
     asides = [
         *page.notice(means, "{}" if records.is_map else "rows({})"),
         *_about_fields(page, records, fields, chosen),
@@ -57,9 +64,15 @@ def list_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
 
 
 def _page_size(page: Page, records: Records) -> int:
-    if records.settings.max_items or page.first:
-        return records.settings.max_items or _FIRST_ITEMS
-    return _PAGE_ITEMS if any(isinstance(item, dict) for item in records.sample) else _PAGE_VALUES
+    """Whoever asks for a page wants to get through the list, so only the budget ends it."""
+    stated = [size for size in (page.query.limit, records.settings.max_items) if size]
+    if page.first:
+        return min(stated, default=_FIRST_ITEMS)
+    return min([*stated, _most_items(page)])
+
+
+def _most_items(page: Page) -> int:
+    return min(_MAX_PAGE_ITEMS, page.budget.tokens // _LEAST_TOKENS_AN_ITEM)
 
 
 def _choose(
@@ -89,10 +102,7 @@ def _choose(
 def _fields(page: Page, records: Records) -> Sequence[str]:
     query = page.query
     if query.fields:
-        names = [name.strip() for name in query.fields.split(",") if name.strip()][:_MAX_FIELDS]
-        for name in names:
-            records.require(name)
-        return names
+        return records.named(query.fields)
     # What was sorted or filtered by is what the reader wants to see.
     asked = [parse_sort(query.sort)[0]] if query.sort else []
     if query.filter:
@@ -122,22 +132,34 @@ def _about_fields(
 
 
 def count_page(page: Page, records: Records, asides: list[Aside]) -> JsonObject:
+    """Groups by the fields in `count`, largest first, with the sums of those in `fields`."""
     query, offset = page.query, page.query.offset or 0
-    name = (query.count or "").strip()
-    records.require(name)
-    counts = tally(records.select(query.filter, Finder(query.find) if query.find else None), name)
-    top = heapq.nlargest(
-        offset + _PAGE_VALUES, yielding_gil(counts.items()), key=lambda pair: pair[1]
-    )
+    names, summed = records.named(query.count or ""), records.named(query.fields or "")
+    selected = records.select(query.filter, Finder(query.find) if query.find else None)
+    if not names:
+        raise InputError("`count` takes the name of a field.")
+    counts, sums = tally(selected, names, summed)
+    size = min(query.limit or _MAX_PAGE_ITEMS, _most_items(page))
+    top = heapq.nlargest(offset + size, yielding_gil(counts.items()), key=lambda pair: pair[1])
 
-    def body(limit: int, count: int) -> JsonObject:
-        shown = top[offset : offset + count]
-        rows = [{"value": brief(value, limit), "count": times} for (_, value), times in shown]
+    def row(limit: int, group: Group, times: int) -> JsonObject:
+        values = [brief(value, limit) for _, value in group]
+        totals = {name: _rounded(total) for name, total in sums.get(group, {}).items()}
+        made = {"value": values if len(values) > 1 else values[0], "count": times}
+        return {**made, "sum": totals} if totals else made
+
+    def body(rows: list[JsonObject], count: int) -> JsonObject:
         cursor = page.cursor(offset + count, len(counts))
-        return {"total": len(counts), "showing": count, "items": rows, "cursor": cursor}
+        return {"total": len(counts), "showing": count, "items": rows[:count], "cursor": cursor}
 
-    bodies = [partial(body, limit) for limit in (200, 40)]
+    forms = ([row(limit, *one) for one in yielding_gil(top[offset:])] for limit in (200, 40))
+    bodies = [partial(body, form) for form in forms]
     return page.fill(bodies, enough=_FIRST_ITEMS, most=len(top[offset:]), asides=asides)
+
+
+def _rounded(total: float) -> float:
+    """Without the dust that adding binary fractions leaves."""
+    return float(f"{total:.13g}") if isinstance(total, float) else total
 
 
 def large_item_page(page: Page, named: JsonObject, item: JsonObject, size: str) -> JsonObject:

@@ -70,7 +70,10 @@ class Page:
             ]
             if self.scripts:
                 value = whole.format(f"await result('{self.handle}')")
-                wordings.insert(0, f"{wordings[0]} To sum or pass it on, use a script: {value}")
+                wordings.insert(
+                    0,
+                    f"{wordings[0]} To compute on it or pass it to a tool, send a script: {value}",
+                )
         else:
             wordings = [
                 f"The call ran. toolsift cut its {size} result and could not store the rest, so "
@@ -82,7 +85,9 @@ class Page:
     def reply(self, body: JsonObject) -> JsonObject:
         named = {"result": self.handle} if self.handle else {}
         envelope = {**named, **body, "source": self.source, "collected": self.collected}
-        reply: JsonObject = {"content": [{"type": "text", "text": compact(envelope)}]}
+        apart = [envelope.pop("text")] if self.query.plain and envelope.get("text") else []
+        texts = (compact(envelope), *apart)
+        reply: JsonObject = {"content": [{"type": "text", "text": text} for text in texts]}
         return {**reply, "isError": True} if self.is_error else reply
 
     def fits(self, body: JsonObject) -> bool:

@@ -11,7 +11,10 @@ from toolsift.text.clip import truncate
 
 _MAX_ARGUMENT = 500
 _MAX_CURSOR = 8000
-_NUMBERS = ("line", "column")
+_NUMBERS = ("line", "column", "limit", "context")
+_MANNERS = ("limit", "context", "plain")
+"""They say how to show an answer, so one that comes with a cursor does not start again."""
+_MAX_CONTEXT = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,10 @@ class Query:
     fields: str | None = None
     line: int | None = None
     column: int | None = None
+    limit: int | None = None
+    context: int | None = None
+    plain: bool | None = None
+    """Text comes in a block of its own, which spares the escapes of JSON."""
     offset: int | None = None
     """Where a cursor goes on from: an item, a match or a character."""
 
@@ -50,22 +57,22 @@ def parse_query(arguments: JsonObject) -> tuple[str, Query]:
     if unknown := [truncate(name, 30) for name in given if name not in _NAMES]:
         raise InputError(
             f"read_result has no `{unknown[0]}`. It takes result, cursor, {', '.join(_NAMES)}. "
-            "The size of a page is fixed."
+            "For sums, groups and patterns, send a `script` to a call tool: await result(id)."
         )
     query = Query(**{name: _checked(name, value) for name, value in given.items()})
     if cursor is None:
         return handle.strip(), query
     resumed = _read_cursor(handle.strip(), cursor)
+    resumed = replace(resumed, **{k: v for k, v in query.asked.items() if k in _MANNERS})
     # A new question sent with the last reply's cursor starts from its own beginning.
     return handle.strip(), resumed if query.asked.items() <= resumed.asked.items() else query
 
 
 def _checked(name: str, value: Any) -> Any:
     if name in _NUMBERS:
-        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-        if not (text.removeprefix("-").isdecimal() and len(text) < 19):
-            raise InputError(f"`{name}` must be a whole number.")
-        return int(text) or None
+        return _number(name, value)
+    if name == "plain":
+        return str(value).lower() in ("true", "1") or None
     if name == "fields" and isinstance(value, list) and all(isinstance(v, str) for v in value):
         value = ",".join(value)
     elif name == "filter" and isinstance(value, dict):
@@ -77,6 +84,15 @@ def _checked(name: str, value: Any) -> Any:
     if len(value) > _MAX_ARGUMENT:
         raise InputError(f"`{name}` may have at most {_MAX_ARGUMENT} characters.")
     return value
+
+
+def _number(name: str, value: Any) -> int | None:
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if not (text.removeprefix("-").isdecimal() and len(text) < 19):
+        raise InputError(f"`{name}` must be a whole number.")
+    if name in _MANNERS and int(text) < 0:
+        raise InputError(f"`{name}` cannot be negative.")
+    return min(int(text), _MAX_CONTEXT) if name == "context" else int(text) or None
 
 
 def _equality(field: str, value: Any) -> str:

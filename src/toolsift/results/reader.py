@@ -1,5 +1,6 @@
 """A document in, one reply within the budget out: the first look, or the answer to a query."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -70,14 +71,14 @@ class Reader:
         """A path starts at the top of the data, or else at the list that the envelope showed."""
         document = self._document
         if steps[0] == RAW:
-            return document.follow(document.raw, steps[1:]), steps
+            return document.follow(document.original, steps[1:]), steps
         try:
             return document.follow(document.root, steps), steps
         except InputError:
             focus = self._main()
             rest = steps[1:] if steps[0] in ("items", "text") else steps
             with suppress(InputError):
-                return document.follow(focus.value, rest), (*focus.steps, *rest)
+                return document.follow(focus.rows or focus.value, rest), (*focus.steps, *rest)
             raise
 
     def _item(self, wanted: str, steps: Steps) -> JsonObject:
@@ -109,8 +110,17 @@ class Reader:
 
     def _records_at(self, steps: Steps) -> Records:
         node, steps = self._at(steps)
-        focus = self._document.focus(node, steps, self._opening(node))
+        focus = self._focus_at(node, steps)
         return self._records(focus, self._settings_at(focus))
+
+    def _focus_at(self, node: Any, steps: Steps) -> Focus:
+        holder = None
+        if steps and self._query.id is None:
+            with suppress(InputError):
+                holder = self._document.data_in(
+                    self._document.follow(self._document.root, steps[:-1])
+                )
+        return self._document.focus(node, steps, self._opening(node), holder)
 
     def _opening(self, node: Any) -> Steps | None:
         return () if isinstance(node, LISTS) else None
@@ -122,11 +132,23 @@ class Reader:
     def _records(self, focus: Focus, settings: ToolResultSettings) -> Records:
         if not isinstance(focus.value, (dict, *LISTS)):
             raise InputError("That is text, not a list of items. Use find, line or cursor.")
-        return Records(focus.value, settings)
+        return Records(focus.value if self._wants_arrays(focus) else focus.rows, settings)
+
+    def _wants_arrays(self, focus: Focus) -> bool:
+        """`value` names a whole row of a table, unless a column has that name."""
+        if not focus.rows:
+            return True
+        query = self._query
+        asked = " ".join(filter(None, (query.filter, query.sort, query.count, query.fields)))
+        words = set(re.findall(r"(?:^|,|\band |\bor |-)\s*(\w+)", asked))
+        return words == {"value"} and "value" not in focus.rows[0]
 
     def _part(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
         page, query = self._page, self._query
-        plain = not (query.find or query.needs_list or self._wants_text) and query.offset is None
+        plain = (
+            not (query.find or query.needs_list or self._wants_text or query.limit)
+            and query.offset is None
+        )
         whole = {**named, "value" if "path" in named else "item": node}
         if plain and steps != (RAW,) and page.fits(whole):
             return page.reply(whole)
@@ -139,7 +161,7 @@ class Reader:
             return large_item_page(page, named, node, size_text(estimate_size(node)))
         if query.find and query.id and not query.needs_list and isinstance(node, dict):
             return self._matches_in(node, steps, named)
-        focus = self._document.focus(node, steps, self._opening(node))
+        focus = self._focus_at(node, steps)
         return self._view(focus, self._settings_at(focus))
 
     def _matches_in(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
@@ -169,7 +191,7 @@ class Reader:
         is_list = isinstance(focus.value, (dict, *LISTS))
         asides = [Aside("path", path_text(focus.steps))] if focus.steps else []
         later = bool(query.offset or query.find or query.needs_list or self._wants_text)
-        held = len(focus.value) if is_list else None
+        held = len(focus.rows or focus.value) if is_list else None
         asides += upstream_asides(focus.beside, held, paging_only=later)
         if query.find and not query.offset:
             asides += self._found_beside(focus, Finder(query.find))
@@ -188,16 +210,25 @@ class Reader:
 _MAX_BLOCKS = 40
 
 
-def without_duplicate(raw: JsonObject, budget: Budget) -> JsonObject | None:
-    """The result without structured content that repeats its blocks, if that makes it fit."""
-    if raw.get("structuredContent") is None:
-        return None
+def nearly_fitting(raw: JsonObject, budget: Budget) -> JsonObject | None:
+    """What passes of a result that is over the budget, if nothing of it need be stored.
+
+    Structured content that repeats the blocks is left out, and a text may be a little over.
+    """
     once = {key: value for key, value in raw.items() if key != "structuredContent"}
-    return once if budget.admits(once) and Document(raw, None).repeats_itself else None
+    if not budget.stretched().admits(once):
+        return None
+    document = Document(raw, None)
+    if raw.get("structuredContent") is not None and not document.repeats_itself:
+        return None
+    is_text = isinstance(document.focus(document.root).value, str) and not document.has_media
+    return once if is_text or budget.admits(once) else None
 
 
 def shape(document: Document, settings: ToolResultSettings, page: Page) -> JsonObject:
     """The result with links for its large blobs if that is enough, else an envelope."""
+    if document.has_media and page.budget.admits(once := document.without_repeat()):
+        return once
     if page.handle and (linked := _with_links(document, page.handle, page.budget)):
         return linked
     try:
@@ -211,9 +242,7 @@ def _with_links(document: Document, handle: str, budget: Budget) -> JsonObject |
     if len(document.blocks) > _MAX_BLOCKS:
         return None
     blocks = list(document.blocks)
-    reply = {**document.raw, "content": blocks}
-    if document.repeats_itself:
-        del reply["structuredContent"]
+    reply = {**document.without_repeat(), "content": blocks}
     blobs = [(number, blob) for number, block in enumerate(blocks) if (blob := blob_in(block))]
     # The largest first, and of equals the last.
     for number, blob in sorted(blobs, key=lambda pair: (pair[1].size, pair[0]), reverse=True):

@@ -5,8 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import islice, product
+from math import prod
+from typing import Any, TypeAlias
 
 from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject
@@ -18,6 +19,9 @@ from toolsift.text.clip import truncate
 from toolsift.text.words import lowered, words
 
 _SAMPLE_START, _SAMPLE_SPREAD = 30, 10
+_MAX_FIELDS = 30
+_FIELD = re.compile(r"(?:\([^()]*\)|[^,])+")
+_MAX_GROUPS_AN_ITEM = 1000
 
 
 class Records:
@@ -71,6 +75,15 @@ class Records:
         ):
             known = some_names(self._columns) or "value"
             raise InputError(f"No item has a field `{truncate(name, 60)}`. They have: {known}.")
+
+    def named(self, text: str) -> list[str]:
+        """The fields in a list with commas. Raises `InputError` for one that no item has."""
+        whole = text.strip()
+        names = [whole] if self._is_sampled(whole) and whole else _FIELD.findall(text)
+        names = [name.strip() for name in names if name.strip()][:_MAX_FIELDS]
+        for name in names:
+            self.require(name)
+        return names
 
     def label(self, position: int, item: Any, *, by_position: bool = False) -> JsonObject:
         """What to pass as `id` to get this item."""
@@ -144,14 +157,28 @@ def first_sorted(selected: Iterator[tuple[int, Any]], sort: str, count: int) -> 
     return [abs(found[2]) for found in pick(count, (key(*pair) for pair in selected))]
 
 
-def tally(selected: Iterator[tuple[int, Any]], name: str) -> Counter[tuple[bool, Any]]:
-    """How many items have each value. The flag keeps true apart from 1."""
-    counts: Counter[tuple[bool, Any]] = Counter()
+Group: TypeAlias = tuple[tuple[bool, Any], ...]
+"""A value for each field that is counted by. The flag keeps true apart from 1."""
+
+
+def tally(
+    selected: Iterator[tuple[int, Any]], names: list[str], summed: list[str]
+) -> tuple[Counter[Group], dict[Group, dict[str, float]]]:
+    """How many items are in each group, and the sums of their numbers."""
+    counts: Counter[Group] = Counter()
+    sums: dict[Group, dict[str, float]] = defaultdict(lambda: defaultdict(int))
     for _, item in selected:
-        values = members_of(field_value(item, name)) or (None,)
-        for value in dict.fromkeys((type(v) is bool, _countable(v)) for v in values):
-            counts[value] += 1
-    return counts
+        values = (members_of(field_value(item, name)) or (None,) for name in names)
+        choices = [dict.fromkeys((type(v) is bool, _countable(v)) for v in one) for one in values]
+        if prod(map(len, choices)) > max(_MAX_GROUPS_AN_ITEM, *map(len, choices)):
+            raise InputError("Those fields hold lists with too many pairings. Count by one.")
+        for group in product(*choices):
+            counts[group] += 1
+            for name in summed:
+                for number in map(as_number, members_of(field_value(item, name))):
+                    if number is not None:
+                        sums[group][name] += number
+    return counts, sums
 
 
 def _countable(value: Any) -> Any:

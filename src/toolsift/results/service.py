@@ -27,7 +27,7 @@ from toolsift.results.document import Document
 from toolsift.results.page import Page
 from toolsift.results.paths import child
 from toolsift.results.query import Query, parse_query
-from toolsift.results.reader import Reader, shape, without_duplicate
+from toolsift.results.reader import Reader, nearly_fitting, shape
 from toolsift.results.values import BATCH_CHARACTERS, MEGABYTE, estimate_size, is_small, plain
 from toolsift.store.interface import Store, StoredResult
 from toolsift.text.clip import truncate
@@ -96,6 +96,7 @@ class ResultService:
         self._settings = settings
         self._backlog = Backlog(store, int(settings.max_stored_mb * MEGABYTE))
         self._budget = Budget.of(settings)
+        self._has_budgets = any(one.max_tokens for one in settings.tools.values())
         self._cache = _ParsedCache()
         self._window = current_window()
         # Huge results take turns: side by side they would only share the GIL, and add up in memory.
@@ -104,26 +105,33 @@ class ResultService:
         self._ordinary = ThreadPoolExecutor(4, "toolsift-results")
 
     async def bound(
-        self, raw: JsonObject, *, tool: Tool, user: str, scripts: bool = False
+        self,
+        raw: JsonObject,
+        *,
+        tool: Tool,
+        user: str,
+        scripts: bool = False,
+        room: int | None = None,
     ) -> Result:
         """The result itself if it fits the budget, else what stands in for it.
 
-        `scripts` says that its reader can send one.
+        `scripts` says that its reader can send one, and `room` how many tokens it takes at most.
         """
-        if is_small(raw, _INLINE_CHARACTERS) and self._budget.admits_small(raw):
+        budget = self._budget_for(self._settings_for(tool) if self._has_budgets else None)
+        if is_small(raw, _INLINE_CHARACTERS) and budget.admits_small(raw):
             return Result(raw)
-        passed, huge = await self._run(False, self._try_passing, raw)
+        passed, huge = await self._run(False, _try_passing, raw, budget.within(room))
         return (
             Result(passed)
             if passed
             else await self._run(huge, self._store_and_shape, raw, tool, user, scripts)
         )
 
-    async def read(self, arguments: JsonObject, *, user: str) -> Result:
+    async def read(self, arguments: JsonObject, *, user: str, room: int | None = None) -> Result:
         try:
             handle, query = parse_query(arguments)
             parsed = await self._open(handle, user)
-            reply = await self._run(parsed.page.size > MEGABYTE, _answer, parsed, query)
+            reply = await self._run(parsed.page.size > MEGABYTE, _answer, parsed, query, room)
         except InputError as error:
             return self._error(str(error), "invalid_arguments")
         except StoreError as error:
@@ -137,7 +145,7 @@ class ResultService:
             parsed = await self._open(handle, user)
         except (InputError, StoreError) as error:
             return self._error(str(error), "invalid_arguments")
-        raw = await self._run(parsed.page.size > MEGABYTE, plain, parsed.document.raw)
+        raw = await self._run(parsed.page.size > MEGABYTE, plain, parsed.document.original)
         return Result({**raw, "isError": False})
 
     async def blob(self, uri: str, *, user: str) -> JsonObject | None:
@@ -162,19 +170,6 @@ class ResultService:
             if huge:
                 loop.call_later(_CACHE_SECONDS + 1, self._huge.submit, self._cache.sweep)
 
-    def _try_passing(self, raw: JsonObject) -> tuple[JsonObject | None, bool]:
-        """What to pass on if nothing need be stored, and whether the result is huge."""
-        if (
-            self._budget.characters > BATCH_CHARACTERS
-            and estimate_size(raw) < 2 * self._budget.characters
-        ):
-            raw = plain(raw)
-        if self._budget.admits(raw):
-            return raw, False
-        if not is_small(raw, MEGABYTE // 2):
-            return None, True
-        return without_duplicate(raw, self._budget), False
-
     def _store_and_shape(self, raw: JsonObject, tool: Tool, user: str, scripts: bool) -> Result:
         try:
             body, size = pack(raw, int(self._settings.max_result_mb * MEGABYTE))
@@ -197,10 +192,14 @@ class ResultService:
         expires = time.time() + self._settings.keep_hours * 3600
         stored = StoredResult(_new_handle(), user, about, body, expires)
         handle = stored.handle if self._put(stored) else None
-        parsed = _Parsed(Document(raw, handle), settings, self._page(handle, about), expires)
+        parsed = _Parsed(
+            Document(raw, handle), settings, self._page(handle, about, settings), expires
+        )
         page = replace(
             parsed.page, first=True, is_error=raw.get("isError") is True, scripts=scripts
         )
+        if parsed.document.repeats_itself:
+            page = replace(page, size=size // 2)
         try:
             return Result(shape(parsed.document, settings, page), handle)
         except InputError:
@@ -252,15 +251,20 @@ class ResultService:
                 f"call {about.get('source')} again, unless that would repeat a write."
             ) from None
         settings = ToolResultSettings.model_construct(**about["view"])
-        page = self._page(stored.handle, about)
+        page = self._page(stored.handle, about, settings)
         parsed = _Parsed(
             Document(raw, stored.handle, tables="tables" in about), settings, page, stored.expires
         )
         self._remember(stored.user, parsed)
         return parsed
 
-    def _page(self, handle: str | None, about: JsonObject) -> Page:
-        return Page(handle, about["source"], about["collected"], about["size"], self._budget)
+    def _page(self, handle: str | None, about: JsonObject, settings: ToolResultSettings) -> Page:
+        budget = self._budget_for(settings)
+        return Page(handle, about["source"], about["collected"], about["size"], budget)
+
+    def _budget_for(self, settings: ToolResultSettings | None) -> Budget:
+        own = settings.max_tokens if settings else None
+        return Budget.of(self._settings, own) if own else self._budget
 
     def _settings_for(self, tool: Tool) -> ToolResultSettings:
         tools = self._settings.tools
@@ -278,8 +282,20 @@ def _new_handle() -> str:
     return "r" + "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz234567") for _ in range(16))
 
 
-def _answer(parsed: _Parsed, query: Query) -> JsonObject:
+def _try_passing(raw: JsonObject, budget: Budget) -> tuple[JsonObject | None, bool]:
+    """What to pass on if nothing need be stored, and whether the result is huge."""
+    if budget.characters > BATCH_CHARACTERS and estimate_size(raw) < 2 * budget.characters:
+        raw = plain(raw)
+    if budget.admits(raw):
+        return raw, False
+    if not is_small(raw, MEGABYTE // 2):
+        return None, True
+    return nearly_fitting(raw, budget), False
+
+
+def _answer(parsed: _Parsed, query: Query, room: int | None) -> JsonObject:
+    page = replace(parsed.page, query=query, budget=parsed.page.budget.within(room))
     try:
-        return Reader(parsed.document, parsed.settings, replace(parsed.page, query=query)).answer()
+        return Reader(parsed.document, parsed.settings, page).answer()
     except (RecursionError, PastLimit):
         raise InputError("That is nested too deeply to go through. Read it with line=1.") from None

@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from math import ceil
 
 from toolsift.base.errors import InputError
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.tokens import estimate_tokens
 from toolsift.results.page import Aside, Page
 from toolsift.results.values import yield_gil, yielding_gil
 from toolsift.text.clip import truncate
 from toolsift.text.words import lowered
 
 _CHUNK = 256_000
-_MAX_MATCHES = 50
+_FEW_PAGES, _FULL, _SLACK = 4, 0.985, 300
+_TOKENS_A_MATCH = 6
+_FEW_MATCHES, _SOME_MATCHES = 5, 20
 _REACH = 200
 _TAIL = 300
 
@@ -29,8 +33,14 @@ def text_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
     place = {"line": _breaks(text, 0, start) + 1}
     if column := start - text.rfind("\n", 0, start) - 1:
         place["column"] = column + 1
-    lines = text[start : start + page.budget.characters].split("\n", page.budget.lines)
-    window = "\n".join(lines[: page.budget.lines]) + "\n" * (len(lines) > page.budget.lines)
+    length = page.budget.characters
+    if not page.first and page.budget.ceiling:
+        page, length = _grown(page, text, start, total)
+    # Inside JSON a line break is not one, so a page that has grown may hold more.
+    most = length if page.budget.tokens == page.budget.ceiling and not query.plain else None
+    most = min(most or page.budget.lines - bool(query.plain), query.limit or length)
+    lines = text[start : start + length].split("\n", most)
+    window = "\n".join(lines[:most]) + "\n" * (len(lines) > most)
 
     def body(length: int) -> JsonObject:
         shown = window[:length]
@@ -44,12 +54,36 @@ def text_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
 
     if page.first:
         page = replace(page, budget=page.budget.for_preview())
-        asides = [*page.notice("cursor, find, line"), *asides]
+        asides = [*page.notice("cursor (with plain=true to read on), find, line, limit"), *asides]
         if len(text) > 2 * page.budget.tokens:
             # A log or a traceback says how it went at its end.
             tail = text[-_TAIL:]
             asides.append(Aside("ends_with", tail[tail.find("\n", 0, -40) + 1 :]))
     return page.fill([body], enough=page.budget.tokens // 2, most=len(window), asides=asides)
+
+
+def _grown(page: Page, text: str, start: int, total: int) -> tuple[Page, int]:
+    """The page and its length for a reader who keeps going, or who names how many lines.
+
+    What a few pages can hold is split evenly among the fewest. Otherwise each page is larger.
+    """
+    query, largest = page.query, replace(page, budget=page.budget.grown())
+    most, rest = largest.budget.characters, len(text) - start
+    if query.limit:
+        return largest, most
+    if query.offset is None and not query.plain:
+        return page, page.budget.characters
+    sample = text[start : start + most]
+    escaped = compact(sample)
+    shares = (
+        estimate_tokens(escaped) * page.budget.margin / largest.budget.tokens,
+        len(escaped.encode(errors="replace")) / most,
+    )
+    pages = ceil(max(shares) * rest / max(1, len(sample)) / _FULL)
+    if pages <= _FEW_PAGES or query.plain:
+        return largest, min(most, rest // max(1, pages) + _SLACK)
+    read = start - _start(text, total, query.line, query.column)
+    return (largest, min(most, 2 * read)) if read > page.budget.tokens * 2 else (page, most)
 
 
 def _breaks(text: str, start: int, end: int) -> int:
@@ -78,8 +112,9 @@ def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
     needle, offset = lowered(page.query.find or ""), page.query.offset or 0
     hits: list[tuple[int, int]] = []
     total, line, counted = 0, 1, 0
+    most = min(page.query.limit or page.budget.tokens, page.budget.tokens // _TOKENS_A_MATCH)
     for at in yielding_gil(_places(text, needle)):
-        if offset <= total < offset + _MAX_MATCHES:
+        if offset <= total < offset + most:
             line, counted = line + _breaks(text, counted, at), at
             hits.append((line, at))
         total += 1
@@ -100,7 +135,11 @@ def matches_page(page: Page, text: str, asides: list[Aside]) -> JsonObject:
 
     note = "Matches are line:text or line:column:text; line-text is context. Read on with line."
     note = note if total else "No match. find takes plain text in any case, not a pattern."
-    forms = [(5 if total <= 5 else 1, _REACH), (1, _REACH), (0, _REACH), (0, 30), (0, 0)]
+    if (asked := page.query.context) is None:
+        contexts = [5 if total <= _FEW_MATCHES else int(total <= _SOME_MATCHES), 1, 0]
+    else:
+        contexts = [asked, asked, *(asked >> halvings for halvings in range(1, 10))]
+    forms = [*((min(lines, contexts[0]), _REACH) for lines in contexts), (0, 30), (0, 0)]
     bodies = [partial(body, *form) for form in forms]
     return page.fill(bodies, enough=5, most=len(hits), asides=[*asides, Aside("note", note)])
 

@@ -12,6 +12,7 @@ MAX_DEPTH = 4
 _MAX_NODES = 400
 _MAX_CHOICES = 24
 _MAX_CHARACTERS = 1600
+_MAX_RETURNS = 240
 
 
 def signature(tool: Tool) -> str:
@@ -26,6 +27,23 @@ def arguments_outline(tool: Tool, max_characters: int = _MAX_CHARACTERS) -> tupl
         if len(text) <= max_characters:
             return (text if text.startswith(("{", "(")) else "{}"), outline.whole
     return clip(text, max_characters), False
+
+
+def returns_outline(tool: Tool, seen: JsonObject | None) -> str:
+    """The value that a script gets: as the tool declares it, or else as it has been seen."""
+    root = schema = as_object(tool.definition.get("outputSchema"))
+    fields = as_object(schema.get("properties"))
+    # Server libraries wrap a bare value. A script gets it bare, and a text that is JSON parsed.
+    inner = as_object(next(iter(fields.values()), None))
+    if list(fields) == ["result"] or (len(fields) == 1 and inner.get("type") == "string"):
+        schema = inner
+    forms = [(root, schema), *([(seen, seen)] if seen else [])]
+    for depth in range(MAX_DEPTH, 0, -1):
+        texts = [_Outline(top, returned=True).of(one, depth) for top, one in forms]
+        text = next((one for one in texts if "{" in one), texts[-1] if seen else "any")
+        if len(text) <= _MAX_RETURNS:
+            return "" if text in ("any", "object", "null") else text
+    return clip(text, _MAX_RETURNS)
 
 
 def parameter_notes(tool: Tool, max_characters: int) -> list[str]:
@@ -45,7 +63,8 @@ def _says_more(note: str, name: str) -> bool:
 
 
 class _Outline:
-    def __init__(self, root: JsonObject) -> None:
+    def __init__(self, root: JsonObject, *, returned: bool = False) -> None:
+        self._returned = returned
         self._root = root
         self._nodes_left = _MAX_NODES
         self._open_references: list[str] = []
@@ -112,10 +131,11 @@ class _Outline:
     def _object(self, schema: JsonObject, depth: int) -> str:
         properties = as_object(schema.get("properties"))
         if not properties:
-            return "object"
+            values = schema.get("additionalProperties") if self._returned and depth else None
+            return f"{{[key]: {self.of(values, depth - 1)}}}" if as_object(values) else "object"
         if depth == 0:
             return self._cut("object")
-        required = _required(schema)
+        required = list(properties) if self._returned else _required(schema)
         fields = []
         for name in sorted(properties, key=lambda name: name not in required):
             inner = properties[name]

@@ -50,7 +50,8 @@ class HostLink:
         can_confirm = request.client.supports("elicitation/create", {})
         identity, confirm = request.identity, self.confirm if can_confirm else None
         meta = relayed_meta(request.params) if "_meta" in request.params else None
-        return replace(identity, confirm=confirm, host=self, meta=meta)
+        room = request.client.reply_tokens
+        return replace(identity, confirm=confirm, host=self, meta=meta, reply_tokens=room)
 
     @property
     def capabilities(self) -> JsonObject:

@@ -5,6 +5,7 @@ composite that is a script runs as any script does.
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -12,9 +13,10 @@ from typing import Any, TypeAlias, TypeVar
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.catalog.names import SEPARATOR
-from toolsift.config.expressions import fill, project
+from toolsift.config.expressions import fill, project, template_references
 from toolsift.config.sections.composites import CompositeSettings, StepSettings
 from toolsift.protocol.result import Result
+from toolsift.results.shapes import outline
 from toolsift.results.values import is_small
 from toolsift.results.whole import value_of
 from toolsift.sources.script import ScriptSource
@@ -23,6 +25,8 @@ from toolsift.sources.texts import Texts
 
 RunStep: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 MAX_CALLS_AT_ONCE = 8
 _SERVER_OF_BARE_NAMES = "composites"
@@ -112,6 +116,13 @@ class _Run:
                 calls = await self._compute(partial(_plan, step, self._scope))
                 self._progress.plan(name, len(calls))
                 values = await _side_by_side(self._call(name, step, *call) for call in calls)
+                if (
+                    step.keep is not None
+                    and values
+                    and not self._progress.failed
+                    and all(map(_is_null, values))
+                ):
+                    _log.warning("`keep` of step `%s` gave only nulls. Check its path.", name)
                 self._scope[name] = values if step.for_each else next(iter(values), None)
         except ValueError as error:
             self._progress.fail(name, str(error))
@@ -126,7 +137,10 @@ class _Run:
                 return None
             result = await self._run_step(step.tool, arguments)
             if result.is_error and not (step.optional and result.failure is None):
-                self._progress.fail(name, result.text or "it gave no reason", number)
+                reason = result.text or "it gave no reason"
+                if result.failure == "invalid_arguments":
+                    reason = _nulls(step, arguments, self._scope) + reason
+                self._progress.fail(name, reason, number)
                 return None
         if result.is_error:
             return None
@@ -155,6 +169,21 @@ def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObj
                 "so it made none. Narrow the request"
             )
     return calls
+
+
+def _nulls(step: StepSettings, sent: JsonObject, scope: JsonObject) -> str:
+    """Which arguments were left out as null, and what the steps that they read hold."""
+    lines = []
+    for key, template in step.arguments.items():
+        if key not in sent:
+            read = sorted({name for name, _ in template_references(template)} & step.needs)
+            held = "".join(f" `{name}` is {outline(scope.get(name))}." for name in read)
+            lines.append(f"`{template}` gave null, so `{key}` was left out.{held}\n")
+    return "".join(lines)
+
+
+def _is_null(kept: Any) -> bool:
+    return all(one is None for one in kept.values()) if isinstance(kept, dict) else kept is None
 
 
 def _is_true(value: Any) -> bool:

@@ -331,6 +331,7 @@ class Pipeline:
             tool=request.tool,
             user=request.caller.user,
             scripts=self._suggests_scripts(request.caller),
+            room=request.caller.reply_tokens,
         )
         if shown.raw is not whole.raw:
             for_view = whole.raw.keys() & {"structuredContent", "_meta"} if request.for_app else ()

@@ -60,6 +60,7 @@ class ReadQuery(TypedDict, total=False):
     column: int | None
     limit: int | None
     context: int | None
+    plain: bool | None
 
 
 class Toolbox:
@@ -265,7 +266,7 @@ class Toolbox:
         """More of a stored result. `query` takes the arguments of the `read_result` tool."""
         started = time.perf_counter()
         arguments: JsonObject = {"result": result, **query}
-        reply = await self._results.read(arguments, user=caller.user)
+        reply = await self._results.read(arguments, user=caller.user, room=caller.reply_tokens)
         await self.audit.record(
             "read",
             user=caller.user,
@@ -275,6 +276,15 @@ class Toolbox:
             ms=milliseconds_since(started),
         )
         return reply
+
+    async def stored(self, result: str, *, caller: Caller = LOCAL) -> Result:
+        """A stored result whole, for a program."""
+        whole = await self._results.whole(result.strip(), user=caller.user)
+        outcome = "error" if whole.is_error else "ok"
+        await self.audit.record(
+            "read", user=caller.user, arguments={"result": result}, outcome=outcome
+        )
+        return whole
 
     async def blob(self, uri: str, *, caller: Caller = LOCAL) -> JsonObject | None:
         """The `resources/read` result for a link that stands in for a large blob."""

@@ -76,6 +76,8 @@ class ToolResultSettings(Section):
     id: str | None = None
     fields: tuple[str, ...] | None = None
     max_items: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=200)
+    """In place of `results.max_tokens`, higher or lower."""
 
     @field_validator("fields", mode="before")
     @classmethod
@@ -85,6 +87,7 @@ class ToolResultSettings(Section):
 
 class ResultSettings(Section):
     max_tokens: int = Field(default=4000, ge=200)
+    """A hard cap if it is written. The default gives way to a reader who wants a whole text."""
     max_bytes: int | None = Field(default=None, ge=1000)
     """For hosts that count bytes: the most that a reply takes as JSON, images and audio aside."""
     max_media_mb: float = Field(default=1, ge=0, allow_inf_nan=False)

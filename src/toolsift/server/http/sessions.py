@@ -51,6 +51,7 @@ class LegacySessions:
             "user": digest(identity.user),
             "version": client.version,
             "capabilities": client.capabilities,
+            "reply_tokens": client.reply_tokens,
         }
         token = await self._sealer.seal("session", claims, SESSION_SECONDS)
         self._hold(token, LegacySession(claims["name"], client, identity))
@@ -118,7 +119,9 @@ class LegacySessions:
         if await self._sealer.is_spent(claims["name"]):
             return None
         if token not in self._held:
-            client = Client(claims["version"], claims["capabilities"])
+            client = Client(
+                claims["version"], claims["capabilities"], None, claims.get("reply_tokens")
+            )
             self._hold(token, LegacySession(claims["name"], client, identity))
         return self._held[token]
 

@@ -14,13 +14,13 @@ from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.config.sections.scripts import ScriptSettings
 from toolsift.protocol.result import Result
 from toolsift.results.paths import brief
+from toolsift.results.shapes import outline
 from toolsift.sources.script.rewrite import Program
 from toolsift.sources.script.sandbox import MAX_OUTPUT, ScriptError
 from toolsift.text.clip import truncate
 
 _MAX_CAUSE = 2000
 _MAX_RETURNS = 3
-_MAX_SAMPLE = 500
 _MAX_WRITES = 6
 _MAX_PRINTED = 1500
 _MODULES = (
@@ -83,7 +83,7 @@ class Account:
 
     def returned(self, origin: str, value: Any) -> None:
         self.returns.pop(origin, None)
-        self.returns[origin] = _outline(value)
+        self.returns[origin] = outline(value)
 
     def reply(self, program: Program, printed: str, last: str | None) -> Result:
         if last and len(last) > MAX_OUTPUT:
@@ -103,10 +103,10 @@ class Account:
         lines = self._cause(program)
         lines += self._writes()
         if self.error and self.error.kind not in ("RuntimeError", "TimeoutError", "MemoryError"):
-            shown = {name: _outline(value, counted=False) for name, value in self.samples.items()}
-            lines += [f"{name} is {outline}" for name, outline in shown.items()]
+            shown = {name: outline(value, counted=False) for name, value in self.samples.items()}
+            lines += [f"{name} is {start}" for name, start in shown.items()]
             latest = list(self.returns.items())[-_MAX_RETURNS:]
-            lines += [f"{origin} gave {outline}" for origin, outline in latest]
+            lines += [f"{origin} gave {start}" for origin, start in latest]
         if printed:
             cut = "…" * (len(printed) > _MAX_PRINTED)
             lines.append(f"It had printed:\n{cut}{printed[-_MAX_PRINTED:].rstrip()}")
@@ -149,23 +149,3 @@ class Account:
 def _tally(calls: list[Call]) -> str:
     counts = Counter(call.name for call in calls).most_common(20)
     return ", ".join(f"{count} of {name}" for name, count in counts)
-
-
-def _outline(value: Any, *, counted: bool = True) -> str:
-    """Its type and its start, with every key of the first levels."""
-    kind = "None" if value is None else type(value).__name__
-    if isinstance(value, list) and counted:
-        kind = f"list of {len(value):,}"
-    start = truncate(value, 300) if isinstance(value, str) else _start(value, 4)
-    return kind if value is None else f"{kind}: {truncate(compact(start), _MAX_SAMPLE)}"
-
-
-def _start(value: Any, depth: int) -> Any:
-    if not isinstance(value, dict | list):
-        return brief(value, 40)
-    if not depth:
-        return "…"
-    if isinstance(value, dict):
-        return {key: _start(inner, depth - 1) for key, inner in islice(value.items(), 30)}
-    most = 1 if value and isinstance(value[0], dict) else 2 if depth > 2 else 8
-    return [_start(inner, depth - 1) for inner in value[:most]] + ["…"] * (len(value) > most)
