@@ -101,7 +101,7 @@ async def test_find_in_a_list_says_where(shop):
 
 async def test_a_new_question_outweighs_an_old_cursor(shop):
     assert (await shop.read(cursor=shop.first["cursor"], id="ord_1"))["item"] == ORDERS[1]
-    page = await shop.read(filter="status=paid", id="", line=0, sort=None)
+    page = await shop.read(filter="status=paid", id="", line=0, sort=None, limit=20)
     assert ids(await shop.read(filter="status=paid", cursor=page["cursor"]))[0] == "ord_60"
 
 

@@ -12,7 +12,7 @@ from toolsift.results.values import MEGABYTE, is_small
 # Past these, some host cuts a reply itself. They grow only for a budget that has left hosts behind.
 _HOST_TOKENS, _HOST_CHARACTERS, _HOST_LINES = 10_000, 40_000, 2000
 # The largest page. Most hosts move a reply of over 50,000 characters, or bytes, to a file.
-_CEILING, _CHARACTERS_PER_TOKEN, _HOST_BYTES = 14_000, 3.55, 50_000
+_CEILING, _CHARACTERS_PER_TOKEN, _HOST_BYTES = 16_000, 3.55, 49_900
 # Providers charge an image by its pixels, up to about this, whatever its bytes.
 _MAX_MEDIA_TOKENS = 1600
 _MEDIA_BYTES_PER_TOKEN = 64
@@ -52,7 +52,7 @@ class Budget:
         """For a reader who keeps going."""
         if self.ceiling <= self.tokens:
             return self
-        characters = int(self.ceiling * _CHARACTERS_PER_TOKEN)
+        characters = min(_HOST_BYTES, int(self.ceiling * _CHARACTERS_PER_TOKEN))
         wire_bytes = min(self.wire_bytes, _HOST_BYTES)
         return replace(self, tokens=self.ceiling, characters=characters, wire_bytes=wire_bytes)
 

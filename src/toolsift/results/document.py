@@ -40,10 +40,13 @@ class Focus:
 class Document:
     """A result with its data picked out as `root`. It remembers what it parsed and serialized."""
 
-    def __init__(self, raw: JsonObject, handle: str | None, *, tables: bool = True) -> None:
+    def __init__(
+        self, raw: JsonObject, handle: str | None, *, tables: bool = True, media: bool = False
+    ) -> None:
+        """`tables` and `media` are off where a stored result was first shown without them."""
         self._tables = tables
         self.original = raw
-        self.raw = raw = with_media_lifted(raw, handle) if tables else raw
+        self.raw = raw = with_media_lifted(raw, handle) if media else raw
         self.has_media = raw is not self.original
         """Media that came inside its JSON stands in blocks of its own."""
         content = raw.get("content")

@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, decode
-from toolsift.results.values import MEGABYTE, is_small, size_text
+from toolsift.results.codec import json_text
+from toolsift.results.values import LISTS, MEGABYTE, estimate_size, size_text
 
 _MAX_CHARACTERS = 8 * MEGABYTE
-_MAX_MEDIA = 8
+_MAX_MEDIA, _MAX_BLOCKS = 8, 40
 _KINDS = {
-    "iVBORw0KGgo": "image/png",
+    "iVBORw0KGg": "image/png",
     "/9j/": "image/jpeg",
     "R0lGOD": "image/gif",
     r"UklGR.{6}XRUJQ": "image/webp",
@@ -27,8 +28,11 @@ _ENCODED = re.compile(
 
 def with_media_lifted(raw: JsonObject, handle: str | None) -> JsonObject:
     """The result with a block for each, and a word in its place. Itself, if it has none."""
-    content = raw.get("content")
-    if not isinstance(content, list) or not is_small(raw, _MAX_CHARACTERS):
+    content, structured = raw.get("content"), raw.get("structuredContent")
+    if not isinstance(content, LISTS) or len(content) > _MAX_BLOCKS:
+        return raw
+    content = list(content)
+    if estimate_size(content) + estimate_size(structured) > _MAX_CHARACTERS:
         return raw
     found: dict[str, JsonObject] = {}
 
@@ -46,10 +50,10 @@ def with_media_lifted(raw: JsonObject, handle: str | None) -> JsonObject:
         text = as_object(block).get("text")
         if not isinstance(text, str) or not text[:100].lstrip().startswith(("{", "[")):
             return block
-        return {**block, "text": _ENCODED.sub(lift, text)}
+        return {**block, "text": _replaced(text, lift)}
 
     changed = {"content": [lifted(block) for block in content]}
-    if (structured := raw.get("structuredContent")) is not None:
+    if structured is not None:
         changed["structuredContent"] = _in_structure(structured, content, changed["content"], lift)
     if not found:
         return raw
@@ -65,5 +69,11 @@ def _in_structure(structured: Any, before: list[Any], after: list[Any], lift: An
         ((key, inner),) = structured.items()
         if isinstance(inner, str) and inner == as_object(before[0]).get("text"):
             return {key: after[0]["text"]}
-    text, changes = _ENCODED.subn(lift, compact(structured))
-    return decode(text) if changes else structured
+    text = json_text(structured)
+    return structured if (changed := _replaced(text, lift)) == text else decode(changed)
+
+
+def _replaced(text: str, lift: Any) -> str:
+    """The pattern holds the GIL for long, so it runs only on a text that may match."""
+    marks = (start.partition(".")[0].removesuffix("/") for start in _KINDS)
+    return _ENCODED.sub(lift, text) if any(mark in text for mark in marks) else text

@@ -19,7 +19,7 @@ from toolsift.results.page import Aside, Page, upstream_asides
 from toolsift.results.paths import RAW, Steps, parse_path, path_text
 from toolsift.results.records import Records
 from toolsift.results.text_pages import matches_page, text_page
-from toolsift.results.values import LISTS, estimate_size, is_small, size_text
+from toolsift.results.values import LISTS, estimate_size, is_small, plain, size_text
 from toolsift.text.clip import truncate
 
 _AUTOMATIC = ToolResultSettings.model_construct()
@@ -145,19 +145,19 @@ class Reader:
 
     def _part(self, node: Any, steps: Steps, named: JsonObject) -> JsonObject:
         page, query = self._page, self._query
-        plain = (
+        bare = (
             not (query.find or query.needs_list or self._wants_text or query.limit)
             and query.offset is None
         )
         whole = {**named, "value" if "path" in named else "item": node}
-        if plain and steps != (RAW,) and page.fits(whole):
+        if bare and steps != (RAW,) and page.fits(whole):
             return page.reply(whole)
         if query.fields and "path" not in named and isinstance(node, dict):
             return list_page(page, Records([node], _AUTOMATIC), [])
         as_text = self._wants_text or steps == (RAW,) or not isinstance(node, (dict, *LISTS))
         if as_text and not query.needs_list:
             return self._text(node, [Aside(key, value) for key, value in named.items()])
-        if plain and "path" not in named and isinstance(node, dict):
+        if bare and "path" not in named and isinstance(node, dict):
             return large_item_page(page, named, node, size_text(estimate_size(node)))
         if query.find and query.id and not query.needs_list and isinstance(node, dict):
             return self._matches_in(node, steps, named)
@@ -221,13 +221,13 @@ def nearly_fitting(raw: JsonObject, budget: Budget) -> JsonObject | None:
     document = Document(raw, None)
     if raw.get("structuredContent") is not None and not document.repeats_itself:
         return None
-    is_text = isinstance(document.focus(document.root).value, str) and not document.has_media
+    is_text = isinstance(document.data_in(document.root), str)
     return once if is_text or budget.admits(once) else None
 
 
 def shape(document: Document, settings: ToolResultSettings, page: Page) -> JsonObject:
     """The result with links for its large blobs if that is enough, else an envelope."""
-    if document.has_media and page.budget.admits(once := document.without_repeat()):
+    if document.has_media and page.budget.admits(once := plain(document.without_repeat())):
         return once
     if page.handle and (linked := _with_links(document, page.handle, page.budget)):
         return linked

@@ -190,11 +190,12 @@ class ResultService:
         if self._window:
             about["window"] = self._window.owner
         expires = time.time() + self._settings.keep_hours * 3600
-        stored = StoredResult(_new_handle(), user, about, body, expires)
-        handle = stored.handle if self._put(stored) else None
-        parsed = _Parsed(
-            Document(raw, handle), settings, self._page(handle, about, settings), expires
-        )
+        name = _new_handle()
+        document = Document(raw, name, media=True)
+        about["media"] = document.has_media
+        handle = name if self._put(StoredResult(name, user, about, body, expires)) else None
+        document = document if handle else Document(raw, None, media=True)
+        parsed = _Parsed(document, settings, self._page(handle, about, settings), expires)
         page = replace(
             parsed.page, first=True, is_error=raw.get("isError") is True, scripts=scripts
         )
@@ -252,9 +253,9 @@ class ResultService:
             ) from None
         settings = ToolResultSettings.model_construct(**about["view"])
         page = self._page(stored.handle, about, settings)
-        parsed = _Parsed(
-            Document(raw, stored.handle, tables="tables" in about), settings, page, stored.expires
-        )
+        tables, media = about.get("tables", False), about.get("media", False)
+        document = Document(raw, stored.handle, tables=tables, media=media)
+        parsed = _Parsed(document, settings, page, stored.expires)
         self._remember(stored.user, parsed)
         return parsed
 

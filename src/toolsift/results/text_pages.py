@@ -74,7 +74,7 @@ def _grown(page: Page, text: str, start: int, total: int) -> tuple[Page, int]:
     if query.offset is None and not query.plain:
         return page, page.budget.characters
     sample = text[start : start + most]
-    escaped = compact(sample)
+    escaped = compact(sample if query.plain else compact(sample))  # As `Budget.holds` counts.
     shares = (
         estimate_tokens(escaped) * page.budget.margin / largest.budget.tokens,
         len(escaped.encode(errors="replace")) / most,

@@ -95,6 +95,7 @@ def search_reply(
     servers: Sequence[str] = (),
     notices: Sequence[str] = (),
     is_starting: bool = False,
+    returns_of: Callable[[Tool], str] = lambda tool: "",
 ) -> str:
     if not hits.fits and is_starting:
         lines = ["Not every server has started. Search again before you give up.", *notices]
@@ -118,7 +119,7 @@ def search_reply(
     needs = len({hit.need for hit in shown})
     budget = settings.max_tokens * (min(needs, 5) + 1) // 2
     budget -= estimate_tokens("\n".join([*headlines, *unmet, *notices, _FOOTER]))
-    details = _spend(shown, settings, budget)
+    details = _spend(shown, settings, budget, returns_of)
     lines = []
     for headline, hit in zip(headlines, shown, strict=True):
         lines += [headline, *details.get(hit.name, ())]
@@ -135,7 +136,12 @@ def _nearest(hits: Sequence[Hit], risk_of: Callable[[Tool], str]) -> str:
     return f"Nearest: {names}." if names else ""
 
 
-def _spend(hits: Sequence[Hit], settings: DisclosureSettings, budget: int) -> dict[str, list[str]]:
+def _spend(
+    hits: Sequence[Hit],
+    settings: DisclosureSettings,
+    budget: int,
+    returns_of: Callable[[Tool], str],
+) -> dict[str, list[str]]:
     """Make the best hit of each need ready to call, then help to choose among its contenders."""
     best: dict[int, Hit] = {}
     for hit in hits:
@@ -150,7 +156,12 @@ def _spend(hits: Sequence[Hit], settings: DisclosureSettings, budget: int) -> di
     for position, hit in enumerate([*leaders, *contenders]):
         leads = position < len(leaders)
         share = budget // (len(leaders) - position) if leads else budget
-        for lines in _renderings(hit.tool, settings, leads):
+        returns = [f"  returns: {shape}"] if leads and (shape := returns_of(hit.tool)) else []
+        for lines in (
+            [*shown, *more]
+            for more in (returns, [])
+            for shown in _renderings(hit.tool, settings, leads)
+        ):
             if (cost := estimate_tokens("\n".join(lines)) + 1) <= share:
                 details[hit.name] = lines
                 budget -= cost

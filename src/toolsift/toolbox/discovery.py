@@ -1,12 +1,12 @@
 """Checks requests to search and describe, and writes the parts of a reply that need the view."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import InputError, Refusal
 from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
-from toolsift.catalog import Catalog
+from toolsift.catalog import Catalog, Tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import call_tool_for, invocation_lines
@@ -92,6 +92,7 @@ def describe_tools(
     config: Config,
     masker: Masker,
     shown: ShownInstructions | None,
+    returns_of: Callable[[Tool], str],
 ) -> Result:
     """As many whole tools as the result budget holds. It is an error only if none was found."""
     blocks: list[str] = []
@@ -112,7 +113,9 @@ def describe_tools(
             refusals.append(refusal)
             continue
         heading = f"{tool.name} ({call_tool_for(view.policy.risk(tool))})"
-        block = "\n".join([heading, *invocation_lines(tool, config.disclosure)])
+        returns = [f"Its value: {shape}"] if (shape := returns_of(tool)) else []
+        *prose, schema = invocation_lines(tool, config.disclosure)
+        block = "\n".join([heading, *prose, *returns, schema])
         cost = estimate_tokens(block)
         if blocks and cost > budget:
             postponed.append(name)

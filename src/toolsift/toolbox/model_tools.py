@@ -242,17 +242,16 @@ _TABLE = (
     _call_tool(CALL, "Call one of the listed tools by its full name.", _DESTROYS),
     ModelTool(
         READ_RESULT,
-        "Read more of a large result that toolsift shortened, without calling its tool again. "
-        "Pass its `result` and what you need.",
+        "Read more of a shortened `result`, without calling its tool again.",
         {
             "result": _text(),
-            "cursor": _text("Next page"),
+            "cursor": _text(),
             "id": _text("One whole item"),
-            "path": _text("Part of the item or result: a.b[0]"),
-            "find": _text("Plain text to look for"),
+            "path": _text("a.b[0]"),
+            "find": _text("Plain text"),
             "filter": _text("status=paid and amount>100"),
             "sort": _text("Field; -field descends"),
-            "count": _text("Fields to group by; sums `fields`"),
+            "count": _text("Group by a,b; sums fields"),
             "fields": _text("To show: a,b"),
             "line": {"type": "integer", "description": "Read text from here"},
             "column": {"type": "integer"},

@@ -49,6 +49,7 @@ from toolsift.toolbox.audit import AuditLog, milliseconds_since, result_tokens
 from toolsift.toolbox.policy import Decision
 from toolsift.toolbox.policy.decide import MARKED
 from toolsift.toolbox.registry import Registry
+from toolsift.toolbox.returns import Returns
 from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
 
@@ -134,6 +135,7 @@ class Pipeline:
         masker: Masker,
         results: ResultService,
         learner: Learner,
+        returns: Returns,
         audit: AuditLog,
     ) -> None:
         self._config = config
@@ -142,6 +144,7 @@ class Pipeline:
         self._masker = masker
         self._results = results
         self._learner = learner
+        self._returns = returns
         self._audit = audit
         steps = [
             Step(self.resolve, "calls"),
@@ -157,6 +160,7 @@ class Pipeline:
             Step(self.send, "all"),
             Step(self.repair, "calls", always=True),
             Step(self.mask, "all", always=True),
+            Step(self.note_shape, "calls", always=True),
             Step(self.bound, "calls and scripts", always=True),
             Step(self.learn, "calls", always=True),
             Step(self.audit, "all", always=True),
@@ -320,6 +324,12 @@ class Pipeline:
             request.result = replace(request.result, raw=masks.with_notice_in_meta(masked))
             for each in (request, *request.ancestors()):
                 each.masked = True
+
+    async def note_shape(self, request: Request) -> None:
+        """Learn the shape of what the tool returns, for the caller's later scripts."""
+        if request.tool and request.outcome == "ok" and self._suggests_scripts(request.caller):
+            user, arguments = request.caller.user, request.permit.arguments
+            self._returns.observe(user, request.tool, arguments, request.result)
 
     async def bound(self, request: Request) -> None:
         """Store a result that is over the budget, and put its first page in its place."""

@@ -39,10 +39,12 @@ from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, RUN, Pipeline, Request
 from toolsift.toolbox.policy import Policy
 from toolsift.toolbox.pool import SourcePool, by_name, make_sources
 from toolsift.toolbox.registry import Registry
+from toolsift.toolbox.returns import Returns
 
 Functions = Sequence[Callable[..., Any]]
 
 _DESCRIBE = Tool.of("toolsift", {"name": "describe_tools"})
+_CHAIN = "To pass one tool's output to another, or to loop, send one `script` to a call tool."
 
 
 class ReadQuery(TypedDict, total=False):
@@ -95,6 +97,7 @@ class Toolbox:
         self._results = ResultService(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
         self._learner = Learner(self._searcher, self.store, self.masker)
+        self._returns = Returns(self.store, learn=config.search.learn)
         self._pipeline = Pipeline(
             config,
             self._registry,
@@ -102,6 +105,7 @@ class Toolbox:
             self.masker,
             self._results,
             self._learner,
+            self._returns,
             self.audit,
         )
         self.on_change(lambda: self._searcher.update(self._registry.view.searchable))
@@ -149,6 +153,7 @@ class Toolbox:
     async def aclose(self) -> None:
         await self._registry.aclose()
         await self._learner.aclose()
+        await self._returns.aclose()
         await self._searcher.aclose()
         await self.audit.aclose()
         if self._owns_store:
@@ -166,6 +171,7 @@ class Toolbox:
         """The best tools that the caller may use. `also` holds one query for each further need."""
         queries = checked_queries(query, also, limit)
         view = await self._registry.settled(briefly=True)
+        await self._returns.load(caller.user)
         started = time.perf_counter()
         visible = view.visible(caller)
         hits = await self._searcher.search(
@@ -202,7 +208,9 @@ class Toolbox:
         if view.held or not all(map(view.catalog.get, wanted)):
             await self._registry.settled(briefly=True)
             view = await self._registry.catch_up(wanted, caller)
-        result = describe_tools(wanted, view, caller, self.config, self.masker, shown)
+        await self._returns.load(caller.user)
+        returns_of = self._returns_for(caller)
+        result = describe_tools(wanted, view, caller, self.config, self.masker, shown, returns_of)
         bounded = await self._results.bound(result.raw, tool=_DESCRIBE, user=caller.user)
         return replace(bounded, failure=result.failure)
 
@@ -298,12 +306,15 @@ class Toolbox:
         """Hits as the text that a model is given, with their servers' instructions."""
         view = self._registry.view
         servers = view.visible(caller).catalog.servers.values()
+        needs = {hit.need for hit in hits} - set(hits.unmet)
+        chains = len(needs) > 1 and caller.scripts and self.config.scripts.enabled
         reply = search_reply(
             hits,
             view.policy.risk,
             self.config.disclosure,
             servers=[server.name for server in servers if server.tools],
-            notices=notices(view, self.sources, caller),
+            notices=[*notices(view, self.sources, caller), *[_CHAIN] * chains],
+            returns_of=self._returns_for(caller),
             is_starting=any(
                 source.status.state == "starting" and not source.server.tools
                 for source in self.sources.values()
@@ -313,6 +324,12 @@ class Toolbox:
         named = (hit.tool for hit in hits if hits.fits and hit.name in reply)
         notes = instructions_for(view.catalog.servers_of(named), self.masker, SEARCH_TOKENS, shown)
         return f"{reply}\n{notes}" if notes else reply
+
+    def _returns_for(self, caller: Caller) -> Callable[[Tool], str]:
+        """Only a script needs to know what a tool returns before it has run."""
+        if caller.scripts and self.config.scripts.enabled:
+            return self._returns.shown_to(caller.user)
+        return lambda tool: ""
 
     async def ready(self, *, index: bool = True, servers: Iterable[str] | None = None) -> None:
         """Wait until the servers have listed or failed and, with `index`, until search is whole."""
