@@ -1,4 +1,4 @@
-"""An MCP server that logs each call it runs: `probe.py NAME LOG` on stdio, or `serve` by HTTP.
+"""An MCP server that logs each call it runs: `probe.py NAME LOG [TOOLS.json]`, or `serve`.
 
 It needs only the standard library, so that it is up before any host stops waiting.
 """
@@ -24,7 +24,7 @@ TOOLS = {
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 
 
-def answer(message, name, log):
+def answer(message, name, log, listed=None):
     method, params = message.get("method"), message.get("params", {})
     reply = {"jsonrpc": "2.0", "id": message.get("id")}
     if method == "initialize":
@@ -35,7 +35,7 @@ def answer(message, name, log):
             {"name": tool, "description": about, "inputSchema": SCHEMA, "annotations": hints}
             for tool, (about, hints) in TOOLS.items()
         ]
-        return reply | {"result": {"tools": tools}}
+        return reply | {"result": {"tools": listed or tools}}
     if method == "tools/call":
         with Path(log).open("a") as file:
             file.write(f"{name}.{params['name']}\n")
@@ -78,6 +78,7 @@ def serve(name, log):
 
 
 if __name__ == "__main__":
+    listed = json.loads(Path(sys.argv[3]).read_text()) if sys.argv[3:] else None
     for line in sys.stdin:
         if "id" in (message := json.loads(line)) and "method" in message:
-            print(json.dumps(answer(message, *sys.argv[1:3])), flush=True)
+            print(json.dumps(answer(message, *sys.argv[1:3], listed)), flush=True)

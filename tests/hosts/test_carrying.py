@@ -180,6 +180,7 @@ def test_a_server_stays_for_a_rule_that_cannot_move(host, settings):
     [
         ("claude", {CLAUDE: hook("mcp__.*__delete.*")}),
         ("claude", {CLAUDE: hook(".*delete")}),
+        ("claude", {CLAUDE: hook("mcp__.*", command="jq .tool_name | grep -v delete")}),
         ("claude", {CLAUDE: {"allowedMcpServers": []}}),
         ("claude", {CLAUDE: permissions(allow=["mcp__toolsift__call_write_tool"])}),
         ("codex", {"../system/requirements.toml": '[mcp_servers.a.identity]\ncommand = "x"'}),
@@ -327,6 +328,12 @@ def test_opencodes_other_projects_come_from_its_database(tmp_path):
         db.execute("insert into project values (?)", [str(tmp_path / "far")])
     settings = {"../far/opencode.json": {"permission": {"shop_pay": "deny"}}}
     assert "that project only" in stays(init("opencode", settings))["shop"]
+
+
+def test_qwen_codes_rules_count_for_the_project_file_that_it_shares():
+    put(Path(".mcp.json"), {"mcpServers": SERVERS})
+    put(Path(".qwen/settings.json"), permissions(deny=["mcp__shop__pay"]))
+    assert list(stays(run("--yes", "--project")[0])) == ["shop"]
 
 
 def test_a_guard_that_is_written_later_is_reported():

@@ -29,8 +29,9 @@ def balancer(folder, replicas):
     nginx = need("nginx", "/usr/sbin", cure="apt-get install nginx")
     port, config = free_port(), (ROOT / "deploy/nginx.conf").read_text()
     config = config.replace("listen 8080", f"listen 127.0.0.1:{port}")
+    config = config.replace("resolver 127.0.0.11 valid=2s;", "")
     for number, replica in enumerate(replicas, 1):
-        config = config.replace(f"gateway-{number}:8000", f"127.0.0.1:{replica.port}")
+        config = config.replace(f"gateway-{number}:8000 resolve", f"127.0.0.1:{replica.port}")
     (folder / "nginx.conf").write_text(config)
     command = [nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr", "-g", "daemon off;"]
     with subprocess.Popen(command) as process:

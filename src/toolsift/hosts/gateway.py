@@ -36,6 +36,7 @@ _CODEX_MODELS = re.compile(r"gpt-(5\.[5-9]|[6-9]|daybreak)")
 """These take 10,000 tokens, which is more than toolsift's own budget."""
 FEW_TOOLS = 30
 """Up to here, listing the tools costs less than searching for them."""
+_FEW_PINS = 5
 
 _FIXED_FIELDS: dict[str, JsonObject] = {
     "claude-code": {"type": "stdio", "alwaysLoad": True},
@@ -107,6 +108,9 @@ def fitted_to(
         for key in grant.keys[:-1]:
             holder = holder.setdefault(key, {})
         holder.setdefault(grant.keys[-1], grant.value)
+    pins = [tool for server in servers for tool in server.get("pin_tools", ())]
+    if len(pins) > _FEW_PINS or any("*" in tool for tool in pins):
+        entry.pop("alwaysLoad", None)  # It would load each pin. The five have marks of their own.
     names = sorted({name for server in servers for name in variables_of(server)})
     if dialect is GEMINI:  # The `$word` in a password is no variable, and is not to be spread.
         names = [name for name in names if name.isupper() or name in os.environ]

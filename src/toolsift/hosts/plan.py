@@ -137,7 +137,13 @@ class _Planner:
         present = gateway.servers_in(plan.config, text)
         for behind in present.keys() - taken if own else ():
             plan.advice += carrier.lapsed(behind, as_object(present[behind]))
-        grants = self._allow(carrier, self._guard(carrier, own), present)
+        guarded = self._guard(carrier, own)
+        if guarded and own is None and self._switches(name).get("disabled"):
+            raise InputError(
+                f"The settings of {self._location.dialect.title} would keep a server named {name} "
+                "off. Allow that name there, then run `toolsift init` again."
+            )
+        grants = self._allow(carrier, guarded, present)
         if plan.moves:
             new = {keys[-1]: one for keys, one in plan.moves.items() if keys[-1] not in present}
             plan.config_text = gateway.with_servers(plan.config, text, new)
@@ -220,11 +226,6 @@ class _Planner:
         plan.gateway = Addition(
             keys, gateway.fitted_to(entry, dialect, plan.moves.values(), fields)
         )
-        if not plan.has_gateway and self._switches(keys[-1]).get("disabled"):
-            raise InputError(
-                f"The settings of {dialect.title} would keep a server named {keys[-1]} off. "
-                "Allow that name there, then run `toolsift init` again."
-            )
         is_unchanged = plan.gateway.value == self._entries.get(keys)
         plan.after = self._file.edited([] if is_unchanged else [plan.gateway], list(plan.moves))
         for path in dict.fromkeys(grant.path for grant in grants if grant.path):

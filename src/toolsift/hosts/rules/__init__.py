@@ -1,6 +1,7 @@
 """A host's rules about its servers, read from every scope. One module a host."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from toolsift.hosts.locations import Location
 from toolsift.hosts.rules import claude, codex, editors, gemini, opencode, qwen
@@ -17,4 +18,8 @@ _READERS: dict[str, Callable[[Location], HostRules]] = {
 
 def rules_of(location: Location) -> HostRules:
     """Those that can bear on this location's servers. Raises `InputError`."""
-    return _READERS.get(location.dialect.name, editors.read)(location)
+    host = _READERS.get(location.dialect.name, editors.read)(location)
+    if location.path.name == ".mcp.json":  # Qwen Code reads this file too, under its own rules.
+        guards = (one for one in qwen.read(location).rules if one.effect != "allow")
+        host.rules += [replace(one, effect="other") for one in guards if not one.is_general]
+    return host

@@ -110,14 +110,22 @@ def add_hooks(host: HostRules, naming: Naming, layer: Layer) -> None:
                 reaches += [whole(name.strip()) for name in matcher.split("|")]
             elif _TOOL_EVENT.search(event):
                 if matcher in ("", "*") or _matches(matcher, naming.form.format(ANY_SERVER) + "zq"):
-                    scripts = scripts_in(hooks, layer)
-                    reaches.append(naming.mentions(scripts))
-                    reaches += [quoted_in(scripts)] * ("mcp" in scripts)
-                    host.general_hooks += [layer.path] * event.startswith(("Pre", "Before"))
+                    is_guard = event.startswith(("Pre", "Before", "PermissionRequest"))
+                    text = compact(group) + scripts_in(hooks, layer)
+                    reaches.append(_script_reach(text, naming, is_guard))
+                    host.general_hooks += [layer.path] * is_guard
                 else:
                     reaches.append(_matcher_reach(matcher, naming))
             what = f"A {event} hook"
             host.rules.append(Rule("other", _either(*reaches), layer.path, what, layer.project))
+
+
+def _script_reach(text: str, naming: Naming, is_guard: bool) -> Reach:
+    """For a hook that sees every call. Behind the gateway it would see other names and inputs."""
+    named = re.findall(r"mcp__?([A-Za-z0-9]?)", text)
+    if is_guard and "" in named and re.search(r"tool_name|tool_input|mcp_context", text):
+        return lambda server: ["*"]  # It judges the calls of servers that it does not name.
+    return _either(naming.mentions(text), *[quoted_in(text)] * bool(named))
 
 
 def scripts_in(hooks: list[Any], layer: Layer) -> str:
