@@ -301,6 +301,18 @@ def test_a_gateway_of_allowed_servers_is_allowed_and_then_takes_no_other(host, s
     assert "would stop" in stays(run("--yes")[0])["bank"]
 
 
+def test_a_projects_gateway_is_never_allowed_outside_its_project():
+    users = put(Path(CLAUDE).expanduser(), permissions(allow=["mcp__shop"]))
+    put(Path("~/.gemini/policies/a.toml").expanduser(), policy("allow", "*"))
+    for path in (".mcp.json", ".gemini/settings.json"):
+        put(Path(path), {"mcpServers": {"shop": SERVERS["shop"]}})
+    claude, gemini = run("--yes", "--project")
+    local = str(Path.cwd() / ".claude/settings.local.json")
+    assert claude["allows"] == [{"rule": "mcp__toolsift", "file": local}]
+    assert "toolsift" not in users.read_text()
+    assert list(stays(gemini)) == ["shop"]
+
+
 def test_a_gemini_policy_keeps_its_conditions_and_other_rules_survive_undo():
     init("gemini", {"~/.gemini/policies/a.toml": policy("allow", more='modes = ["autoEdit"]')})
     ours = Path("~/.gemini/policies/toolsift.toml").expanduser()

@@ -96,6 +96,8 @@ class Carrier:
         common = (
             [grant for grant in twins[0] if all(grant in one for one in twins)] if twins else []
         )
+        if self.project:  # Outside the project, a rule would allow other gateways of this name.
+            common = [one for one in common if not one.path or self.project in one.path.parents[:2]]
         for name, server in servers.items():
             try:
                 yield name, self._allowed(name, server, common) if name in live else Carried(server)

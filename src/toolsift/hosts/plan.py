@@ -183,7 +183,7 @@ class _Planner:
                 plan.moves[keys] = outcome.server
                 grants += outcome.grants
         if not any(carrier.opens_gateway(grant) for grant in grants):
-            grants += carrier.harmless_grants()
+            grants += (one for one in carrier.harmless_grants() if not _is_read_only(one.path))
         return [grant for at, grant in enumerate(grants) if grant not in grants[:at]]
 
     def _movable(self, keys: tuple[str, ...], entry: Any) -> JsonObject:
@@ -264,6 +264,10 @@ class _Planner:
                 f"The host's sign-ins do not move. If {' or '.join(unsigned)} needs one, run "
                 f"`toolsift login NAME --config {self._plan.config}`."
             )
+
+
+def _is_read_only(path: Path | None) -> bool:
+    return path is not None and path.exists() and not os.access(path, os.W_OK)
 
 
 def lapsed_guards(config: Path) -> list[str]:

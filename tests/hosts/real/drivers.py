@@ -24,6 +24,8 @@ class Host:
     section, prefix = "mcpServers", "mcp__{}__"
     unasked = ()
     """The flags with which a user lets every call run that no rule stops."""
+    patience = ()
+    """The fields of an entry that make the host wait longer for a server on a busy machine."""
 
     def __init__(self, folder, model):
         self.model, self.home, self.project = model, folder / "home", folder / "project"
@@ -61,6 +63,13 @@ class Host:
             self.shell("toolsift", "doctor")
         return report
 
+    def serve_with(self, *flags):
+        """Add flags to the `serve` command that `init` wrote."""
+        syntax = tomlkit if self.path.suffix == ".toml" else json
+        entry = syntax.loads(self.path.read_text())[self.section]["toolsift"]
+        key = "args" if "args" in entry else "command"
+        self.configure({self.section: {"toolsift": {key: [*entry[key], *flags]}}})
+
     def tool(self, server, name):
         return self.prefix.format(server) + name
 
@@ -77,6 +86,9 @@ class Host:
 
     def chat(self, script, *flags):
         """Have the model make these calls. Returns those that reached a server."""
+        if self.patience:
+            servers = json.loads(self.path.read_text())[self.section]
+            self.configure({self.section: {name: dict(self.patience) for name in servers}})
         self.log.write_text("")
         self.model.play(script)
         done = self.shell(self.program, *self.prompt(*flags), check=False)
@@ -167,7 +179,7 @@ class Gemini(Host):
 
 class Qwen(Gemini):
     name, program, file = "qwen", "qwen", ".qwen/settings.json"
-    prefix = Host.prefix
+    prefix, patience = Host.prefix, (("discoveryTimeoutMs", 300_000),)
 
     def set_up(self):
         self.env |= {"OPENAI_API_KEY": "x", "OPENAI_BASE_URL": f"{self.model.url}/v1"}
@@ -185,7 +197,7 @@ class Qwen(Gemini):
 
 class Opencode(Host):
     name, program, file = "opencode", "opencode", ".config/opencode/opencode.json"
-    section, prefix = "mcp", "{}_"
+    section, prefix, patience = "mcp", "{}_", (("timeout", 300_000),)
 
     def entry(self, name):
         return {"type": "local", "command": self.command(name)}

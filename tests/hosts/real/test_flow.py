@@ -53,5 +53,14 @@ def test_a_new_user_moves_servers_uses_them_and_takes_them_back(host):
     ]
 
 
+@pytest.mark.parametrize("host", ["claude-code"], indirect=True)
+def test_a_read_only_gateway(host):
+    host.add("probe")
+    host.init()
+    host.serve_with("--read-only")
+    script = host.behind("call_write_tool", "probe.wipe", "probe.look")
+    assert host.chat(script, *host.unasked) == ["probe.look"]
+
+
 def handle_in(page):
     return re.search(r'result\\?": ?\\?"(\w+)', page)[1]

@@ -50,7 +50,11 @@ def read(location: Location) -> HostRules:
         host.rules += files.agents_in(folder, NAMING)
         layers += files.layers(host, NAMING, [folder / "hooks/hooks.json"])
     for layer in layers:
-        allow = None if layer.path in managed else allow_in(_own_settings(layer.project))
+        allow = (
+            None
+            if layer.path in managed
+            else allow_in(_own_settings(location.project or layer.project))
+        )
         host.rules += permission_rules(layer, allow)
         host.rules += _server_lists(layer, location)
         files.add_hooks(host, NAMING, layer)

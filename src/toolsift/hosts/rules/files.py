@@ -71,7 +71,9 @@ def text_of(path: Path) -> str:
 
 
 def files_in(folder: Path, *patterns: str) -> list[Path]:
-    return [path for one in patterns for path in sorted(folder.glob(one)) if path.is_file()]
+    return list(
+        filter(os.path.isfile, (path for one in patterns for path in sorted(folder.glob(one))))
+    )
 
 
 def projects_of(location: Location, known: Iterable[str]) -> list[Path]:

@@ -63,7 +63,7 @@ def _add_config(host: HostRules, layer: Layer) -> None:
 
 def _permissions(data: JsonObject) -> Iterator[tuple[str, Effect]]:
     for pattern, is_on in as_object(data.get("tools")).items():
-        yield pattern, "deny" if is_on is False else "allow"
+        yield str(pattern), "deny" if is_on is False else "allow"
     stated = data.get("permission")
     for pattern, action in (
         {"*": stated} if isinstance(stated, str) else as_object(stated)

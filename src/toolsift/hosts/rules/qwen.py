@@ -32,9 +32,12 @@ def read(location: Location) -> HostRules:
                 *layer.texts("tools", "disabled"),
             ],
         }
-        is_writable = layer.path in (location.path, user / "settings.json")
+        is_followed = location.project or layer.path == location.path
+        is_system = layer.project is None and layer.path != user / "settings.json"
         joined = Layer(layer.path, {"permissions": permissions}, layer.project)
-        host.rules += permission_rules(joined, allow_in(layer.path) if is_writable else None)
+        host.rules += permission_rules(
+            joined, host.allow if is_followed and not is_system else None
+        )
         host.rules += trusted_servers(layer, location, priority=0)
     return host
 
