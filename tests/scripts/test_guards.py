@@ -66,8 +66,9 @@ async def test_it_has_no_files_network_or_environment(tmp_path, monkeypatch):
             f"from pathlib import Path\nPath({str(file)!r}).read_text()",
             f"os.listdir({str(tmp_path)!r})",
             "os.environ['PRIVATE']",
-            "import socket",
-            "import subprocess",
+            "import socket\nsocket.socket",
+            "import subprocess\nsubprocess.run",
+            "_ask_now('os.getcwd', '[[], {}]')",
         ):
             result = await toolbox.run(script)
             assert result.is_error and "hidden words" not in result.text

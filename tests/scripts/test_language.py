@@ -56,6 +56,14 @@ RUNS = {
     "time.sleep(0.01)\nasyncio.sleep(0.01)\ntime.time() > random.random()": "true",
     "datetime.datetime.now().year > 2000": "true",
     'f"{next(x["a"] for x in [{"a": 1}])}"': "1",
+    "import numpy, html\nimport urllib.parse\nhtml.unescape('&lt;') + urllib.parse.quote(' ')": (
+        "<%20"
+    ),
+    "d = {'B': 1}\nsorted(['B', 'a'], key=str.lower), list(map(d.get, 'B'))": '[["a","B"],[1]]',
+    "x = [1, 2, 3]\ndel x[:2]\nprint(x)\nif x: sys.exit()\n1 / 0": "[3]",
+    "one, seen = asyncio.Semaphore(1), []\nasync def f(n):\n    async with one:\n"
+    "        seen.append(n)\n        await call('s__orders')\n        seen.append(n)\n"
+    "await asyncio.gather(f(1), f(2))\nseen": "[1,1,2,2]",
     "from datetime import date\n[date(2026, 1, 2)]": '["2026-01-02"]',
     'c = [call("s__write", path="p", content="")]\nawait asyncio.gather(*c[1:])': (
         "[]\n1 call(s) were never awaited, so they were not made."
@@ -66,10 +74,10 @@ FAILS = {
     'd = await call("s__orders")\n[x["id"] for x in d]': ["rows(value)", '{"orders":[{"id"'],
     'def f(d):\n    return d["x"]\nf(await call("s__orders"))': ["line 2", '"s__orders") gave'],
     '(await call("s__read", path="a.json")).split()': ["as_text(value)"],
-    "import pandas": ["line 1", "The modules here are"],
+    "import pandas\npandas.DataFrame()": ["line 1", "The modules here are"],
     "x = (\n": ["SyntaxError"],
     "def f():\n    yield 1": ["line 2", "Build a list"],
-    "asyncio.Semaphore(2)": ["limited for you"],
+    "asyncio.TaskGroup()": ["asyncio.gather"],
     'await call("s__nothing")': ["Unknown tool"],
     'await call("s__read", ["a"])': ["a tool's name and a dict"],
     'await call("s__read", {})': ["path", "Signature"],

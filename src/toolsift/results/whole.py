@@ -63,6 +63,8 @@ def _decoded(text: str) -> Any:
 
 def rows_of(value: Any) -> Sequence[Any]:
     """The items that `read_result` would list. Raises `InputError`."""
+    if value is None or value == "":
+        return []
     document = Document({}, None)
     data = document.data_in(value, table=True)
     if isinstance(data, LISTS):

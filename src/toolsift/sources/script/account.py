@@ -33,13 +33,13 @@ _CURES = {
         "A script has no files, network or environment: call a tool that has."
     ),
     r"coroutine|not awaited": "Put `await` before call(), result() and asyncio.gather().",
-    r"Semaphore|async context": "Leave it out: calls at once are limited for you.",
+    r"callable replacement": "Use re.sub(pattern, function, text), with the pattern as text.",
     r"module 'asyncio' has no": "Use `await asyncio.gather(*calls)`.",
     r"yield": "Build a list, and return it.",
     r"inherit|metaclass": "Use a class with no base, and raise ValueError or RuntimeError.",
     r"'exit'|'quit'|SystemExit|zero or one string": "End early with `return`.",
     r"isocalendar": 'Use strftime("%G-%V").',
-    r"'(dict|list)' object has no attribute '(split|strip|replace|startswith|lower|encode)": (
+    r"KeyError: slice|'(dict|list)' object has no attribute '(split|strip|replace)": (
         "The tool's text was data, so it came parsed. as_text(value) gives the text."
     ),
     r"string indices|'str' object has no attribute '(get|items|keys)'|list indices must": (

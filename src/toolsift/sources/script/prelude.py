@@ -92,9 +92,45 @@ UNIMPORTED = {
 }
 """Names that a script may use without having bound them."""
 
-ABSENT_MODULES = ("ast", "heapq", "io", "operator", "pprint", "__future__")
+ABSENT_MODULES = (
+    "ast",
+    "heapq",
+    "io",
+    "operator",
+    "pprint",
+    "__future__",
+    "html",
+    "textwrap",
+    "urllib",
+    "urllib.parse",
+)
+
+LENT = (
+    "html.escape",
+    "html.unescape",
+    "textwrap.dedent",
+    "urllib.parse.quote",
+    "urllib.parse.quote_plus",
+    "urllib.parse.unquote",
+)
+"""Functions from text to text that the host runs. Each takes time in step with its input."""
 
 STAND_INS = {
+    **{
+        name: f"NAME = lambda *given, **named: _at_once({name!r}, *given, **named)" for name in LENT
+    },
+    "asyncio.Semaphore": """
+class NAME:
+    def __init__(self, size=1):
+        self.number = _semaphore_now(size)
+    async def held(self):
+        await _acquire(self.number)
+        return self
+    def __enter__(self):
+        return self
+    def __exit__(self, *error):
+        _release_now(self.number)
+""",
     "next": """
 def NAME(items, *default):
     # The sandbox makes a list of a generator expression.

@@ -8,6 +8,7 @@ import ast
 import re
 import textwrap
 import warnings
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ _OURS = {
     "as_text": "_as_text",
 }
 _IMPLIED = {"gather": "asyncio.gather", "StringIO": "io.StringIO"}
+_MAX_DEPTH = 100
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -36,6 +38,8 @@ class Program:
     """The script without a fence or a common indent."""
     prelude: str
     code: str
+    defers: bool = True
+    """It may make a call and never await it."""
 
     def names_on(self, line: int) -> list[str]:
         text = re.sub(r"""(?<!f)("[^"]*"|'[^']*')""", "", self.line(line))
@@ -59,9 +63,17 @@ def prepare(script: str) -> Program:
                 tree = ast.parse(form)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
-        rewriter = _Rewriter(source, tree)
-        return Program(written, rewriter.prelude(), rewriter.code())
+        if _depth(tree) <= _MAX_DEPTH:
+            rewriter = _Rewriter(source, tree)
+            return Program(written, rewriter.prelude(), rewriter.code(), rewriter.defers)
     return Program(written, ALWAYS, source.decode())  # The sandbox says what is wrong with it.
+
+
+def _depth(tree: ast.AST) -> int:
+    level, depth = [tree], 0
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
 
 
 def _requoted(found: re.Match[bytes]) -> bytes:
@@ -77,21 +89,31 @@ class _Rewriter:
         self._source = source
         self._starts = [0, *(found.end() for found in re.finditer(b"\n", source))]
         self._edits: list[tuple[int, int, str]] = []
+        self.defers = False
+        self._words = Counter(re.findall(r"\w+", source.decode()))
         self._stand_ins: dict[str, str] = {}
         nodes = list(ast.walk(tree))
         self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         self._imported = dict(pair for node in nodes for pair in _imports(node))
         self._defined = {name: node for node in nodes for name in _function_names(node)}
         self._bound = {*self._imported, *self._defined, *(n for x in nodes for n in _variables(x))}
+        self._read_as_data = {
+            node.id
+            for node, parent in self._parents.items()
+            if isinstance(node, ast.Name)
+            and isinstance(node.ctx, ast.Load)
+            and isinstance(parent, ast.Subscript | ast.Attribute | ast.For | ast.comprehension)
+        }
         self._keeps_calls = any(map(self._awaits_later, nodes))
-        if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        if tree.body and isinstance(last := tree.body[-1], ast.Expr) and not self._exits(last):
             self._wrap(last.value, "_shown((", "))")
         for node in nodes:
             self._visit(node)
 
     def prelude(self) -> str:
-        words = set(re.findall(r"\w+", self._source.decode()))
-        implied = [line for name, line in UNIMPORTED.items() if name in words - self._bound]
+        implied = [
+            line for name, line in UNIMPORTED.items() if name in self._words.keys() - self._bound
+        ]
         shims = [STAND_INS[dotted].replace("NAME", n) for dotted, n in self._stand_ins.items()]
         return "\n".join([ALWAYS, *implied, *shims])
 
@@ -115,16 +137,41 @@ class _Rewriter:
                     self._replace(node, self._stand_in(dotted))
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
-            case ast.keyword(arg="key", value=ast.Attribute(attr="get" | "count" | "index")):
-                # The sandbox has no bound methods of its own types.
-                self._wrap(node.value, "lambda _one: ", "(_one)")
+            case ast.keyword(arg="key"):
+                self._as_function(node.value)
+            case ast.stmt():
+                self._statement(node)
+
+    def _statement(self, node: ast.stmt) -> None:
+        at_top = self._function_around(node) is None
+        match node:
+            case ast.AsyncWith(items=[ast.withitem(context_expr=lock, optional_vars=None)]):
+                self._edits.append((start := self._span(node)[0], start + len("async "), ""))
+                self._wrap(lock, "await ", ".held()")
+            case ast.Expr() if at_top and self._exits(node):
+                self._replace(node, "return")
             case ast.Delete(targets=[ast.Name(id=name)]):
                 self._replace(node, f"{name} = None")
+            case ast.Delete(targets=[ast.Subscript(slice=ast.Slice()) as part]):
+                self._replace(node, f"{ast.unparse(part)} = []")
             case ast.Delete(targets=[ast.Subscript(value=holder, slice=key)]):
-                if not isinstance(key, ast.Slice):
-                    self._replace(node, f"_ = {ast.unparse(holder)}.pop({ast.unparse(key)})")
-            case ast.Return(value=ast.expr() as value) if self._function_around(node) is None:
+                self._replace(node, f"_ = {ast.unparse(holder)}.pop({ast.unparse(key)})")
+            case ast.Return(value=ast.expr() as value) if at_top:
                 self._wrap(value, " _shown((", "))")
+
+    def _exits(self, node: ast.Expr) -> bool:
+        match node.value:
+            case ast.Call(func=function, args=[] | [ast.Constant(value=0)]):
+                return self._dotted(function) in ("exit", "quit", "sys.exit")
+        return False
+
+    def _as_function(self, node: ast.expr) -> None:
+        """In the sandbox, a method of one of its own types can only be called where it stands."""
+        match node:
+            case ast.Attribute(value=ast.Name(id="str"), attr=method):
+                self._replace(node, f"(lambda _one: _one.{method}())")
+            case ast.Attribute(attr="get" | "count" | "index" | "search" | "match" | "format"):
+                self._wrap(node, "(lambda *_all: ", "(*_all))")
 
     def _is_misplaced(self, node: ast.AST) -> bool:
         """Before Python 3.12, the place given for a node inside an f-string may be wrong."""
@@ -140,12 +187,15 @@ class _Rewriter:
     def _call(self, node: ast.Call) -> None:
         name = node.func.id if isinstance(node.func, ast.Name) else ""
         parent, ours = self._parents[node], self._ours(name)
+        if name in ("map", "filter") and node.args:
+            self._as_function(node.args[0])
         if ours in ("_rows", "_as_text"):
             self._replace(node.func, ours)
             if isinstance(parent, ast.Await):
                 self._edits.append((self._span(parent)[0], self._span(parent)[0] + 5, ""))
         elif ours:
             function = ours + "_now" * self._lacks_await(node)
+            self.defers |= function == ours and not isinstance(parent, ast.Await)
             if name not in _OURS:
                 function = f"(lambda *a, **k: {function}({name!r}, *a, **k))"
             self._replace(node.func, function)
@@ -190,25 +240,16 @@ class _Rewriter:
         if isinstance(parent, ast.Expr | ast.Subscript | ast.Attribute | ast.For):
             return True
         if isinstance(parent, ast.Assign) and isinstance(name := parent.targets[0], ast.Name):
-            return not self._keeps_calls or self._is_read_as_data(name.id)
+            return not self._keeps_calls or name.id in self._read_as_data
         return not self._keeps_calls
 
-    def _is_read_as_data(self, name: str) -> bool:
-        return any(
-            isinstance(node, ast.Name)
-            and node.id == name
-            and isinstance(node.ctx, ast.Load)
-            and isinstance(parent, ast.Subscript | ast.Attribute | ast.For | ast.comprehension)
-            for node, parent in self._parents.items()
-        )
-
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        """What has a stand-in is not imported, but bound to it."""
+        """What has a stand-in is bound to it. What is never used need not be there."""
         kept, bound = [], []
         for alias, (name, dotted) in zip(node.names, _imports(node), strict=True):
             if dotted in STAND_INS:
                 bound.append(f"{name} = {self._stand_in(dotted)}")
-            elif dotted not in ABSENT_MODULES:
+            elif dotted not in ABSENT_MODULES and self._words[name.partition(".")[0]] != 1:
                 kept.append(alias)
         if len(kept) < len(node.names):
             start = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
@@ -217,7 +258,7 @@ class _Rewriter:
 
     def _dotted(self, node: ast.AST) -> str:
         """The full name of a builtin or of a module's member."""
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name | ast.Attribute):
             return f"{self._dotted(node.value)}.{node.attr}"
         if not isinstance(node, ast.Name):
             return ""

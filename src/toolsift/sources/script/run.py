@@ -8,6 +8,7 @@ import keyword
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from toolsift.base.caller import Confirmation, with_stopped_clock
@@ -20,7 +21,7 @@ from toolsift.results.python_repr import repr_as_json
 from toolsift.results.values import MEGABYTE, estimate_size, is_small, size_text
 from toolsift.results.whole import rows_of, value_of
 from toolsift.sources.script.account import Account
-from toolsift.sources.script.prelude import SAMPLE
+from toolsift.sources.script.prelude import LENT, SAMPLE
 from toolsift.sources.script.rewrite import Program, prepare
 from toolsift.sources.script.sandbox import Functions, Sandbox, ScriptError, Session
 from toolsift.sources.source import CallContext
@@ -54,6 +55,7 @@ class Run:
         self._clock = asyncio.timeout(None)
         self._caller = with_stopped_clock(context.caller, self._clock)
         self._session: Session | None = None
+        self._semaphores: list[asyncio.Semaphore] = []
         self._asked = 0
         self._failed = False
         self._fault: Exception | None = None
@@ -88,13 +90,17 @@ class Run:
             "_ask_now": self._ask,
             "_sleep": self._sleep,
             "_sleep_now": self._sleep,
+            "_semaphore_now": self._semaphore,
+            "_acquire": self._acquire,
+            "_release_now": self._release,
         }
         async with self._sandbox.session(functions) as session:
             self._session = session
             try:
-                await session.run(program.prelude, {"_params": compact(self._params)})
-                last = await session.run(program.code)
-                self._account.unawaited = await session.run("_unawaited[0]")
+                inputs = {"_params": compact(self._params)}
+                last = await session.run(program.code, program.prelude, inputs)
+                if program.defers:
+                    self._account.unawaited = await session.run("_unawaited[0]")
             except ScriptError as error:
                 self._account.error, self._failed = error, True
                 self._waits.cancel()
@@ -117,7 +123,7 @@ class Run:
         for name in names[:12]:
             with suppress(ScriptError, ValueError, TypeError):
                 if len(samples) < _MAX_SAMPLES:
-                    samples[name] = decode(await session.run(f"{SAMPLE}_dumps(_sample({name}))"))
+                    samples[name] = decode(await session.run(f"_dumps(_sample({name}))", SAMPLE))
 
     async def _ask(self, kind: str, sent: str) -> str:
         """All that a script asks of the host. What this raises, the script can catch."""
@@ -128,6 +134,12 @@ class Run:
         try:
             if kind in ("call", "result"):
                 return await self._fetch(kind, given, named)
+            if kind in LENT and len(sent) <= MEGABYTE:
+                return await asyncio.to_thread(
+                    lambda: json_text(resolve_name(kind)(*given, **named))
+                )
+            if kind in LENT:
+                raise ValueError(f"{kind} takes at most 1 MB here")
             work = {"rows": rows_of, "as_text": self._texts.text_of, "literal": _literal}[kind]
             return await asyncio.to_thread(lambda: json_text(work(*given)))
         except (InputError, Refusal) as error:
@@ -136,6 +148,16 @@ class Run:
     async def _sleep(self, seconds: float) -> None:
         """In a task of the run's, so that it ends with the run."""
         await self._waits.start(asyncio.sleep(float(seconds)))
+
+    async def _semaphore(self, size: int) -> int:
+        self._semaphores.append(asyncio.Semaphore(size))
+        return len(self._semaphores) - 1
+
+    async def _acquire(self, number: int) -> None:
+        await self._waits.start(self._semaphores[number].acquire())
+
+    async def _release(self, number: int) -> None:
+        self._semaphores[number].release()
 
     async def _fetch(self, kind: str, given: list[Any], named: JsonObject) -> str:
         self._asked += 1
@@ -152,7 +174,8 @@ class Run:
             work = self._stored(name)
         result = await asyncio.shield(self._tasks.start(work))
         if result.is_error:
-            raise RuntimeError(f"{name} failed: {result.text or 'it gave no reason'}")
+            reason = result.text or "it gave no reason"
+            raise RuntimeError(reason if name in reason[:200] else f"{name} failed: {reason}")
         heavy = not is_small(result.raw, _INLINE_CHARACTERS)
         return await _compute(heavy, self._taken, f'{kind}("{name}")', result)
 

@@ -51,12 +51,13 @@ class Session:
     def printed(self) -> str:
         return self._printed.output
 
-    async def run(self, code: str, inputs: dict[str, Any] | None = None) -> Any:
-        """The value of its last expression. Raises `ScriptError`."""
+    async def run(self, code: str, prelude: str = "", inputs: dict[str, Any] | None = None) -> Any:
+        """The value of its last expression. Raises `ScriptError`, with a line of `code`."""
         import pydantic_monty as monty
 
         filename = f"<python-input-{self._runs}>"
         self._runs += 1
+        code, skipped = f"{prelude}\n{code}", prelude.count("\n") + 1
         try:
             step = await self._session.feed_start(
                 code, inputs=inputs, external_lookup=self._functions, print_callback=self._printed
@@ -68,7 +69,8 @@ class Session:
                     step = await step.resume_auto()
             return step.output
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-            lines = [frame.line for frame in error.traceback() if frame.filename == filename]
+            frames = (frame for frame in error.traceback() if frame.filename == filename)
+            lines = [frame.line - skipped for frame in frames if frame.line > skipped]
             kind, message = type(error.exception()).__name__, error.display("msg")
             raise ScriptError(kind, message, lines[-1] if lines else None) from None
         except monty.MontyCrashedError as error:
@@ -83,7 +85,7 @@ class Session:
     async def _outcome(self, step: Any) -> Any:
         try:
             return {"return_value": await self._functions[step.function_name](*step.args)}
-        except (RuntimeError, TypeError, ValueError) as error:
+        except (LookupError, RuntimeError, TypeError, ValueError) as error:
             return {"exception": error}
 
 
