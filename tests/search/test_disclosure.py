@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp_types import ListToolsResult
@@ -24,11 +25,11 @@ FIND = tool(
 )
 
 
-def reply(*hits, fits=True, unmet=(), **settings):
+def reply(*hits, fits=True, unmet=(), further=(), **settings):
     def risk(one):
         return "read" if one is FIND else "write"
 
-    found = Hits(hits, fits, unmet)
+    found = Hits(hits, fits, unmet, tuple(further))
     return search_reply(found, risk, DisclosureSettings(**settings), servers=["shop"])
 
 
@@ -73,6 +74,24 @@ def test_a_refusal_names_the_nearest_tools_and_what_is_there():
         "No tool fits this request. Nearest: shop__find_orders (call_read_tool).",
         "Servers here: shop.",
     ]
+
+
+@pytest.mark.parametrize("fits", [True, False])
+@pytest.mark.parametrize(("max_tokens", "whole"), [(700, True), (150, False)])
+def test_further_candidates_are_named_as_far_as_the_budget_goes(fits, max_tokens, whole):
+    further = [Hit(tool(f"other_thing{n}"), 0.01) for n in range(25)]
+    text = reply(Hit(FIND, 0.5), fits=fits, further=further, max_tokens=max_tokens)
+    (line,) = [line for line in text.splitlines() if line.startswith("Other candidates: ")]
+    named = line.removeprefix("Other candidates: ").split(", ")
+    assert named == [hit.name for hit in further[: len(named)]]
+    assert (len(named) == 25) == whole
+    assert estimate_tokens(text) <= max_tokens
+    assert ("arguments: {since" in text) == fits
+
+
+def test_a_weak_best_hit_is_called_a_guess():
+    assert "Only a guess: hit 1" in reply(Hit(FIND, 0.1))
+    assert "guess" not in reply(Hit(FIND, 0.8), Hit(tool("far"), 0.01))
 
 
 def test_fat_definitions_do_not_break_the_budget():

@@ -215,3 +215,21 @@ def test_a_large_catalogs_sketch_finds_what_a_full_scan_does():
     found = in_memory(vectors).nearest(queries, 40, among, bonus)
     assert isinstance(in_memory(vectors), SketchedMatrix) and among[found].all() and lifted in found
     assert set(Matrix(vectors).nearest(queries, 10, among, bonus)) <= set(found)
+
+
+def test_further_candidates_follow_the_hits_and_obey_the_filters(index):
+    hits = index.search(["create issue"], limit=2)
+    assert [hit.name for hit in (*hits, *hits.further)] == names(index, "create issue", limit=32)
+    further = index.search(["create issue"], limit=1, server="files").further
+    assert {hit.tool.server for hit in further} == {"files"}
+
+
+def test_a_weak_match_that_destroys_never_leads_a_request_to_read(build):
+    tools = [
+        definition("reset", "Undo the changes to a file."),
+        definition("purge", "Forget the changes to a file."),
+        definition("log", "Show the commits."),
+    ]
+    index = build(office(vcs=tools))
+    assert names(index, "who made the changes?", server="vcs")[0] == "vcs__log"
+    assert names(index, "undo the changes")[0] == names(index, "vcs__reset")[0] == "vcs__reset"

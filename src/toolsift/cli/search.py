@@ -56,6 +56,7 @@ async def _search(
         hits: Hits = await toolbox.search(queries[0], also=queries[1:], server=server, limit=limit)
         return {
             "hits": [_hit_json(hit, toolbox) for hit in hits],
+            "further": [hit.name for hit in hits.further],
             "fits": hits.fits,
             "unmet": list(hits.unmet),
             "reply": toolbox.present(hits),

@@ -5,6 +5,7 @@ gets the first, and the budget goes to the later stages of the likeliest. A tool
 outright is given as a definition that hosts and providers accept.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -13,7 +14,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Tool
 from toolsift.catalog.schema import follow, nodes, references, without_unused_definitions
 from toolsift.config.sections.toolbox import Component, DisclosureSettings
-from toolsift.search.hits import Hit, Hits
+from toolsift.search.hits import GUESS, Hit, Hits
 from toolsift.search.signature import arguments_outline, parameter_notes
 from toolsift.text.clip import clip
 
@@ -79,6 +80,12 @@ CONTENDER_SHARE = 0.25
 """A hit with this share of its need's best confidence may well be the one."""
 
 _FOOTER = "For a hit shown without arguments, use describe_tools."
+_GUESS = "Only a guess: hit {}. If none here fits, list a `server`'s tools with an empty `query`."
+_NAMES_SHARE = 0.33
+"""Of a reply's budget, the most that goes to the names of further candidates."""
+_SURE = 0.9
+"""Past this confidence in the best hits, a third of that is enough."""
+_LISTED_CHARACTERS = 120
 _PARTIAL = " (describe_tools has the full schema)"
 _NEAREST_SHOWN = 3
 
@@ -102,6 +109,8 @@ def search_reply(
         return "\n".join([*lines, _nearest(hits, risk_of)]).strip()
     if not hits.fits:
         lines = [f"No tool fits this request. {_nearest(hits, risk_of)}".strip()]
+        others = [*hits[_NEAREST_SHOWN:], *hits.further]
+        lines += _names_line(others, int(settings.max_tokens * _NAMES_SHARE))
         if servers:
             lines.append(f"Servers here: {clip(', '.join(servers), 400)}.")
         return "\n".join([*lines, *notices])
@@ -116,15 +125,46 @@ def search_reply(
         )
         for rank, hit in enumerate(shown, 1)
     ]
-    needs = len({hit.need for hit in shown})
-    budget = settings.max_tokens * (min(needs, 5) + 1) // 2
-    budget -= estimate_tokens("\n".join([*headlines, *unmet, *notices, _FOOTER]))
-    details = _spend(shown, settings, budget, returns_of)
+    leaders = {hit.need: hit for hit in reversed(shown)}.values()
+    guesses = sorted(shown.index(hit) + 1 for hit in leaders if hit.confidence < GUESS)
+    warning = [_GUESS.format(" and ".join(map(str, guesses)))] if guesses else []
+    budget = settings.max_tokens * (min(len(leaders), 5) + 1) // 2
+    room = budget * _NAMES_SHARE / (3 if all(hit.confidence > _SURE for hit in leaders) else 1)
+    budget -= estimate_tokens("\n".join([*headlines, *unmet, *warning, *notices, _FOOTER]))
+    # The best hit's arguments come first, so the names never take over half of what is left.
+    names = _names_line(hits.further, int(min(room, budget / 2)))
+    details = _spend(shown, settings, budget - estimate_tokens("".join(names)), returns_of)
     lines = []
     for headline, hit in zip(headlines, shown, strict=True):
         lines += [headline, *details.get(hit.name, ())]
-    footer = [_FOOTER] if len(details) < len(shown) else []
-    return "\n".join([*lines, *map(str.strip, unmet), *footer, *notices])
+    footer = [_FOOTER] if names or len(details) < len(shown) else []
+    return "\n".join([*lines, *names, *map(str.strip, unmet), *warning, *footer, *notices])
+
+
+def _names_line(hits: Sequence[Hit], budget: int) -> list[str]:
+    names = [clip(hit.name, 300) for hit in hits]
+
+    def line(count: int) -> str:
+        return f"Other candidates: {', '.join(names[:count])}"
+
+    count = bisect(range(1, len(names) + 1), budget, key=lambda n: estimate_tokens(line(n)))
+    return [line(count)] if count else []
+
+
+def listing_pages(tools: Iterable[Tool], settings: DisclosureSettings) -> Iterator[list[str]]:
+    """A line for each tool, in pages of twice the budget of a search reply."""
+    page: list[str] = []
+    spent = 0
+    for tool in tools:
+        purpose = " ".join(card_lines(tool, settings.discovery, _LISTED_CHARACTERS))
+        line = ": ".join(filter(None, [clip(tool.name, 300), purpose]))
+        cost = estimate_tokens(line) + 1
+        if page and spent + cost > 2 * settings.max_tokens:
+            yield page
+            page, spent = [], 0
+        page.append(line)
+        spent += cost
+    yield page
 
 
 def _named(hit: Hit, risk_of: Callable[[Tool], str]) -> str:

@@ -6,6 +6,9 @@ from typing import overload
 
 from toolsift.catalog import Tool
 
+GUESS = 0.3
+"""A best hit with less confidence than this is a guess."""
+
 
 @dataclass(frozen=True, slots=True)
 class Hit:
@@ -29,6 +32,8 @@ class Hits(Sequence[Hit]):
     """Whether some tool fits at least one of the queries."""
     unmet: tuple[int, ...] = ()
     """The positions of the queries that no tool fits."""
+    further: tuple[Hit, ...] = ()
+    """The next candidates. A model that is shown their names often finds its tool among them."""
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -10,10 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from toolsift.base.errors import ModelError, StoreError
-from toolsift.catalog import Catalog
+from toolsift.catalog import Catalog, Tool
 from toolsift.search import ranking
 from toolsift.search.dense import Mask, Space
-from toolsift.search.documents import Change, passages_of
+from toolsift.search.documents import Change, passages_of, shown_name
 from toolsift.search.history import History
 from toolsift.search.hits import Hit, Hits
 from toolsift.search.lexical import Lexical
@@ -22,8 +22,13 @@ from toolsift.search.names import Names
 from toolsift.search.ranking import CANDIDATES, Evidence, Shares, gather
 from toolsift.search.request import Request, read_request
 from toolsift.text.language import gloss
+from toolsift.text.verbs import READING_ACTIONS, VERBS_BY_RISK
+from toolsift.text.words import words
 
 _NAMED_CONFIDENCE = 0.99
+_FURTHER = 30
+_STRONG = 0.7
+"""With less confidence than this, a tool that destroys never leads a request to read."""
 _RERANKED = 10
 _RERANKER_WEIGHT = 0.2
 _IMPLIED_PLACE = 2
@@ -99,7 +104,8 @@ class Index:
             by_words = self.using(None)
             answers = [by_words._answer(query, limit, among, history) for query in queries]
         unmet = tuple(need for need, answer in enumerate(answers) if not answer.fits)
-        return Hits(_merge(answers, limit), len(unmet) < len(queries), unmet)
+        hits, further = _merge(answers, limit)
+        return Hits(hits, len(unmet) < len(queries), unmet, further)
 
     def evidence(self, request: Request) -> Evidence:
         """What a search would weigh, for fitting the weights."""
@@ -145,7 +151,15 @@ class Index:
         for place, need in enumerate(request.implied, _IMPLIED_PLACE):
             if best := self._serving(need, among, dense is not None):
                 ranked = _promoted(ranked, self._row_of[best.name], place, best.confidence)
-        return self._named_first(ranked, mentions, limit, fits)
+        if request.parts[0].action <= READING_ACTIONS:
+            ranked = self._led_safely(ranked)
+        return self._named_first(ranked, mentions, limit + _FURTHER, fits)
+
+    def _led_safely(self, ranked: dict[int, float]) -> dict[int, float]:
+        for row, chance in ranked.items():
+            if chance >= _STRONG or not _destroys(self.catalog.tools[row]):
+                return {row: chance} | ranked
+        return ranked
 
     def _serving(self, need: str, among: Mask | None, by_meaning: bool) -> Hit | None:
         """Implied needs are few, so those asked of the whole catalog are answered once."""
@@ -211,12 +225,22 @@ def _promoted(ranked: dict[int, float], row: int, place: int, chance: float) -> 
     return leaders | {row: chance} | ranked
 
 
+def _destroys(tool: Tool) -> bool:
+    """By its own word or its name. Policy also distrusts any tool that says nothing."""
+    if tool.annotations.get("readOnlyHint") is True:
+        return False
+    named = set(words(shown_name(tool))).intersection(VERBS_BY_RISK["destructive"].split())
+    return bool(named) or tool.annotations.get("destructiveHint") is True
+
+
 def _any_word_met(evidence: Evidence) -> bool:
     return any(evidence.tools[name].any() for name in ("words", "related_words", "parameters"))
 
 
-def _merge(answers: Sequence[_Answer], limit: int) -> tuple[Hit, ...]:
-    """Each query that a tool fits gets a place before any gets a second."""
+def _merge(answers: Sequence[_Answer], limit: int) -> tuple[tuple[Hit, ...], tuple[Hit, ...]]:
+    """The hits, and the further ones. Each query that a tool fits gets a place before any gets a
+    second.
+    """
     hits: dict[str, Hit] = {}
     for need, answer in enumerate(answers):
         for hit in answer.named:
@@ -229,6 +253,7 @@ def _merge(answers: Sequence[_Answer], limit: int) -> tuple[Hit, ...]:
         for turn, hit in enumerate(answer.others, bool(answer.named))
     )
     for *_, need, name, hit in turns:
-        if len(hits) < room:
-            hits.setdefault(name, replace(hit, need=need))
-    return tuple(hits.values())
+        if len(hits) < room + _FURTHER and name not in hits:
+            hits[name] = Hit(hit.tool, hit.confidence, need)
+    ordered = tuple(hits.values())
+    return ordered[:room], ordered[room:]

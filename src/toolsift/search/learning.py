@@ -32,7 +32,7 @@ class Search(TypedDict):
 
 
 def search_of(queries: Sequence[str], hits: Hits) -> Search:
-    needs = {hit.name: hit.need for hit in hits}
+    needs = {hit.name: hit.need for hit in (*hits, *hits.further)}
     return Search(queries=list(queries), needs=needs, time=time.time(), served=[])
 
 

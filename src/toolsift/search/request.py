@@ -25,7 +25,7 @@ _ASKS_FOR_HELP = re.compile(
     r"|i(?: need| want| would like|'d like|(?: am|'m) looking))\b",
     re.I,
 )
-_QUESTION = re.compile(r"(?:what|which|who|how many|is|are|where|when)\b", re.I)
+_QUESTION = re.compile(r"(?:what|which|who|how m(?:any|uch)|is|are|was|did|does|has|where|when|why)\b", re.I)
 _NOW = re.compile(r"(?<![\"'“])\bwhat (time|day|date|year) is it\b(?![^.?!]* (?:when|if) )", re.I)
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
@@ -92,9 +92,8 @@ def _implied(query: str) -> tuple[str, ...]:
 def _part(text: str, foreign: bool) -> Part:
     english = gloss(text) if foreign else text
     bare = _COURTESY.sub("", english)
-    action = possible_actions(terms(bare)[:3])
-    if not action and _QUESTION.match(bare):
-        action = READING_ACTIONS
+    # "Who deleted it?" asks to read.
+    action = READING_ACTIONS if _QUESTION.match(bare) else possible_actions(terms(bare)[:3])
     found = terms(bare) or terms(english)
     # The catalog may be in the request's language too.
     own = [term for term in terms(text) if len(term) > 3] if foreign else []

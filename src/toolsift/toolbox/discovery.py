@@ -1,6 +1,6 @@
 """Checks requests to search and describe, and writes the parts of a reply that need the view."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import InputError, Refusal
@@ -9,7 +9,7 @@ from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
-from toolsift.search.disclosure import call_tool_for, invocation_lines
+from toolsift.search.disclosure import call_tool_for, invocation_lines, listing_pages
 from toolsift.sources.source import Source
 from toolsift.text.clip import clip
 from toolsift.toolbox.instructions import TOOL_TOKENS, ShownInstructions, instructions_for, quoted
@@ -20,6 +20,7 @@ MAX_QUERY_CHARACTERS = 20_000
 MAX_HITS = 1000
 MAX_NAMES = 50
 _MAX_NOTICES = 3
+_LAST_PAGE = "There are no more. describe_tools gives any tool's arguments."
 
 
 def checked_queries(query: str, also: Sequence[str] | str | None, limit: int) -> list[str]:
@@ -40,7 +41,10 @@ def checked_queries(query: str, also: Sequence[str] | str | None, limit: int) ->
 
 def checked_server(wanted: str, view: View, caller: Caller) -> str:
     catalog = view.visible(caller).catalog
-    names = [name for name in catalog.servers if _may_know(name, catalog, view, caller)]
+    return server_among(wanted, [n for n in catalog.servers if _may_know(n, catalog, view, caller)])
+
+
+def server_among(wanted: str, names: Collection[str]) -> str:
     found = wanted if wanted in names else {n.lower(): n for n in names}.get(str(wanted).lower())
     if found is None:
         raise InputError(
@@ -54,11 +58,17 @@ def _may_know(server: str, visible: Catalog, view: View, caller: Caller) -> bool
     return bool(visible.servers[server].tools) or not view.policy.denies_server(server, caller)
 
 
-def notices(view: View, sources: Mapping[str, Source], caller: Caller) -> list[str]:
+def notices(
+    view: View, sources: Mapping[str, Source], caller: Caller, *, only: str | None = None
+) -> list[str]:
     """A line for each server whose tools are missing from the search."""
     lines = []
     for name, source in sources.items():
-        if source.server.tools or view.policy.denies_server(name, caller):
+        if (
+            only not in (None, name)
+            or source.server.tools
+            or view.policy.denies_server(name, caller)
+        ):
             continue
         status = source.status
         if status.state == "starting":
@@ -70,6 +80,22 @@ def notices(view: View, sources: Mapping[str, Source], caller: Caller) -> list[s
     if view.held:
         lines.append("Some changed tools are held until the user runs `toolsift approve`.")
     return lines
+
+
+def list_tools(server: str, page: int, view: View, caller: Caller, config: Config) -> str:
+    """One page of all that the caller may use of a server, so that absence can be proved."""
+    tools = view.visible(caller).catalog.servers[server].tools
+    if not tools:
+        return f"{server} has no tools that you can use."
+    before = 0
+    for number, lines in enumerate(listing_pages(tools, config.disclosure), 1):
+        if number == page:
+            last = before + len(lines)
+            ending = f"For more, repeat with page={page + 1}." if last < len(tools) else _LAST_PAGE
+            heading = f"{server}, tools {before + 1} to {last} of {len(tools)}:"
+            return "\n".join([heading, *lines, ending])
+        before += len(lines)
+    raise InputError(f"`page` must be from 1 to {number}.")
 
 
 def checked_names(names: Sequence[str] | str) -> list[str]:

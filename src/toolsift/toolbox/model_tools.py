@@ -82,7 +82,14 @@ class Handlers:
             return Result.of_error(str(error))
 
     async def hits(self, arguments: JsonObject, limit: int = 5) -> Hits:
-        return await self.toolbox.search(**arguments, limit=limit, caller=self.caller)
+        query, also, server = (arguments[key] for key in ("query", "also", "server"))
+        return await self.toolbox.search(
+            query, also=also, server=server, limit=limit, caller=self.caller
+        )
+
+    async def browse(self, arguments: JsonObject) -> Result:
+        server, page = arguments["server"], arguments["page"]
+        return Result.of_text(await self.toolbox.browse(server, page=page, caller=self.caller))
 
     async def search(self, arguments: JsonObject) -> Result:
         hits = await self.hits(arguments)
@@ -128,11 +135,18 @@ class ModelTool:
 def _repair_search(given: Any) -> JsonObject:
     arguments = coerce_arguments(given)
     queries = [*_strings(arguments, "query"), *_strings(arguments, "also")]
-    if not queries:
-        raise InputError(f'{SEARCH} needs `query`, a few words: {{"query": "create issue"}}')
     server = arguments.get("server") or None
     if not isinstance(server, str | None):
         raise InputError("`server` must be the name of one server")
+    if server and all(query.strip() == "*" for query in queries):
+        if not re.fullmatch(r"[0-9]{1,6}(\.0)?", page := str(arguments.get("page") or 1)):
+            raise InputError("`page` must be a whole number, from 1")
+        return {"query": "", "also": [], "server": server, "page": int(float(page))}
+    if not queries:
+        raise InputError(
+            f'{SEARCH} needs `query`, a few words: {{"query": "create issue"}}. '
+            "To list one server's tools, give `server`."
+        )
     return {"query": queries[0], "also": queries[1:], "server": server}
 
 
@@ -219,10 +233,15 @@ _TABLE = (
         SEARCH,
         "Find tools{scope}. Query with a few English words, action and object: "
         '"create issue". One query for each need; put further ones in `also`.',
-        {"query": _text(), "also": _TEXTS, "server": _text("Search only this server")},
+        {
+            "query": _text(),
+            "also": _TEXTS,
+            "server": _text("Only this server. With an empty query, lists its tools"),
+            "page": {"type": "integer"},
+        },
         _READS,
         _repair_search,
-        lambda handlers, arguments: handlers.search(arguments),
+        lambda handlers, given: (handlers.search if given["query"] else handlers.browse)(given),
     ),
     ModelTool(
         DESCRIBE,

@@ -32,6 +32,7 @@ from toolsift.toolbox.discovery import (
     checked_queries,
     checked_server,
     describe_tools,
+    list_tools,
     notices,
 )
 from toolsift.toolbox.instructions import SEARCH_TOKENS, ShownInstructions, instructions_for
@@ -191,6 +192,13 @@ class Toolbox:
             )
         await self.audit.record("search", **facts)
         return hits
+
+    async def browse(self, server: str, *, page: int = 1, caller: Caller = LOCAL) -> str:
+        """A page of one server's tools with their purposes, as a model is given it."""
+        view = await self._registry.settled(briefly=True)
+        server = checked_server(server, view, caller)
+        text = await asyncio.to_thread(list_tools, server, page, view, caller, self.config)
+        return "\n".join([text, *notices(view, self.sources, caller, only=server)])
 
     async def describe(
         self,

@@ -200,7 +200,7 @@ def reply_tokens(tools: Catalog, config: Config) -> Callable[[Hits], int]:
     risk, servers = Policy(config.policy, tools.servers, tools).risk, list(tools.servers)
 
     def tokens(hits: Hits) -> int:
-        shown = replace(hits, hits=hits.hits[:SHOWN])
+        shown = replace(hits, hits=hits.hits[:SHOWN], further=hits.hits[SHOWN:] + hits.further)
         return estimate_tokens(search_reply(shown, risk, config.disclosure, servers=servers))
 
     return tokens
