@@ -25,7 +25,9 @@ _ASKS_FOR_HELP = re.compile(
     r"|i(?: need| want| would like|'d like|(?: am|'m) looking))\b",
     re.I,
 )
-_QUESTION = re.compile(r"(?:what|which|who|how m(?:any|uch)|is|are|was|did|does|has|where|when|why)\b", re.I)
+_QUESTION = re.compile(
+    r"(?:what|which|who|how m(?:any|uch)|is|are|was|did|does|has|where|when|why)\b", re.I
+)
 _NOW = re.compile(r"(?<![\"'“])\bwhat (time|day|date|year) is it\b(?![^.?!]* (?:when|if) )", re.I)
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
