@@ -158,17 +158,16 @@ class Connection:
         async def send(method: str, params: JsonObject) -> JsonObject:
             # Whatever becomes of this request, the call itself ran.
             try:
-                reply = await self.transport.request(method, {**params, "_meta": meta}, call)
+                return await self.transport.request(method, {**params, "_meta": meta}, call)
             except (ConnectionClosed, Unreachable, SignInRequired):
                 raise ConnectionClosed(written=True) from None
             except HttpFailure as error:
                 raise UnreadableReply(str(error)) from None
-            return as_object(masker.known_in(reply))
 
         async def ask(questions: JsonObject) -> JsonObject:
             hold_clocks([call], +1)
             try:
-                return await _ask_all(call.caller.host, questions)
+                return await _ask_all(call.caller.host, masker.known_in(questions))
             finally:
                 hold_clocks([call], -1)
 
@@ -176,7 +175,7 @@ class Connection:
             with suppress(SourceError):
                 await within(_CANCEL_SECONDS, send("tasks/cancel", follower.reference))
 
-        follower = tasks.Follower(masker.known_in(task), call, send)
+        follower = tasks.Follower(task, call, send, masker)
         try:
             return await (follower.modern_result(ask) if self.modern else follower.legacy_result())
         finally:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 NO_ROOTS: JsonObject = {"roots": []}
 _ASKS_AGAIN_SECONDS = 2.0
-_SOLE_HOST_SECONDS = 5.0
+_CLIENT_SECONDS = 5.0
 # A server takes up its roots after it has read them, and nothing says when it is done.
 _TAKE_UP_SECONDS = 0.1
 
@@ -57,7 +57,9 @@ class Roots:
         """See that the server has this client's roots. False if it ignores the change."""
         wanted = None
         if not self._from_sole_host and host is not None and "roots" in host.capabilities:
-            wanted = await _roots_of(host)
+            with suppress(TimeoutError):  # A client may declare roots and never answer.
+                async with asyncio.timeout(_CLIENT_SECONDS):
+                    wanted = await _roots_of(host)
         async with self._changing:
             if wanted is not None and wanted != self._held:
                 self._offered = self._held = wanted
@@ -67,7 +69,7 @@ class Roots:
                 if not await within(_ASKS_AGAIN_SECONDS, self._answered.wait()):
                     return False
             if not self._taken_up:
-                await within(_SOLE_HOST_SECONDS, self._answered.wait())
+                await within(_CLIENT_SECONDS, self._answered.wait())
                 self._taken_up = True
                 await asyncio.sleep(_TAKE_UP_SECONDS)
                 with suppress(SourceError):  # A server that is short of CPU has now had some.

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.masking import Masker
 from toolsift.catalog import Tool
 from toolsift.protocol import UnreadableReply
 from toolsift.protocol.messages import outcome_of
@@ -54,7 +55,8 @@ def task_in(result: JsonObject) -> JsonObject | None:
 class Follower:
     """Holds one task's latest state. Each answer to a poll counts as progress of the call."""
 
-    def __init__(self, task: JsonObject, call: PendingCall, send: Send) -> None:
+    def __init__(self, task: JsonObject, call: PendingCall, send: Send, masker: Masker) -> None:
+        self._masker = masker
         self._task = task
         self._call = call
         self._send = send
@@ -115,7 +117,7 @@ class Follower:
 
     def _report(self) -> float:
         """Tell the caller how the task stands. Returns the seconds until the next poll."""
-        self._call.still_working(self._task.get("statusMessage"))
+        self._call.still_working(self._masker.known_in(self._task.get("statusMessage")))
         asked = self._task.get("pollIntervalMs", self._task.get("pollInterval"))
         seconds = asked / 1000 if isinstance(asked, int | float) else _POLL_SECONDS
         longest = min(self._call.timeout / 2, _LONGEST_POLL_SECONDS)
