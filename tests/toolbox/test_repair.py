@@ -181,9 +181,9 @@ MALFORMED = [
 async def test_the_official_client_takes_each_malformed_result(era):
     async with gateway({"s": scripted()}, mode="direct") as served, sdk(served, era) as client:
         for sent, content in MALFORMED:
-            result = await served.toolbox.call("s__reply", {"result": sent})
-            assert result.raw["content"] == content
-            if "\\ud83d" not in json.dumps(sent):  # The client cannot send half an emoji.
+            if "\\ud83d" in json.dumps(sent):  # The client cannot send half an emoji.
+                assert (await served.toolbox.call("s__reply", {"result": sent})).content == content
+            else:
                 result = await client.call_tool("s__reply", {"result": sent})
                 blocks = result.model_dump(mode="json", by_alias=True, exclude_none=True)["content"]
                 assert (blocks, result.is_error) == (content, False)

@@ -13,7 +13,7 @@ import orjson
 
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, map_strings
-from toolsift.protocol.revisions import URL_ELICITATION_REQUIRED
+from toolsift.protocol.revisions import URL_ELICITATION_REQUIRED, as_resource
 
 _RESULT_KEYS = frozenset({"content", "structuredContent", "isError", "_meta", "resultType"})
 _SNAKE_CASE = {
@@ -54,6 +54,17 @@ def repaired_result(result: JsonObject, server: str) -> JsonObject:
     fixed["content"] = [b for b in blocks if b["type"] != "text" or b["text"]] or blocks[:1]
     fixed = _without_lone_surrogates(fixed)
     return result if fixed == result and isinstance(flag, bool) else fixed
+
+
+def without_foreign_images(result: JsonObject) -> JsonObject:
+    """For a host, which hands any image to its model. One in another format becomes a resource."""
+
+    def is_foreign(block: JsonObject) -> bool:
+        return block["type"] == "image" and block["mimeType"] not in _IMAGE_SIGNATURES
+
+    if not any(map(is_foreign, blocks := result["content"])):
+        return result
+    return result | {"content": [as_resource(b) if is_foreign(b) else b for b in blocks]}
 
 
 def explained(error: ServerError, message: str) -> str:
@@ -144,11 +155,7 @@ def _media(block: JsonObject, server: str) -> JsonObject:
     head = binascii.a2b_base64(data[:16])
     found = (name for name, signature in _IMAGE_SIGNATURES.items() if signature.match(head))
     mime_type = next(found, stated) if kind == "image" else stated
-    if mime_type and (kind == "audio" or mime_type in _IMAGE_SIGNATURES):
-        return block | {"data": data, "mimeType": mime_type}
-    mime_type = mime_type or "application/octet-stream"
-    resource = {"uri": f"toolsift://{kind}", "mimeType": mime_type, "blob": data}
-    return {"type": "resource", "resource": resource}
+    return block | {"data": data, "mimeType": mime_type or "application/octet-stream"}
 
 
 def _resource(given: JsonObject) -> JsonObject | None:

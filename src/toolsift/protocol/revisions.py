@@ -228,12 +228,13 @@ def content_block(block: Any, version: str) -> Any:
         return block
     if kind == "resource_link":
         return _text(compact(block))
-    sound = {
-        "uri": "toolsift://audio",
-        "mimeType": block.get("mimeType"),
-        "blob": block.get("data"),
-    }
-    return {"type": "resource", "resource": sound}
+    return as_resource(block)
+
+
+def as_resource(media: JsonObject) -> JsonObject:
+    """An image or a sound as an embedded resource."""
+    held = {"mimeType": media.get("mimeType"), "blob": media.get("data")}
+    return {"type": "resource", "resource": {"uri": f"toolsift://{media['type']}", **held}}
 
 
 def _text(text: str) -> JsonObject:

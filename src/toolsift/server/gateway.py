@@ -12,6 +12,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.base.tasks import BackgroundTasks
 from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
+from toolsift.protocol.repair import without_foreign_images
 from toolsift.protocol.revisions import Client, text_param
 from toolsift.server.host import HostLink, Request
 from toolsift.server.multi_round_trip import MultiRoundTrips
@@ -104,7 +105,8 @@ class Generation:
             result = await self.tools.call(name, params.get("arguments"), caller, request)
         if result.cause is not None and _is_for_the_client(result.cause, name, client):
             raise result.cause
-        return revisions.tool_result(self.passthrough.with_links(result, caller), client.version)
+        raw = without_foreign_images(self.passthrough.with_links(result, caller))
+        return revisions.tool_result(raw, client.version)
 
 
 def _is_for_the_client(error: ServerError, name: str, client: Client) -> bool:

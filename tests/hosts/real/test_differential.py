@@ -1,4 +1,4 @@
-"""The same calls, sent to real servers directly and through `toolsift serve`, give the same content.
+"""The same calls to real servers, directly and through `toolsift serve`, give the same content.
 
 Each server plays its calls twice, from the same files. A read is also sent as models get it wrong:
 with every value as text, and with a null for each optional parameter.
@@ -22,6 +22,7 @@ pytestmark = pytest.mark.differential
 LOG = "".join(f"{number} «request» served in {number % 97} ms\n" for number in range(3000))
 PAGE = "<title>Shop</title><h1>Orders</h1><button>Pay</button><script>console.log('up')</script>"
 ROWS = "select i, 'order ' || i as name from range(900) t(i)"
+COUNTING = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 900)"
 PEOPLE = [
     {"name": f"p{n}", "entityType": "person", "observations": [f"is {n}"]} for n in range(400)
 ]
@@ -116,7 +117,7 @@ def calls_in(folder):
         "sqlite": [
             once(
                 "create_table",
-                query="create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 900) select i, 'order ' || i as name from n",
+                query=f"create table t as {COUNTING} select i, 'a' || i as name from n",
             ),
             read("read_query", query="select * from t"),
             read("describe_table", table_name="t"),
