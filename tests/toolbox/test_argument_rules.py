@@ -58,7 +58,11 @@ def test_an_ordinary_path_passes(name):
     ("glob", "denied", "allowed"),
     [
         ("/r/private/*", ["/r/a%2fb/../private/k", "private/k", "k", "", "/r/private"], ["/r/p"]),
-        ("/r/private/*", ["file:///r/private/k", "'/r/private/k'", "/r\\private\\k"], [5, None]),
+        (
+            "/r/private/*",
+            ["file:///r/private/k", "'/r/private/k'", "/r\\private\\k", "z:/k"],
+            [5, None],
+        ),
         ("/r/caf\u00e9/*", ["/r/cafe\u0301/k"], ["/r/cafe/k"]),
         ("/etc/passwd", ["passwd", "../etc/passwd", "/etc/passwd/", "/etc//passwd"], ["a.txt"]),
         ("/srv/*.key", ["a/b.key", "/srv/a.key\0.txt"], ["a/b.txt"]),
@@ -68,7 +72,7 @@ def test_an_ordinary_path_passes(name):
         ("HOME/.netrc", ["~/.netrc", "$HOME/.netrc"], ["~/notes"]),
         (
             "C:\\keys\\*",
-            ["c:/KEYS/a", "\\\\?\\C:\\keys\\a", "C:\\keys.\\a", "\\keys\\a"],
+            ["c:/KEYS/a", "\\\\?\\C:\\keys\\a", "C:\\keys.\\a", "\\keys\\a", "/keys/a"],
             ["C:\\a"],
         ),
         ("main", ["MAIN", " main"], ["feature/main", "maintenance"]),

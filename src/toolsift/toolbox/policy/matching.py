@@ -40,7 +40,7 @@ def maybe_globbed(text: str, globs: Sequence[str], *, may_be_path: bool) -> bool
     folded = set(map(_folded, readings))
     paths = [path for path in folded if may_be_path and len(path) <= _LONGEST_PATH]
     for glob in globs:
-        anchored = is_absolute(text) or text[:2] == glob[:2] == "~/"
+        anchored = _is_anchored(text, glob) or text[:2] == glob[:2] == "~/"
         starts = [path for path in paths if is_absolute(path) or not anchored]
         for form in set(map(_folded, _forms_of(glob))):
             if any(fnmatchcase(reading, form) for reading in folded):
@@ -48,6 +48,12 @@ def maybe_globbed(text: str, globs: Sequence[str], *, may_be_path: bool) -> bool
             if any(_may_lead_to(path, form) for path in starts):
                 return True
     return False
+
+
+def _is_anchored(path: str, glob: str) -> bool:
+    """`C:/a` is relative on Linux, and `/a` on Windows. The glob tells which the server runs on."""
+    same_kind = path.startswith("/") == glob.startswith("/")
+    return is_absolute(path) and (same_kind or not is_absolute(glob))
 
 
 def _folded(text: str) -> str:
@@ -71,8 +77,9 @@ def _may_lead_to(path: str, glob: str) -> bool:
         elsewhere = end != "/" + path
         glob = ("*/" if elsewhere else "/") + glob.removeprefix("./")
         return any(fnmatchcase(name, glob) for name in names)
-    if is_absolute(path):
-        return any(fnmatchcase(name, glob) for name in (*names, re.sub("^[a-z]:", "", end)))
+    if _is_anchored(path, glob):
+        return any(fnmatchcase(name, glob) for name in names)
+    end = known_end(path)
     ends = [glob[slash.start() :] for slash in re.finditer("/", glob)]
     return (end == "/" and len(ends) > 1) or any(fnmatchcase(end, one) for one in ends)
 
@@ -88,7 +95,7 @@ def surely_found(text: str, regex: re.Pattern[str]) -> bool:
 def maybe_found(text: str, regex: re.Pattern[str], *, may_be_path: bool) -> bool:
     if (readings := possible_readings(text)) is None:
         return True
-    if may_be_path and not is_absolute(text):
+    if may_be_path and not text.startswith("/"):
         if _FOLDER_REGEX.match(regex.pattern):
             return True
         if re.match(r"\(?(?:\?:)?\\?/", regex.pattern) and len(text) <= _LONGEST_PATH:
