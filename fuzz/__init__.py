@@ -1,0 +1,1 @@
+"""Fuzzing of the parsers that toolsift has of its own."""
