@@ -47,7 +47,8 @@ def for_shaping(raw: JsonObject) -> JsonObject:
     """With its blocks as a list. A flood of lines, each a block of its own, becomes one text."""
     if not isinstance(blocks := raw.get("content"), LazyList):
         return raw
-    text, lines = "", []
+    text = ""
+    lines: list[str] = []
     for block in blocks:
         line = as_object(block).get("text")
         if not isinstance(line, str) or block != {"type": "text", "text": line} or line[:1] == "{":
