@@ -16,6 +16,7 @@ ORDERS = [
 class Shop:
     def __init__(self):
         self.files = {"a.json": '{\n  "a": 1\n}\n', "t.csv": "region,count(*)\nNorth,3\n"}
+        self.files["version"] = "1.10\n"
         self.writes = []
         self.at_once = self.most_at_once = 0
         self.gate = asyncio.Event()

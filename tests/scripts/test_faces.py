@@ -54,13 +54,15 @@ async def test_inner_calls_count_against_the_limits(tmp_path):
 
 
 async def test_the_agent_announces_a_scripts_calls_and_repeats_none_of_its_writes():
-    steps = [call("call_tool", script=WRITE + ending) for ending in ("1 / 0", "1")]
+    steps = [
+        call("call_tool", script=f"said = {WRITE}{ending}") for ending in ("1 / 0", "'got ' + said")
+    ]
     events = []
     async with opened() as (toolbox, shop):
         with ScriptedEndpoint(*steps, say("Done.")) as endpoint:
             agent = Agent(toolbox, endpoint.model(), intent=False)
             await agent.run("write a file", on_event=events.append)
-    assert shop.writes == ["p"] and "Not run again" in endpoint.sent()
+    assert shop.writes == ["p"] and "got written" in endpoint.sent()
     assert [event.tool for event in events if isinstance(event, Calling)] == ["s__write"]
 
 

@@ -23,10 +23,12 @@ async def test_data_moves_whole_between_tools_in_one_small_reply():
 ids = [o["id"] for o in (await result("{shortened.handle}"))["orders"]]
 await call("s__write", {{"path": "ids", "content": " ".join(ids)}})
 await call("s__write", {{"path": "b.json", "content": await call("s__read", path="a.json")}})
+await call("s__write", {{"path": "w", "content": await call("s__read", path="version")}})
 len(ids)"""
         assert (await Handlers(toolbox, Caller()).run("call_tool", {"script": script})).data == 2000
     assert shop.files["ids"].split() == [order["id"] for order in ORDERS]
     assert shop.files["b.json"] == shop.files["a.json"]
+    assert shop.files["w"] == "1.10\n"
 
 
 async def test_a_link_to_a_result_is_not_written_as_a_string():
@@ -119,7 +121,7 @@ async def test_gathered_calls_run_side_by_side_up_to_the_limit():
 async def test_a_failed_script_names_its_writes_and_those_that_got_no_reply():
     async with opened(scripts={"max_seconds": 3}) as (toolbox, _):
         failed = await toolbox.run(WRITE % "one" + 'await call("s__orders")\n{}["k"]')
-        assert 'do not repeat them: s__write {"path":"one","content":""}\n' in failed.text
+        assert 'repeat none that writes: s__write {"path":"one","content":""}\n' in failed.text
         stopped = await toolbox.run(WRITE % "two" + 'await call("s__hang")')
         assert '"two"' in stopped.text and "took effect: s__hang" in stopped.text
 

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from toolsift.agent.chat import ToolCall, parse_object
 from toolsift.agent.disclosed import DisclosedTools
 from toolsift.agent.events import Calling, Returned, Stop
 from toolsift.agent.schemas import own_arguments
+from toolsift.base.caller import Ended
 from toolsift.base.errors import Refusal
 from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
 from toolsift.catalog import Catalog
 from toolsift.catalog.providers import ProviderRules
 from toolsift.protocol.result import Result
+from toolsift.text.clip import truncate
 from toolsift.toolbox.model_tools import (
     CALL,
     CALL_TOOLS,
@@ -25,6 +27,7 @@ from toolsift.toolbox.model_tools import (
 
 MAX_TRIES = 3
 MAX_PARALLEL_CALLS = 16
+_SHOWN_CHARACTERS = 2000
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _DOUBLE_WRITE = "Not run again: you have just made this very call. Use its result."
@@ -164,6 +167,8 @@ class Actor:
     repeats: Repeats = field(default_factory=Repeats)
     images: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By call, until they join the conversation. Events and traces do not carry them."""
+    unseen: dict[str, JsonObject] = field(default_factory=dict)
+    """Results of the last script's writes, if it failed. Its next try gets them, and sends none."""
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PARALLEL_CALLS))
 
     async def perform(self, actions: Sequence[Action]) -> list[Returned]:
@@ -210,7 +215,8 @@ class Actor:
             self.repeats.note(action.name, action.arguments, gist(result), wrote=wrote)
             if inner.writes:
                 whole = set() if result.is_error else {digest([action.name, action.arguments])}
-                self.repeats.note_writes(inner.writes | whole)
+                self.repeats.note_writes(inner.writes.keys() | whole)
+                self.unseen = inner.writes if result.is_error else {}
         returned = Returned(
             action.id, action.name, text, result.is_error, result.failure, result.handle
         )
@@ -252,22 +258,26 @@ class _ScriptCalls:
     actor: Actor
     id: str
     earlier_writes: frozenset[str]
-    writes: set[str] = field(default_factory=set)
+    writes: dict[str, JsonObject] = field(default_factory=dict)
+    """The result of each, by its digest. It is empty if no reply came."""
     _count: int = 0
 
-    async def admit(self, tool: str, arguments: JsonObject) -> Callable[[str], None]:
+    async def admit(self, tool: str, arguments: JsonObject) -> Ended | JsonObject:
         disclosed, call = self.actor.disclosed, digest([tool, arguments])
         if call in self.earlier_writes:
-            self.writes.add(call)
-            raise Refusal("invalid_arguments", _DOUBLE_WRITE)
+            earlier = self.writes[call] = self.actor.unseen.get(call, {})
+            if not earlier:
+                raise Refusal("invalid_arguments", _DOUBLE_WRITE)
+            return earlier
         self._count += 1
         action = Action(f"{self.id}.{self._count}", tool, arguments)
         disclosed.emit(Calling(action.id, tool, arguments))
 
-        def ended(outcome: str) -> None:
+        def ended(outcome: str, raw: JsonObject) -> None:
             if outcome in ("ok", "outcome_unknown") and self.actor.writes(action):
-                self.writes.add(call)
-            disclosed.emit(Returned(action.id, tool, outcome, outcome != "ok", None, None))
+                self.writes[call] = raw if outcome == "ok" else {}
+            text = truncate(result_text(Result(raw)), _SHOWN_CHARACTERS)
+            disclosed.emit(Returned(action.id, tool, text, outcome != "ok", None, None))
 
         return ended
 

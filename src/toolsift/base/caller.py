@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
 
@@ -29,10 +30,12 @@ Confirm: TypeAlias = Callable[[Confirmation], Awaitable[bool]]
 """Asks the person. Raises `CannotAsk` where that turns out to be impossible."""
 
 
-Admit: TypeAlias = Callable[[str, JsonObject], Awaitable[Callable[[str], None]]]
+Ended: TypeAlias = Callable[[str, JsonObject], None]
+"""Is told a call's outcome and its MCP result."""
+Admit: TypeAlias = Callable[[str, JsonObject], Awaitable[Ended | JsonObject]]
 """Lets in a call that a script or a composite makes, by tool and arguments, or raises `Refusal`.
 
-What it returns is called when the call ends, with its outcome.
+It returns what to call at the end or, if the call must not be sent again, its earlier result.
 """
 
 
@@ -103,6 +106,7 @@ def with_stopped_clock(caller: Caller, clock: asyncio.Timeout) -> Caller:
             try:
                 return await confirm(confirmation)
             finally:
-                clock.reschedule(now() + left)
+                with suppress(RuntimeError):  # The run was cancelled, and its clock has ended.
+                    clock.reschedule(now() + left)
 
     return replace(caller, confirm=ask)

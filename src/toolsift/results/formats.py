@@ -41,7 +41,8 @@ def find_data(text: str, *, tables: bool = True, table: bool = False) -> Data | 
     is_table = (lambda sample: True) if table else partial(_is_table, any_names=tables)
     separated = partial(_separated_values, is_table, table)
     readers: list[Callable[[str], Data | None]] = [_json, _json_lines, *[_python] * tables]
-    for reader in (*readers, _markdown_table, separated):
+    readers += [_markdown_table, separated]
+    for reader in readers:
         try:
             if data := reader(text):
                 return data

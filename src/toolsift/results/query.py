@@ -57,7 +57,7 @@ def parse_query(arguments: JsonObject) -> tuple[str, Query]:
     if unknown := [truncate(name, 30) for name in given if name not in _NAMES]:
         raise InputError(
             f"read_result has no `{unknown[0]}`. It takes result, cursor, {', '.join(_NAMES)}. "
-            "For sums, groups and patterns, send a `script` to a call tool: await result(id)."
+            "For sums, give `count` the field to group by and `fields` those to add up."
         )
     query = Query(**{name: _checked(name, value) for name, value in given.items()})
     if cursor is None:

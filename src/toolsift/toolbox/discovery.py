@@ -10,6 +10,7 @@ from toolsift.catalog import Catalog, Tool
 from toolsift.config import Config
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import call_tool_for, invocation_lines, listing_pages
+from toolsift.search.hits import Hits
 from toolsift.sources.source import Source
 from toolsift.text.clip import clip
 from toolsift.toolbox.instructions import TOOL_TOKENS, ShownInstructions, instructions_for, quoted
@@ -96,6 +97,16 @@ def list_tools(server: str, page: int, view: View, caller: Caller, config: Confi
             return "\n".join([heading, *lines, ending])
         before += len(lines)
     raise InputError(f"`page` must be from 1 to {number}.")
+
+
+def script_hint(hits: Hits, view: View) -> list[str]:
+    """Several needs in one search often feed each other."""
+    best = {hit.need: hit.tool for hit in reversed(list(hits)) if hit.need not in hits.unmet}
+    if len(best) < 2:
+        return []
+    reads = all(view.policy.risk(tool) == "read" for tool in best.values())
+    call_tool = call_tool_for("read" if reads else "write")
+    return [f"To pass one tool's output to another, or to loop, send {call_tool} one `script`."]
 
 
 def checked_names(names: Sequence[str] | str) -> list[str]:

@@ -191,7 +191,7 @@ def _repair_read(given: Any) -> JsonObject:
     arguments = coerce_arguments(given)
     if ours := arguments.keys() & {"caller", "self"}:  # The reader names any other unknown one.
         taken = ", ".join(TOOLS[READ_RESULT].parameters)
-        raise InputError(f"{READ_RESULT} has no `{min(ours)}`. It takes {taken}.")
+        raise InputError(f"{READ_RESULT} has no `{min(ours)}`. It takes only: {taken}.")
     return {"result": "", **arguments}
 
 
@@ -256,7 +256,7 @@ _TABLE = (
         CALL_WRITE,
         "Run a found tool that may change or delete something.",
         _DESTROYS,
-        f"As in {CALL_READ}, and may write too",
+        f"As in {CALL_READ}, for any tools",
     ),
     _call_tool(CALL, "Call one of the listed tools by its full name.", _DESTROYS),
     ModelTool(

@@ -26,7 +26,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from toolsift.base.caller import Caller
+from toolsift.base.caller import Caller, Ended
 from toolsift.base.errors import OutcomeUnknown, Refusal, ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import SIGNED_MASK, Masker
@@ -103,7 +103,7 @@ class Request:
     """Its result had a secret, or that of a call which its source made."""
     facts: JsonObject = field(default_factory=dict)
     """What steps add to the audit record."""
-    ended: Callable[[str], None] | None = None
+    ended: Ended | None = None
     """Tells the caller who admitted it the outcome."""
     started: float = field(default_factory=time.perf_counter)
 
@@ -186,7 +186,8 @@ class Pipeline:
             raise
         finally:
             if request.ended:
-                request.ended(request.outcome or "outcome_unknown")
+                raw = request.result.raw if request.outcome else {}
+                request.ended(request.outcome or "outcome_unknown", raw)
         return request.result
 
     async def resolve(self, request: Request) -> None:
@@ -255,7 +256,12 @@ class Pipeline:
         """Hold an inner call to the limits that the caller's face sets on plain ones."""
         permit = request.permit
         if request.parent and request.caller.admit and not permit.tool.steps:
-            request.ended = await request.caller.admit(permit.tool.name, permit.arguments)
+            admitted = await request.caller.admit(permit.tool.name, permit.arguments)
+            if isinstance(admitted, dict):
+                request.finish(Result(admitted, server=request.server))
+                request.facts["detail"] = "Not sent again: it got its earlier result."
+            else:
+                request.ended = admitted
 
     async def connect(self, request: Request) -> None:
         """Start the source, so that a definition which has changed is held before it runs."""

@@ -34,6 +34,7 @@ from toolsift.toolbox.discovery import (
     describe_tools,
     list_tools,
     notices,
+    script_hint,
 )
 from toolsift.toolbox.instructions import SEARCH_TOKENS, ShownInstructions, instructions_for
 from toolsift.toolbox.pipeline import AUDIT_EVENTS, CALL, RUN, Pipeline, Request
@@ -45,7 +46,6 @@ from toolsift.toolbox.returns import Returns
 Functions = Sequence[Callable[..., Any]]
 
 _DESCRIBE = Tool.of("toolsift", {"name": "describe_tools"})
-_CHAIN = "To pass one tool's output to another, or to loop, send one `script` to a call tool."
 
 
 class ReadQuery(TypedDict, total=False):
@@ -314,14 +314,14 @@ class Toolbox:
         """Hits as the text that a model is given, with their servers' instructions."""
         view = self._registry.view
         servers = view.visible(caller).catalog.servers.values()
-        needs = {hit.need for hit in hits} - set(hits.unmet)
-        chains = len(needs) > 1 and caller.scripts and self.config.scripts.enabled
+        scripts = caller.scripts and self.config.scripts.enabled
+        chaining = script_hint(hits, view) if scripts else []
         reply = search_reply(
             hits,
             view.policy.risk,
             self.config.disclosure,
             servers=[server.name for server in servers if server.tools],
-            notices=[*notices(view, self.sources, caller), *[_CHAIN] * chains],
+            notices=[*notices(view, self.sources, caller), *chaining],
             returns_of=self._returns_for(caller),
             is_starting=any(
                 source.status.state == "starting" and not source.server.tools

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from toolsift.base.caller import Ended
 from toolsift.base.errors import Refusal
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.config.sections.http import Allowance, LimitSettings
@@ -90,18 +91,18 @@ class InnerCalls:
         self._user = user
         self._own_place = asyncio.Lock()
 
-    async def admit(self, tool: str, arguments: JsonObject) -> Callable[[str], None]:
+    async def admit(self, tool: str, arguments: JsonObject) -> Ended:
         if self._own_place.locked():
             with suppress(OverLimit):
                 self._limiter.admit(self._user, 1, 0)
-                return lambda outcome: self._limiter.release(self._user, 1, 0)
+                return lambda *_: self._limiter.release(self._user, 1, 0)
         await self._own_place.acquire()
         try:
             self._limiter.admit(self._user, 0, 0, placed=1)
         except OverLimit as over:
             self._own_place.release()
             raise Refusal("denied", str(over)) from None
-        return lambda outcome: self._own_place.release()
+        return lambda *_: self._own_place.release()
 
 
 def _charge(

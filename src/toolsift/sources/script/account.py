@@ -135,8 +135,8 @@ class Account:
     def _writes(self) -> list[str]:
         lines = []
         for state, heading in (
-            ("done", "Writes already done, and not undone; do not repeat them"),
-            ("unknown", "Writes that got no reply, so check whether they took effect"),
+            ("done", "Already run and not undone, so repeat none that writes"),
+            ("unknown", "Sent with no reply, so check whether they took effect"),
         ):
             if calls := [call for call in self.calls if call.writes and call.state == state]:
                 listed = [f"{call.name} {call.arguments}" for call in calls]
