@@ -51,6 +51,7 @@ def _run(tool):
         return json.dumps({"orders": orders})
     if tool == "whereami":
         names = ("AWS_PROFILE", "KUBECONFIG", "CLAUDE_PROJECT_DIR", "SHOP_TOKEN", "GIVEN")
+        names += ("OPENBLAS_NUM_THREADS",)
         return "; ".join([f"cwd={Path.cwd()}", *(f"{n}={os.environ.get(n)}" for n in names), ""])
     return f"ran {tool}"
 

@@ -41,6 +41,14 @@ async def test_pins_are_listed_deferred_and_pointed_at(config):
         assert (await client.call_tool("p__post", {})).is_error
 
 
+async def test_a_server_does_not_inherit_what_the_gateway_set_for_itself(config, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    async with gateway(config(inherit_env="all", pin_tools=["whereami"], required=True)) as client:
+        await client.list_tools()
+        where = await client.call_tool("p__whereami", {})
+    assert "OPENBLAS_NUM_THREADS=None" in where.content[0].text
+
+
 async def test_a_required_server_that_fails_fails_the_listing(config):
     async with gateway(config(args=["-c", "exit(1)"], required=True)) as client:
         with pytest.raises(MCPError, match="A required server failed"):

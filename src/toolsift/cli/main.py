@@ -3,7 +3,6 @@
 import functools
 import inspect
 import logging
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -14,6 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from toolsift import __version__
+from toolsift.base.environ import default_for_itself
 from toolsift.base.errors import InputError, ToolsiftError
 from toolsift.catalog.hidden import strip_hidden
 
@@ -129,7 +129,7 @@ def _toolsift(
 
 def main() -> None:
     # BLAS's threads would spin on after each search's one small product.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    default_for_itself("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(level=logging.WARNING, format="toolsift: %(message)s")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from toolsift.base.environ import SET_FOR_ITSELF
 from toolsift.config.secrets import secrets_in
 from toolsift.config.sections.server import InheritEnv
 from toolsift.config.variables import GATEWAY_NEEDS
@@ -55,6 +56,8 @@ def environment(
 def _is_shared(name: str, value: str, share: InheritEnv) -> bool:
     if _INHERITED.fullmatch(name):
         return share != "minimal" or name not in GATEWAY_NEEDS
+    if name in SET_FOR_ITSELF:
+        return False
     if share == "no_secrets":
         return not _SECRET_NAME.search(name) and not secrets_in(value)
     return share == "all"
