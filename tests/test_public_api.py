@@ -65,6 +65,10 @@ def test_examples_and_the_manual_use_public_names_only():
         for alias in node.names
     ]
     public = {("toolsift", name) for name in toolsift.__all__}
+    for module in ("pydantic_ai", "openai_agents", "langchain", "fastmcp"):
+        source = (ROOT / "src/toolsift/integrations" / f"{module}.py").read_text()
+        names = ast.literal_eval(re.search(r"__all__ = (.*)", source)[1])
+        public |= {(f"toolsift.integrations.{module}", name) for name in names}
     assert imports
     assert not [
         (module, name)

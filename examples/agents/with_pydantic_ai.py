@@ -1,35 +1,23 @@
-"""A pydantic-ai agent that is given only the tools that its request needs.
-
-python with_pydantic_ai.py openai-chat:MODEL "What is the status of order ord_1?"
-"""
+"""python with_pydantic_ai.py openai:MODEL "What plan is the company of ticket 5 on?" """
 
 import asyncio
 import sys
 
-from pydantic_ai import Agent, ModelRetry, Tool
-from shop import shop
+from helpdesk import agrees, helpdesk
+from pydantic_ai import Agent, DeferredToolRequests
 
-from toolsift import Bridge
-
-
-def as_tool(toolbox, function):
-    name = function["name"]
-
-    async def run(**arguments):
-        reading = name == "read_result"
-        result = await (toolbox.read(**arguments) if reading else toolbox.call(name, arguments))
-        if result.failure == "invalid_arguments":
-            raise ModelRetry(result.text)
-        return result.text
-
-    return Tool.from_schema(run, name, function["description"], function["parameters"])
+from toolsift.integrations.pydantic_ai import toolset
 
 
 async def main(model, request):
-    async with shop() as toolbox:
-        found = await Bridge(toolbox, "openai-chat").tools(request)
-        async with Agent(model, tools=[as_tool(toolbox, t["function"]) for t in found]) as agent:
-            print((await agent.run(request)).output)
+    async with helpdesk() as toolbox:
+        agent = Agent(model, toolsets=[toolset(toolbox)], output_type=[str, DeferredToolRequests])
+        run = await agent.run(request)
+        while isinstance(asked := run.output, DeferredToolRequests):
+            answers = {id: agrees(facts["message"]) for id, facts in asked.metadata.items()}
+            results = asked.build_results(approvals=answers, metadata=asked.metadata)
+            run = await agent.run(message_history=run.all_messages(), deferred_tool_results=results)
+        print(run.output)
 
 
 if __name__ == "__main__":

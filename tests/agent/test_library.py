@@ -15,9 +15,10 @@ from tests.agent import formats
 from tests.agent.endpoint import Turn, call, say, through
 from tests.agent.shop import GET, LIST, REFUND, WEATHER
 from tests.needs import ROOT
-from toolsift import Bridge, InputError, SyncToolbox, Toolbox, tool
+from toolsift import Bridge, InputError, Result, SyncToolbox, Toolbox, tool
 from toolsift.catalog import Catalog, Server
 from toolsift.sources.functions import FunctionSource
+from toolsift.toolbox.model_tools import FIVE
 
 EXAMPLES = ROOT / "examples" / "agents"
 SEARCH = call("search_tools", query="get order status")
@@ -101,7 +102,7 @@ def test_functions_that_cannot_be_tools():
         tool(risk="safe")
 
 
-@pytest.mark.parametrize(
+every_api = pytest.mark.parametrize(
     ("api", "wire"),
     [
         ("openai-chat", formats.Chat()),
@@ -109,6 +110,9 @@ def test_functions_that_cannot_be_tools():
         ("anthropic", formats.Messages()),
     ],
 )
+
+
+@every_api
 async def test_the_bridge_answers_every_call_and_runs_no_cut_one(shop, api, wire):
     calls = [(GET, {"order_id": "1"}), (GET, {}), ("read_result", {"result": "r", "caller": "x"})]
     reply = wire.whole(
@@ -119,14 +123,47 @@ async def test_the_bridge_answers_every_call_and_runs_no_cut_one(shop, api, wire
         offered = await bridge.tools("get order status")
         results = await bridge.results(reply)
         assert await bridge.results(wire.whole(say("Hi"), _BODY, 1)) == []
-    assert [entry.get("function", entry)["name"] for entry in offered] == [GET, "read_result"]
+    assert [entry.get("function", entry)["name"] for entry in offered] == [GET, *FIVE]
     assert shop.ran == [("get", "1")]
     answers = results[0]["content"] if api == "anthropic" else results
-    for answer, words in zip(answers, ["paid", "order_id", "takes only", "cut off"], strict=True):
+    for answer, words in zip(answers, ["paid", "order_id", "takes", "cut off"], strict=True):
         assert words in str(answer)
 
 
 _BODY = {"messages": []}
+
+
+@every_api
+async def test_the_bridge_runs_a_write_only_once_it_is_offered_or_found(shop, api, wire):
+    refund = {"name": REFUND, "arguments": {"order_id": "1"}}
+    async with Toolbox.from_functions(shop.functions) as toolbox:
+        bridge = Bridge(toolbox, api, k=1, scripts=True)
+
+        async def answer(name, /, **arguments):
+            return str(await bridge.results(wire.whole(call(name, **arguments), _BODY, 0)))
+
+        await bridge.tools("weather forecast")
+        script = f'await call("{REFUND}", {{"order_id": "1"}})'
+        assert "neither offered nor found" in await answer(REFUND, order_id="1")
+        assert "neither offered nor found" in await answer("call_write_tool", script=script)
+        assert "paid" in await answer(GET, order_id="1")
+        assert REFUND in await answer("search_tools", query="refund an order")
+        for verb, words in [("call_read_tool", "not a read"), ("call_write_tool", "sent")]:
+            reply = wire.whole(Turn(calls=[(verb, refund)]), _BODY, 0)
+            assert words in str(await bridge.results(reply))
+    assert shop.ran == [("get", "1"), ("refund", "1")]
+
+
+@every_api
+@pytest.mark.parametrize("images", [None, True, False])
+async def test_the_bridge_passes_on_images(api, wire, images):
+    def photo():
+        return Result({"content": [{"type": "image", "mimeType": "image/png", "data": "cGl4"}]})
+
+    async with Toolbox.from_functions([photo]) as toolbox:
+        reply = wire.whole(call("python__photo"), _BODY, 0)
+        results = await Bridge(toolbox, api, images=images).results(reply)
+    assert ("cGl4" in str(results)) == (api != "openai-chat" if images is None else images)
 
 
 async def test_the_sync_wrapper_works_inside_a_running_loop(shop, endpoint):
@@ -149,7 +186,6 @@ async def test_the_sync_wrapper_works_inside_a_running_loop(shop, endpoint):
         ("openai_tool_search", ["m"], [SEARCH], '"type": "tool_search_output"'),
         ("anthropic_loop", ["m"], [], "input_schema"),
         ("anthropic_loop", ["m", "search"], [SEARCH], f'"tool_name": "{GET}"'),
-        ("with_pydantic_ai", ["openai-chat:m"], [call(GET, id=1)], "Such as ord_1"),
     ],
 )
 async def test_examples(endpoint, monkeypatch, capsys, script, arguments, opening, sent):

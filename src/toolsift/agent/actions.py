@@ -18,6 +18,7 @@ from toolsift.protocol.result import Result
 from toolsift.text.clip import truncate
 from toolsift.toolbox.model_tools import (
     CALL,
+    CALL_READ,
     CALL_TOOLS,
     CALL_WRITE,
     SEARCH,
@@ -45,6 +46,7 @@ class Action:
     cut: bool = False
     chooses: bool = False
     """It names a tool whose parameters the model has yet to see, so it only selects."""
+    read_only: bool = False
 
 
 def read_call(call: ToolCall, catalog: Catalog, rules: ProviderRules, *, cut: bool) -> Action:
@@ -65,7 +67,7 @@ def read_call(call: ToolCall, catalog: Catalog, rules: ProviderRules, *, cut: bo
         name, arguments = target["name"], target["arguments"]
     if name not in TOOLS and (tool := catalog.get(name)):
         name, arguments = tool.name, own_arguments(arguments, tool.input_schema, rules)
-    return Action(call.id, name, arguments)
+    return Action(call.id, name, arguments, read_only=call.name == CALL_READ)
 
 
 def result_text(result: Result, *, with_images: bool = False) -> str:

@@ -1,13 +1,17 @@
 """The toolbox in a provider's own format, for a program that has its own loop."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, get_args
 
-from toolsift.agent.actions import Action, read_call, result_text
-from toolsift.agent.chat import ToolCall
+from toolsift.agent.actions import Action, read_call, result_images, result_text
+from toolsift.agent.anthropic_chat import tool_result
+from toolsift.agent.chat import Message, ToolCall
 from toolsift.agent.intent import shortened
+from toolsift.agent.openai_chat import chat_messages
+from toolsift.agent.openai_responses import call_output
 from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
 from toolsift.agent.wording import search_tool
 from toolsift.base.caller import LOCAL, Caller
@@ -21,6 +25,7 @@ from toolsift.toolbox import Toolbox
 from toolsift.toolbox.instructions import SEARCH_TOKENS, quoted, with_instructions
 from toolsift.toolbox.model_tools import (
     CALL,
+    FIVE,
     READ_RESULT,
     SEARCH,
     TOOLS,
@@ -38,7 +43,10 @@ _CALL_TYPES = ("function", "function_call", "tool_search_call", "tool_use")
 
 
 class Bridge:
-    """Remembers the tools that it has declared as deferred: a search may refer only to those."""
+    """Remembers the tools that its model has been offered or has found: no other write is run.
+
+    It also remembers those that it has declared as deferred: a search may refer only to those.
+    """
 
     def __init__(
         self,
@@ -48,8 +56,11 @@ class Bridge:
         k: int = 5,
         caller: Caller = LOCAL,
         scripts: bool = False,
+        images: bool | None = None,
     ) -> None:
-        """`scripts` adds `call_tool`, which takes a script, to the tools that are offered."""
+        """`scripts` lets the model send scripts. `images` passes on those in results; by default it
+        is off for Chat Completions, where many servers refuse them.
+        """
         if api not in _FORMATS:
             raise InputError(f"api must be one of {', '.join(get_args(Api))}.")
         scripts = scripts and toolbox.config.scripts.enabled
@@ -58,16 +69,24 @@ class Bridge:
         self._toolbox, self._api, self._k, self._caller = toolbox, api, k, caller
         self._format = _FORMATS[api]
         self._rules = RULES[api.partition("-")[0]]
-        self._handlers = Handlers(toolbox, caller)
+        self._images = api != "openai-chat" if images is None else images
+        self._handlers = Handlers(toolbox, replace(caller, admit=self._admit))
+        self._known: set[str] | None = None
         self._declared: set[str] = set()
 
     async def tools(self, request: str, *, also: Sequence[str] = ()) -> list[JsonObject]:
-        """The best few tools for a request, and `read_result`: the value for `tools=`."""
+        """The best few tools for a request, and the five that reach the rest: for `tools=`."""
         hits = await self._toolbox.search(
             shortened(request), also=also, limit=self._k, caller=self._caller
         )
-        definitions = [*self._defined([hit.tool for hit in hits]), *self._own]
-        return [self._format(definition) for definition in definitions[: self._rules.max_tools]]
+        catalog, scripts = self._toolbox.tools(self._caller), self._caller.scripts
+        own = [
+            search_tool(catalog),
+            *(TOOLS[name].definition(scripts=scripts) for name in FIVE[1:]),
+        ]
+        offered = [hit.tool for hit in hits][: self._rules.max_tools - len(own)]
+        self._known = {*(self._known or ()), *(tool.name for tool in offered)}
+        return [self._format(definition) for definition in (*self._defined(offered), *own)]
 
     async def tool_search(self) -> list[JsonObject]:
         """The value for `tools=` that puts toolsift behind the provider's native tool search."""
@@ -75,6 +94,7 @@ class Bridge:
             raise InputError("Chat Completions has no tool search. Use openai-responses.")
         await self._toolbox.ready(index=False)
         catalog = self._toolbox.tools(self._caller)
+        self._known = self._known or set()
         search, *own = map(self._format, (search_tool(catalog), *self._own))
         if self._api == "openai-responses":
             stated = {key: search[key] for key in ("description", "parameters")}
@@ -102,9 +122,12 @@ class Bridge:
             if item.get("type", "function") in _CALL_TYPES and item.get("execution") != "server"
         ]
         answers = await asyncio.gather(*(self._answer(c, cut and c is items[-1]) for c in asked))
-        if self._api == "anthropic" and answers:
-            return [{"role": "user", "content": [*answers, *self._notes_on(answers)]}]
-        return answers
+        if self._api == "openai-chat":
+            return chat_messages([answer for answer in answers if isinstance(answer, Message)])
+        written = [self._written(one) if isinstance(one, Message) else one for one in answers]
+        if self._api == "anthropic" and written:
+            return [{"role": "user", "content": [*written, *self._notes_on(written)]}]
+        return written
 
     def _notes_on(self, answers: list[JsonObject]) -> list[JsonObject]:
         """The instructions for referenced tools. Anthropic takes text only after all results."""
@@ -115,14 +138,20 @@ class Bridge:
         notes = (quoted(server, self._toolbox.masker, SEARCH_TOKENS) for server in servers)
         return [{"type": "text", "text": text} for text in notes if text]
 
-    async def _answer(self, item: JsonObject, cut: bool) -> JsonObject:
+    def _written(self, answer: Message) -> JsonObject:
+        if self._api == "anthropic":
+            return tool_result(answer)
+        return call_output(answer.call_id, answer.text, answer.images)
+
+    async def _answer(self, item: JsonObject, cut: bool) -> Message | JsonObject:
+        """A native search has its answer in the provider's own format at once."""
         catalog = self._toolbox.tools(self._caller)
         action = read_call(_as_call(item), catalog, self._rules, cut=cut)
         if item.get("type") == "tool_search_call":
             found = self._deferred(self._defined(await self._found(action)))
             output = {"type": "tool_search_output", "execution": "client", "status": "completed"}
             return {**output, "call_id": action.id, "tools": found}
-        if action.name == SEARCH and self._api == "anthropic":
+        if action.name == SEARCH and self._declared:
             # A reference must name a declared tool, and text beside one fails the request.
             references = [
                 {"type": "tool_reference", "tool_name": tool.alias}
@@ -132,26 +161,54 @@ class Bridge:
             content = references or "No tool was found. Try other words."
             return {"type": "tool_result", "tool_use_id": action.id, "content": content}
         result = await self._run(action)
-        text = result_text(result)
-        if self._api == "anthropic":
-            block = {"type": "tool_result", "tool_use_id": action.id, "content": text}
-            return {**block, "is_error": result.is_error}
-        if self._api == "openai-responses":
-            return {"type": "function_call_output", "call_id": action.id, "output": text}
-        return {"role": "tool", "tool_call_id": action.id, "content": text}
+        text = result_text(result, with_images=self._images)
+        images = result_images(result) if self._images else ()
+        return Message("tool", text, (), action.id, result.is_error, images=images)
 
     async def _run(self, action: Action) -> Result:
         if action.problem:
             return Result.of_error(action.problem, "invalid_arguments")
-        if action.name in TOOLS:
-            return await self._handlers.run(action.name, action.arguments)
-        return await self._toolbox.call(action.name, action.arguments, caller=self._caller)
+        if action.name not in TOOLS:
+            if refusal := self._refusal(action.name):
+                return Result.of_error(str(refusal), refusal.failure)
+            return await self._toolbox.call(
+                action.name, action.arguments, read_only=action.read_only, caller=self._caller
+            )
+        result = await self._handlers.run(action.name, action.arguments)
+        if action.name == SEARCH and self._known is not None:
+            # A reply names further candidates beside its hits.
+            names = (tool.name for tool in self._toolbox.tools(self._caller))
+            self._known.update(name for name in names if _is_named(name, result.text))
+        return result
+
+    def _refusal(self, name: str) -> Refusal | None:
+        tool = self._toolbox.catalog.get(name)
+        if tool is None or self._known is None or tool.name in self._known:
+            return None
+        if self._toolbox.risk(tool) == "read" or not self._toolbox.tools(self._caller).get(name):
+            return None  # The toolbox has its own words for one that is denied.
+        return Refusal(
+            "denied",
+            f"{tool.name} is not a read, and it was neither offered nor found. Nothing was sent. "
+            f"If the request needs it, find it with {SEARCH} first.",
+        )
+
+    async def _admit(self, name: str, arguments: JsonObject) -> Callable[[str], None]:
+        """A script's calls are held to the same rule. A known composite vouches for its steps."""
+        known = filter(None, map(self._toolbox.catalog.get, self._known or ()))
+        steps = {step.name for tool in known for step in self._toolbox.policy.steps_of(tool)}
+        if name not in steps and (refusal := self._refusal(name)):
+            raise refusal
+        admit = self._caller.admit
+        return await admit(name, arguments) if admit else lambda outcome: None
 
     async def _found(self, action: Action) -> list[Tool]:
         try:
             hits = await self._handlers.hits(TOOLS[SEARCH].repair(action.arguments), self._k)
         except (InputError, Refusal):
             return []
+        if self._known is not None:
+            self._known.update(hit.name for hit in hits)
         return [hit.tool for hit in hits]
 
     def _defined(self, tools: Sequence[Tool]) -> list[JsonObject]:
@@ -165,6 +222,10 @@ class Bridge:
 
     def _deferred(self, definitions: Iterable[JsonObject]) -> list[JsonObject]:
         return [{**self._format(definition), "defer_loading": True} for definition in definitions]
+
+
+def _is_named(name: str, text: str) -> bool:
+    return name in text and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None
 
 
 def _read_reply(reply: Any) -> tuple[list[JsonObject], bool]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from toolsift.base.jsonvalue import JsonObject
 
@@ -78,6 +78,8 @@ class Caller:
     """What else the client put in `_meta`, which goes on to the server."""
     reply_tokens: int | None = field(default=None, repr=False, compare=False)
     """The most that it takes in one reply, where that is known to be little."""
+    run_context: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
+    """Gives the context of the framework or server in which toolsift runs, for their own tools."""
 
 
 LOCAL = Caller()

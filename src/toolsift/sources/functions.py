@@ -4,7 +4,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -18,11 +18,12 @@ from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.policy import Risk
 from toolsift.protocol.result import Result
+from toolsift.sources.framework_tools import FrameworkTool, framework_tool, is_context, required
 from toolsift.sources.source import CallContext, Source
 
 SERVER_NAME = "python"
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function")
 
 _OPTIONS = "__toolsift__"
 _ANNOTATIONS: dict[str, JsonObject] = {
@@ -58,11 +59,12 @@ class _Described:
     arguments: type[pydantic.BaseModel]
     definition: JsonObject
 
-    async def run(self, arguments: JsonObject) -> Any:
+    async def run(self, arguments: JsonObject, context: Any) -> Any:
         parsed = self.arguments.model_validate(arguments)
         positional, named = [], dict(parsed.model_extra or {})
         for position, parameter in enumerate(self.parameters):
-            value = getattr(parsed, f"field_{position}")
+            takes_context = is_context(parameter.annotation)
+            value = required(context) if takes_context else getattr(parsed, f"field_{position}")
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 positional.append(value)
             else:
@@ -74,7 +76,10 @@ class _Described:
         return await value if inspect.isawaitable(value) else value
 
 
-def _describe(function: Callable[..., Any]) -> _Described:
+def _describe(function: Any) -> _Described | FrameworkTool:
+    if own := framework_tool(function):
+        options = getattr(function, _OPTIONS, None) or getattr(own.function, _OPTIONS, {})
+        return replace(own, definition=_as_stated(own.definition, options))
     if not callable(function):
         raise InputError(f"{function!r} is not a function, so it cannot be a tool.")
     inner = function.func if isinstance(function, functools.partial) else function
@@ -94,9 +99,12 @@ def _describe(function: Callable[..., Any]) -> _Described:
         ) from None
     del schema["title"]
     definition = {"name": name, "description": _description(docstring), "inputSchema": schema}
-    if risk := options.get("risk"):
-        definition["annotations"] = dict(_ANNOTATIONS[risk])
-    return _Described(function, parameters, arguments, definition)
+    return _Described(function, parameters, arguments, _as_stated(definition, options))
+
+
+def _as_stated(definition: JsonObject, options: JsonObject) -> JsonObject:
+    risk = {"annotations": dict(_ANNOTATIONS[options["risk"]])} if options.get("risk") else {}
+    return {**definition, "name": options.get("name") or definition["name"], **risk}
 
 
 def _arguments_model(
@@ -116,6 +124,7 @@ def _arguments_model(
     fields: dict[str, Any] = {
         f"field_{position}": _field(parameter, notes.get(parameter.name))
         for position, parameter in enumerate(parameters)
+        if not is_context(parameter.annotation)
     }
     takes_more = not fixed and any(parameter.kind is parameter.VAR_KEYWORD for parameter in every)
     config = pydantic.ConfigDict(extra="allow" if takes_more else "forbid")
@@ -156,7 +165,7 @@ class FunctionSource(Source):
     def __init__(self, functions: Iterable[Callable[..., Any]], name: str = SERVER_NAME) -> None:
         if not isinstance(functions, Iterable):
             raise InputError("Give the functions as a list, even if there is only one.")
-        self._functions: dict[str, _Described] = {}
+        self._functions: dict[str, _Described | FrameworkTool] = {}
         for described in map(_describe, functions):
             local_name = described.definition["name"]
             if local_name in self._functions:
@@ -168,8 +177,9 @@ class FunctionSource(Source):
         self.server = Server(name).with_definitions(definitions)
 
     async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
+        function, run_context = self._functions[tool.local_name], context.caller.run_context
         try:
-            return _as_result(await self._functions[tool.local_name].run(arguments))
+            return _as_result(await function.run(arguments, run_context and run_context()))
         except pydantic.ValidationError as error:
             problems = (
                 f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"

@@ -43,7 +43,8 @@ from toolsift.toolbox.pool import SourcePool, by_name, make_sources
 from toolsift.toolbox.registry import Registry
 from toolsift.toolbox.returns import Returns
 
-Functions = Sequence[Callable[..., Any]]
+Functions = Sequence[Any]
+"""Plain functions, or the tools of pydantic-ai, the OpenAI Agents SDK or LangChain."""
 
 _DESCRIBE = Tool.of("toolsift", {"name": "describe_tools"})
 
