@@ -14,6 +14,7 @@ from fastmcp.server.auth import StaticTokenVerifier, require_scopes
 from fastmcp.server.dependencies import get_access_token
 from fastmcp.server.middleware import Middleware
 from mcp import Client
+from mcp.client._memory import InMemoryTransport
 from mcp.server.mcpserver import Context, MCPServer
 from mcp_types import ElicitRequest, ElicitResult, InputRequiredResult
 
@@ -75,7 +76,11 @@ def connect(server, mode="auto", *answers):
     async def elicit(context, params):
         return waiting.pop(0)
 
-    return Client(low_level(server), mode=mode, elicitation_callback=elicit if answers else None)
+    return Client(
+        InMemoryTransport(low_level(server)),
+        mode=mode,
+        elicitation_callback=elicit if answers else None,
+    )
 
 
 YES, NO = ElicitResult(action="accept", content={}), ElicitResult(action="decline")

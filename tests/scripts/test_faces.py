@@ -72,8 +72,9 @@ async def test_the_bridge_offers_scripts_when_asked():
             '"'
         )
         bridge = Bridge(toolbox, "anthropic", scripts=True)
-        assert (await bridge.tools("write a file"))[-1]["name"] == "call_tool"
-        use = {"type": "tool_use", "id": "1", "name": "call_tool", "input": {"script": WRITE}}
+        offered = {tool["name"]: tool for tool in await bridge.tools("write a file")}
+        assert "script" in offered["call_write_tool"]["input_schema"]["properties"]
+        use = {"type": "tool_use", "id": "1", "name": "call_write_tool", "input": {"script": WRITE}}
         [message] = await bridge.results({"role": "assistant", "content": [use]})
     assert (shop.writes, message["content"][0]["content"]) == (["p"], "written")
 
