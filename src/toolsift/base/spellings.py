@@ -22,12 +22,12 @@ _LABEL = (
     r"(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization"
     r"|(?:api|access|private|secret|master)[-_ ]?key|(?<![a-z])(?:pass|pwd?|pin)|(?-i:[A-Z]_KEY))"
 )
-_BEFORE_A_CREDENTIAL = re.compile(
-    rf"(?:{_LABEL}{_QUOTE}?\]?\s*(?::=|=>|[:=>]|%3[AD]|\sis|(?:\s|\\n|,)+{_QUOTE}?value{_QUOTE}?:)"
+# Compiled on first use, which most starts never reach.
+_BEFORE_A_CREDENTIAL = (
+    rf"(?i)(?:{_LABEL}{_QUOTE}?\]?\s*(?::=|=>|[:=>]|%3[AD]|\sis|(?:\s|\\n|,)+{_QUOTE}?value{_QUOTE}?:)"
     rf"\s*{_QUOTE}?(?:(?:bearer|basic|token) )?"
     rf"|--[\w-]*{_LABEL}(?: +|{_QUOTE}, *){_QUOTE}?"
-    rf"|(?:password|identified by) {_QUOTE}|bearer |(?:-u|--user) {_QUOTE}?[\w.-]+:)\Z",
-    re.I,
+    rf"|(?:password|identified by) {_QUOTE}|bearer |(?:-u|--user) {_QUOTE}?[\w.-]+:)\Z"
 )
 _URL_USER = re.compile(r":(?:\\*/){2}[^\s/:@]*:\Z")
 _GOES_ON = re.compile(r"[\w(\[]|[-./:]\w")
@@ -181,9 +181,9 @@ def _is_credential(text: str, found: re.Match[str]) -> bool:
     # In `connect(password=password)` it is a variable.
     if re.search(rf"(?<![\w-]){re.escape(found[0])}\s*[:=]\s*\Z", before):
         return False
-    return _BEFORE_A_CREDENTIAL.search(before) is not None
+    return re.search(_BEFORE_A_CREDENTIAL, before) is not None
 
 
 def is_credential_label(name: str) -> bool:
     """Whether a value under this key of an object stands as a credential."""
-    return _BEFORE_A_CREDENTIAL.search(f"{name[-_CONTEXT:]}=") is not None
+    return re.search(_BEFORE_A_CREDENTIAL, f"{name[-_CONTEXT:]}=") is not None

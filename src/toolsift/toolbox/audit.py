@@ -6,13 +6,14 @@ import os
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, takewhile
 from statistics import median
 from typing import Any
 
 from toolsift.base.errors import StoreError
-from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.jsonvalue import JsonObject, compact, encode
 from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
 from toolsift.base.window import current_window
@@ -183,6 +184,9 @@ class AuditLog:
 
 def _shortened(record: JsonObject) -> _Waiting:
     """The record without the whole of an uploaded file. The cut lies beyond what is stored."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if (size := len(encode(record))) <= _LONGEST_TEXT:
+            return _Waiting(record, _RECORD_BYTES + size)
     left = 0
 
     def cut(value: Any) -> Any:

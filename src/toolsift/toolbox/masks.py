@@ -4,12 +4,13 @@ A result's mask is `SIGNED_MASK`, the same on every replica and after every rest
 is needed to tell a mask of ours from the word `[masked]` in somebody's file.
 """
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from toolsift.base.errors import Refusal
-from toolsift.base.jsonvalue import JsonObject, as_object
+from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.protocol.result import MASKED_KEY
 from toolsift.results.values import LazyList, is_small, yield_gil
@@ -67,9 +68,11 @@ def with_notice_in_text(raw: JsonObject) -> JsonObject:
     return {**raw, "content": [*blocks, notice], "_meta": {**meta, MASKED_KEY: True}}
 
 
-def refuse_masks(tool: str, arguments: JsonObject) -> None:
+async def refuse_masks(tool: str, arguments: JsonObject) -> None:
     """Raises `Refusal` if sending the arguments would store a mask in place of a secret."""
-    if masked(arguments, _OUR_MASKS) is not arguments:
+    if len(text := compact(arguments)) <= _PIECE and not _OUR_MASKS.may_be_in(text):
+        return
+    if await asyncio.to_thread(masked, arguments, _OUR_MASKS) is not arguments:
         raise Refusal(
             "invalid_arguments",
             f"The arguments of {tool} hold {SIGNED_MASK}, which stands for a secret that toolsift "

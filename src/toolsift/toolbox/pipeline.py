@@ -227,12 +227,8 @@ class Pipeline:
     async def refuse_masks(self, request: Request) -> None:
         """Refuse a write that would put one of our masks where a secret was."""
         permit = request.permit
-        if permit.decision.risk == "read":
-            return
-        if masks.is_quick_to_mask(permit.arguments):
-            masks.refuse_masks(permit.tool.name, permit.arguments)
-        else:
-            await asyncio.to_thread(masks.refuse_masks, permit.tool.name, permit.arguments)
+        if permit.decision.risk != "read":
+            await masks.refuse_masks(permit.tool.name, permit.arguments)
 
     async def permit_script(self, request: Request) -> None:
         """Policy has no say on a script itself: it judges each call that the script makes."""
