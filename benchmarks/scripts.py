@@ -14,12 +14,13 @@ import typing
 from pathlib import Path
 
 import psutil
+from pydantic_monty import AsyncMonty
 from rs_bpe.bpe import openai
 
 from toolsift import Toolbox, tool
 from toolsift.toolbox.model_tools import five_tools
 
-ROUNDS = 400
+ROUNDS = 200
 TOKENS = 30_000
 count = openai.o200k_base().count
 
@@ -53,7 +54,8 @@ async def write(path: str, content: str) -> str:
 
 async def milliseconds(work):
     started = time.perf_counter()
-    assert (await work).text == "ok"
+    reply = await work
+    assert getattr(reply, "text", reply) == "ok"
     return (time.perf_counter() - started) * 1000
 
 
@@ -62,17 +64,33 @@ def cpu_seconds():
     return sum(sum(one.cpu_times()[:4]) for one in (process, *process.children(recursive=True)))
 
 
+async def bare(pool):
+    """The sandbox by itself, with one call to its host: what the machine's load alone costs."""
+    async with pool.checkout() as session:
+        return await session.feed_run('await read("small")', external_lookup={"read": read})
+
+
 async def time_added(toolbox):
     script = 'await call("python__read", {"path": "small"})'
     await toolbox.call("python__read", {"path": "small"})
     print(f"The first script: {await milliseconds(toolbox.run(script)):.0f} ms")
-    plain, scripted, used = [], [], cpu_seconds()
+    used = cpu_seconds()
     for _ in range(ROUNDS):
-        plain.append(await milliseconds(toolbox.call("python__read", {"path": "small"})))
-        scripted.append(await milliseconds(toolbox.run(script)))
-    print(f"CPU for one of each, workers too: {(cpu_seconds() - used) * 1000 / ROUNDS:.2f} ms")
+        await toolbox.run(script)
+    print(f"CPU for a script, workers too: {(cpu_seconds() - used) * 1000 / ROUNDS:.2f} ms")
+    ways = {"plain": [], "in a script": [], "in the bare sandbox": []}
+    async with AsyncMonty() as pool:
+        for _ in range(ROUNDS):
+            calls = (
+                toolbox.call("python__read", {"path": "small"}),
+                toolbox.run(script),
+                bare(pool),
+            )
+            for times, call in zip(ways.values(), calls, strict=True):
+                times.append(await milliseconds(call))
+    print(f"Load: {psutil.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     print("\n| one call | fastest, ms | median, ms | 95th percentile, ms |\n|---|--:|--:|--:|")
-    for name, times in (("plain", plain), ("in a script", scripted)):
+    for name, times in ways.items():
         high = statistics.quantiles(times, n=20)[-1]
         print(f"| {name} | {min(times):.2f} | {statistics.median(times):.2f} | {high:.2f} |")
 

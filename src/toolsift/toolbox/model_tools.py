@@ -308,8 +308,10 @@ def server_line(servers: Servers) -> str:
 
 
 def _size(text: str) -> int:
-    """Bytes, with digits and signs weighed up: each of those tends to be a token of its own."""
-    return len(text.encode(errors="replace")) + 3 * len(re.findall(r"\d|[^\w\s,]|_", text))
+    """Bytes, weighed up for what tends to take a token of its own, or several."""
+    weights = ((r"\d|[^\w\s,]|_", 3), (r"[A-Z,]", 2), (r"[^\0-\u052f]", 3), (r"[^\0-\uffff]", 4))
+    extra = sum(weight * len(re.findall(pattern, text)) for pattern, weight in weights)
+    return len(text.encode(errors="replace")) + extra
 
 
 def _plain(text: str, limit: int) -> str:
