@@ -1,6 +1,6 @@
 """What a hop through the gateway costs, beside a direct connection and FastMCP's proxy.
 
-Usage: python benchmarks/gateway.py DATA [--only calls start memory] [--revision R]
+Usage: python benchmarks/gateway.py DATA [--only calls start memory windows] [--revision R]
 
 DATA/real/catalog.json gives 20 cached servers. All calls go to an echo server, with toolsift's
 defaults: validation, policy, audit and result limits on. The contenders take turns in each round,
@@ -25,6 +25,7 @@ import uvloop
 from hop.clients import LEGACY, MODERN, over_stdio
 from hop.processes import until_idle
 
+from toolsift.server.shared import control
 from toolsift.toolbox import Toolbox
 
 HOP = Path(__file__).parent / "hop"
@@ -34,6 +35,9 @@ FASTMCP = {
     "FastMCP, shared session": [sys.executable, str(HOP / "fastmcp_proxy.py"), "shared"],
 }
 CACHED_SERVERS = 20
+WINDOWS = 10
+SHARED = "toolsift --shared"
+QUERIES = ("create issue", "read a file", "list pods", "send a chat message")
 
 
 async def prepare(data, folder):
@@ -56,7 +60,7 @@ async def prepare(data, folder):
 
 async def echo(client, name, text="hello"):
     call = {"name": "echo", "arguments": {"text": text, "times": 1}}
-    if name == "toolsift":
+    if name.startswith("toolsift"):
         call = {"name": "call_read_tool", "arguments": {**call, "name": "bench__echo"}}
     result = await client.request("tools/call", call)
     if result["content"][0]["text"] != text:
@@ -85,17 +89,32 @@ def report(title, rows, best):
         )
     for column in best:
         peer = best[column](rows[name][column] for name in FASTMCP)
-        print(f"  toolsift / FastMCP's best, {column}: {rows['toolsift'][column] / peer:.2f}")
+        for name in ("toolsift", SHARED):
+            print(f"  {name} / FastMCP's best, {column}: {rows[name][column] / peer:.3f}")
+
+
+def contenders(toolsift):
+    return {"direct": ECHO, **FASTMCP, "toolsift": toolsift, SHARED: [*toolsift, "--shared"]}
+
+
+def shared_gateway():
+    [gateway] = control.ask_all("status")
+    return psutil.Process(gateway["pid"])
+
+
+async def search(client):
+    for query in QUERIES:
+        await client.request("tools/call", {"name": "search_tools", "arguments": {"query": query}})
 
 
 async def calls(toolsift, options):
     async with AsyncExitStack() as stack:
         clients = {}
-        for name, command in {"direct": ECHO, **FASTMCP, "toolsift": toolsift}.items():
+        for name, command in contenders(toolsift).items():
             client = await stack.enter_async_context(over_stdio(command, options.revision))
             await client.request("tools/list", {})
             await load([client], name, 0.2)
-            await until_idle(client.process)
+            await until_idle(shared_gateway() if name == SHARED else client.process)
             clients[name] = client
         each, rates = ({name: [] for name in clients} for _ in range(2))
         for _ in range(options.rounds):
@@ -117,7 +136,11 @@ async def calls(toolsift, options):
 
 
 async def start(toolsift, options):
-    commands = {"direct": ECHO, **FASTMCP, "toolsift": toolsift}
+    """The shared gateway runs, and no other window is open."""
+    commands = contenders(toolsift)
+    async with over_stdio(commands[SHARED], options.revision) as client:
+        await search(client)
+        await until_idle(shared_gateway())
     times = {name: [] for name in commands}
     for _ in range(options.rounds):
         for name, command in commands.items():
@@ -138,9 +161,7 @@ async def memory(toolsift, options):
             await load([client] * 32, name, 0.5)
             await until_idle(client.process)
             if name == "toolsift":
-                for query in ("create issue", "read a file", "list pods", "send a chat message"):
-                    search = {"name": "search_tools", "arguments": {"query": query}}
-                    await client.request("tools/call", search)
+                await search(client)
                 await until_idle(client.process)
             rows[name] = {"MB": resident(client.process.pid, with_model=name == "toolsift")}
     report("Resident memory, without the upstream server", rows, {})
@@ -150,11 +171,41 @@ def resident(pid, *, with_model):
     process = psutil.Process(pid)
     if with_model and not any("onnxruntime" in area.path for area in process.memory_maps()):
         raise RuntimeError("the embedding model is not loaded")
-    helpers = [child for child in process.children() if ECHO[-1] not in child.cmdline()]
-    return sum(part.memory_info().rss for part in (process, *helpers)) / 1e6
+    return sum(part.memory_info().rss for part in with_helpers(process)) / 1e6
 
 
-PARTS = {part.__name__: part for part in (calls, start, memory)}
+def with_helpers(process):
+    return [process, *(child for child in process.children() if ECHO[-1] not in child.cmdline())]
+
+
+async def windows(toolsift, options):
+    """RSS counts a page that processes share once for each; PSS, on Linux, divides it up."""
+    rows = {}
+    for name in ("toolsift", SHARED):
+        control.ask_all("stop")
+        async with AsyncExitStack() as stack:
+            processes = []
+            for _ in range(WINDOWS):
+                opening = over_stdio(contenders(toolsift)[name], options.revision)
+                client = await stack.enter_async_context(opening)
+                await client.request("tools/list", {})
+                await echo(client, name)
+                await search(client)
+                processes.append(psutil.Process(client.process.pid))
+                await until_idle(gateway := shared_gateway() if name == SHARED else processes[-1])
+                await search(client)
+                resident(gateway.pid, with_model=True)
+            parts = [part for process in {*processes, gateway} for part in with_helpers(process)]
+            used = [part.memory_full_info() for part in parts]
+        rows[name] = {
+            f"MB {kind.upper()}": sum(getattr(one, kind) for one in used) / 1e6
+            for kind in ("rss", "pss")
+            if hasattr(used[0], kind)
+        }
+    report(f"{WINDOWS} windows that have each searched and called, without upstreams", rows, {})
+
+
+PARTS = {part.__name__: part for part in (calls, start, memory, windows)}
 
 
 async def main():
@@ -172,8 +223,11 @@ async def main():
             TOOLSIFT_HOME=str(folder), FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_LEVEL="ERROR"
         )
         toolsift = await prepare(options.data, folder)
-        for name in options.only:
-            await PARTS[name](toolsift, options)
+        try:
+            for name in options.only:
+                await PARTS[name](toolsift, options)
+        finally:
+            control.ask_all("stop")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,7 @@ import psutil
 from benchmarks.faults.callers import HttpCaller, StdioCaller
 from benchmarks.faults.plan import SERVERS, Answer, Evidence, Step, Usage
 from benchmarks.hop.clients import LEGACY, MODERN
-from benchmarks.hop.processes import Gateway, Replica
+from benchmarks.hop.processes import Gateway, Relay, Replica
 
 SERVER = [sys.executable, "-S", str(Path(__file__).with_name("server.py"))]
 CALLERS = 32
@@ -34,9 +35,9 @@ async def over_http(folder, config, evidence):
 
 
 @asynccontextmanager
-async def over_stdio(folder, config, evidence):
+async def over_stdio(folder, config, evidence, kind=Gateway):
     ours, theirs = socket.socketpair()
-    with theirs, Gateway(folder, config, stdin=theirs, stdout=theirs) as gateway:
+    with theirs, kind(folder, config, stdin=theirs, stdout=theirs) as gateway:
         caller = StdioCaller(LEGACY, *await asyncio.open_connection(sock=ours, limit=2**20))
         await asyncio.wait_for(caller.greet(), REST_SECONDS * 3)
         yield gateway, [caller] * CALLERS
@@ -44,7 +45,7 @@ async def over_stdio(folder, config, evidence):
         caller.close()
 
 
-TRANSPORTS = {"http": over_http, "stdio": over_stdio}
+TRANSPORTS = {"http": over_http, "stdio": over_stdio, "shared": partial(over_stdio, kind=Relay)}
 
 
 async def run(folder, steps, transport, parts):
@@ -92,7 +93,7 @@ async def _drive(callers, steps):
 
 async def _usage_at_rest(gateway, caller, part):
     """With every server running, and those that were replaced given time to end."""
-    process, deadline = psutil.Process(gateway.process.pid), time.monotonic() + REST_SECONDS
+    process, deadline = psutil.Process(gateway.pid), time.monotonic() + REST_SECONDS
     for attempt in range(1000):
         probes = [Step(f"<rest-{part}-{attempt}-{server}>", server, "read") for server in SERVERS]
         failed = [(await caller.make(probe)).failed for probe in probes]

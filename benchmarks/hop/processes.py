@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import psutil
 
+from toolsift.server.shared import control
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
 
@@ -69,6 +70,11 @@ class Gateway:
         self.process.kill()
         self.process.wait()
 
+    @property
+    def pid(self):
+        """Of the process that does the work."""
+        return self.process.pid
+
     def family(self):
         """Its servers and their orphans, which all run in the folder of its config."""
         everyone = psutil.process_iter(["cwd", "cmdline"])
@@ -77,6 +83,24 @@ class Gateway:
     def store(self):
         """Its own SQLite file."""
         return SqlStore(Sqlite(self.folder / "store.sqlite3", 10))
+
+
+class Relay(Gateway):
+    """On stdio, through the shared gateway of its home."""
+
+    def launch(self):
+        super().launch("--shared")
+
+    def _ask(self, op):
+        return [control.ask(path, op) for path in self.folder.glob("run/*.sock")]
+
+    @property
+    def pid(self):
+        return self._ask("status")[0]["pid"]
+
+    def kill(self):
+        super().kill()
+        self._ask("stop")
 
 
 class Replica(Gateway):
