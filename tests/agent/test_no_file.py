@@ -94,6 +94,7 @@ def test_a_mapping_is_read_as_the_file_would_be(monkeypatch, tmp_path):
 async def test_a_catalog_may_be_a_value(catalog, name):
     async with Toolbox.from_catalog(catalog) as toolbox:
         assert (await toolbox.search("ping a host"))[0].name == name
+        assert toolbox.tools()[0] is toolbox.tools()[name]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class Conversation:
     shown: dict[str, Tool] = field(default_factory=dict)
     opened: set[str] = field(default_factory=set)
     """The tools whose parameters the model has seen."""
-    instructions: ShownInstructions = field(default_factory=dict)
+    instructions: ShownInstructions = field(default_factory=dict, kw_only=True)
     system_tools: str = ""
     set_aside: dict[str, str] = field(default_factory=dict)
     """Collapsed results that were too small for the toolbox to store, by handle."""

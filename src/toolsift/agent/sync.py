@@ -73,9 +73,15 @@ class SyncToolbox:
         return SyncAgent(self._blocking(agent.run))
 
     def bridge(
-        self, api: Api, *, k: int = 5, caller: Caller = LOCAL, scripts: bool = False
+        self,
+        api: Api,
+        *,
+        k: int = 5,
+        caller: Caller = LOCAL,
+        scripts: bool = False,
+        images: bool | None = None,
     ) -> SyncBridge:
-        bridge = Bridge(self._toolbox, api, k=k, caller=caller, scripts=scripts)
+        bridge = Bridge(self._toolbox, api, k=k, caller=caller, scripts=scripts, images=images)
         return SyncBridge(
             self._blocking(bridge.tools),
             self._blocking(bridge.tool_search),

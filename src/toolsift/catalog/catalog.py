@@ -58,6 +58,13 @@ class Catalog:
     def __len__(self) -> int:
         return len(self.tools)
 
+    def __getitem__(self, key: int | str) -> Tool:
+        """By position, or by name."""
+        tool = self.get(key) if isinstance(key, str) else self.tools[key]
+        if tool is None:
+            raise KeyError(key)
+        return tool
+
     def get(self, name: str) -> Tool | None:
         """The tool with this full name or alias, or with this name before it was renamed."""
         return self._by_name.get(name) or self._by_other_name.get(name)
