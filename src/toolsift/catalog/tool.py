@@ -7,7 +7,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, digest
 from toolsift.catalog.card import Card, parse_card
 from toolsift.catalog.names import alias_of, full_name
 
-# What a model reads or policy weighs. `_meta` and icons change freely, and can only restrict.
+# What a model reads or policy weighs. `_meta` and icons change freely, so they are left out.
 _FINGERPRINTED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 
 

@@ -102,7 +102,13 @@ class Generation:
                 await self.declare_apps(UNLISTED_SECONDS)
             if self.tools.may_be_listed_later(name, caller):
                 await self.first_listings(self.tools.servers_needed(), UNLISTED_SECONDS)
-            result = await self.tools.call(name, params.get("arguments"), caller, request)
+            result = await self.tools.call(
+                name,
+                params.get("arguments"),
+                caller,
+                shows_apps=client.shows_apps,
+                shown=request.shown,
+            )
         if result.cause is not None and _is_for_the_client(result.cause, name, client):
             raise result.cause
         raw = without_foreign_images(self.passthrough.with_links(result, caller))

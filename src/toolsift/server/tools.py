@@ -18,10 +18,9 @@ from toolsift.protocol.messages import INTERNAL_ERROR
 from toolsift.protocol.result import Result
 from toolsift.search.disclosure import listed_definition
 from toolsift.server import apps
-from toolsift.server.host import Request
 from toolsift.text.clip import clip
 from toolsift.toolbox import Toolbox, model_tools
-from toolsift.toolbox.instructions import quoted, with_instructions
+from toolsift.toolbox.instructions import ShownInstructions, quoted, with_instructions
 from toolsift.toolbox.model_tools import (
     CALL_READ,
     CALL_WRITE,
@@ -168,12 +167,18 @@ class Tools:
         return SEPARATOR not in name and self.listed_tool(name, caller) is None
 
     def call(
-        self, name: str, arguments: Any, caller: Caller, request: Request
+        self,
+        name: str,
+        arguments: Any,
+        caller: Caller,
+        *,
+        shows_apps: bool = False,
+        shown: ShownInstructions | None = None,
     ) -> Awaitable[Result]:
         if name != READ_RESULT and (self.direct or name not in FIVE):
-            return self._call_listed(name, arguments, caller, request.client.shows_apps)
-        handlers = Handlers(self._toolbox, caller, request.shown)
+            return self._call_listed(name, arguments, caller, shows_apps)
         caller = replace(caller, scripts=False) if self.direct else caller
+        handlers = Handlers(self._toolbox, caller, shown)
         if name in (SEARCH, DESCRIBE) and self._pinning and not self.direct:
             return self._point_at_pins(name, arguments, handlers)
         return handlers.run(name, arguments)
