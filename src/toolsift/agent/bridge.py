@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -14,7 +14,7 @@ from toolsift.agent.openai_chat import chat_messages
 from toolsift.agent.openai_responses import call_output
 from toolsift.agent.schemas import anthropic_tool, chat_tool, responses_tool
 from toolsift.agent.wording import search_tool
-from toolsift.base.caller import LOCAL, Caller
+from toolsift.base.caller import LOCAL, Caller, Ended
 from toolsift.base.errors import InputError, Refusal
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.catalog import Tool
@@ -193,14 +193,14 @@ class Bridge:
             f"If the request needs it, find it with {SEARCH} first.",
         )
 
-    async def _admit(self, name: str, arguments: JsonObject) -> Callable[[str], None]:
+    async def _admit(self, name: str, arguments: JsonObject) -> Ended | JsonObject:
         """A script's calls are held to the same rule. A known composite vouches for its steps."""
         known = filter(None, map(self._toolbox.catalog.get, self._known or ()))
         steps = {step.name for tool in known for step in self._toolbox.policy.steps_of(tool)}
         if name not in steps and (refusal := self._refusal(name)):
             raise refusal
         admit = self._caller.admit
-        return await admit(name, arguments) if admit else lambda outcome: None
+        return await admit(name, arguments) if admit else lambda *_: None
 
     async def _found(self, action: Action) -> list[Tool]:
         try:

@@ -227,8 +227,10 @@ def nearly_fitting(raw: JsonObject, budget: Budget) -> JsonObject | None:
 
 def shape(document: Document, settings: ToolResultSettings, page: Page) -> JsonObject:
     """The result with links for its large blobs if that is enough, else an envelope."""
-    if document.has_media and page.budget.admits(once := plain(document.without_repeat())):
-        return once
+    if document.has_media:
+        once: JsonObject = plain(document.without_repeat())
+        if page.budget.admits(once):
+            return once
     if page.handle and (linked := _with_links(document, page.handle, page.budget)):
         return linked
     try:
