@@ -19,7 +19,6 @@ from enum import EnumType
 from functools import cached_property
 from http.client import HTTPConnection
 from importlib import import_module
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -147,8 +146,7 @@ def _callable(name, function, skip=0):
 
 
 def command_line_app():
-    [script] = entry_points(group="console_scripts", name="toolsift")
-    return import_module(script.module).app
+    return import_module("toolsift.cli.main").app
 
 
 def commands(command=None, name="toolsift"):
