@@ -76,6 +76,8 @@ class Caller:
     """Whether it was given a tool that takes a script. If not, no reply suggests one."""
     meta: JsonObject | None = field(default=None, repr=False, compare=False)
     """What else the client put in `_meta`, which goes on to the server."""
+    session: str = field(default="", repr=False, compare=False)
+    """Its session over HTTP, in the era that has one."""
     reply_tokens: int | None = field(default=None, repr=False, compare=False)
     """The most that it takes in one reply, where that is known to be little."""
     run_context: Callable[[], Any] | None = field(default=None, repr=False, compare=False)

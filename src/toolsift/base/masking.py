@@ -44,10 +44,12 @@ def is_secret_name(name: str) -> bool:
 class Masker:
     """Masks the given values, and anything that has the shape or the label of a secret."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), *, parent: "Masker | None" = None) -> None:
+        """It masks all that its parent does, which learns nothing from it."""
+        self._parent = parent
         self._fixed = set(secrets)
         self._rotating: dict[str, list[str]] = {}
-        self._secrets: list[Secret] = []
+        self._own: list[Secret] = []
         self._respell()
 
     def add(self, *secrets: str) -> None:
@@ -62,9 +64,13 @@ class Masker:
             self._respell()
 
     def _respell(self) -> None:
-        known = {secret.value: secret for secret in self._secrets}
+        known = {secret.value: secret for secret in self._own}
         values = self._fixed.union(*self._rotating.values())
-        self._secrets = [known.get(v) or Secret(v) for v in values if len(v) >= SHORTEST_SECRET]
+        self._own = [known.get(v) or Secret(v) for v in values if len(v) >= SHORTEST_SECRET]
+
+    @property
+    def _secrets(self) -> list[Secret]:
+        return self._own + self._parent._secrets if self._parent else self._own
 
     @property
     def knows_secrets(self) -> bool:

@@ -31,15 +31,76 @@ def command(
         bool, typer.Option("--no-browser", help="Only print the address, as over SSH.")
     ] = False,
     logout: Annotated[bool, typer.Option("--logout", help="Revoke and remove its tokens.")] = False,
+    gateway: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Give this team's gateway your own credentials for its server. "
+            "Your key or token for the gateway is read from TOOLSIFT_TOKEN, or asked for.",
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Sign in to a remote server that uses OAuth."""
+    """Sign in to a remote server, here or on your team's gateway."""
+    if gateway:
+        show = partial(_show, server, browser=not no_browser)
+        _on_gateway(gateway, server, show, scope or [], logout=logout, as_json=as_json)
+        return
     name, loaded = _find(server, config)
     if logout:
         asyncio.run(_log_out(name, loaded, as_json))
     else:
         show = partial(_show, name, browser=not no_browser)
         asyncio.run(_log_in(name, loaded, show, scope or [], as_json))
+
+
+def _on_gateway(
+    gateway: str,
+    name: str,
+    show: Callable[["Page"], Awaitable[None]],
+    scopes: list[str],
+    *,
+    logout: bool,
+    as_json: bool,
+) -> None:
+    from toolsift.sources.mcp.team_login import RemoteAccount
+
+    account = RemoteAccount(gateway, name, _secret("TOOLSIFT_TOKEN", "Your key for the gateway"))
+    reply = asyncio.run(account.request("DELETE" if logout else "GET"))
+    if logout:
+        had = f"The gateway has removed your credentials for {name}."
+        said = had if reply["removed"] else f"The gateway had no credentials of yours for {name}."
+        print_json({"server": name, "signed_in": False, **reply}) if as_json else say(said)
+        return
+    about = reply
+    if not (about["values"] or about["oauth"]):
+        raise InputError(f"{name} takes no credentials of yours: its entry has its own.")
+    if about["values"]:
+        # Always asked for: a gateway must not be able to name a variable of this machine.
+        values = {key: _secret(None, f"Your {key} for {name}") for key in about["values"]}
+        reply = asyncio.run(account.request("PUT", {"values": values}))
+    if about["oauth"]:
+        reply = asyncio.run(account.sign_in(about["callback_port"], scopes, show))
+    if reply["problem"]:
+        raise SourceError(f"The gateway has kept your credentials, but: {reply['problem']}")
+    if as_json:
+        print_json({"server": name, "signed_in": True, "tools": reply["tools"]})
+    else:
+        say(f"The gateway now calls {name} as you. It has {reply['tools']} tool(s).")
+
+
+def _secret(variable: str | None, question: str) -> str:
+    """From the variable, or typed unseen, or the next line of a pipe."""
+    import getpass
+
+    given = os.environ.get(variable, "") if variable else ""
+    question = strip_hidden(question)
+    if not given:
+        given = getpass.getpass(f"{question}: ") if sys.stdin.isatty() else sys.stdin.readline()
+    if not given.strip():
+        cure = f"Set {variable}, or type it" if variable else "Type it, or pipe it in"
+        raise InputError(f"{question} is missing. {cure}.")
+    return given.strip()
 
 
 def _find(server: str, config: Path | None) -> tuple[str, "Config"]:

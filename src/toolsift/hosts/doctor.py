@@ -11,6 +11,7 @@ from toolsift.config import Config
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
 from toolsift.hosts.locations import HOSTS
 from toolsift.hosts.plan import lapsed_guards
+from toolsift.hosts.scope_advice import scope_advice
 from toolsift.search.disclosure import listing_tokens
 from toolsift.toolbox.policy import suggest_risk
 from toolsift.toolbox.typos import likely_typos
@@ -37,6 +38,7 @@ def diagnose(toolbox: "Toolbox") -> JsonObject:
             *_pin_advice(toolbox),
             *likely_typos(config, toolbox.catalog),
             *_lapsed_guards(config),
+            *scope_advice(config, toolbox.catalog),
         ],
         "suggested_risk": _suggested_risk(toolbox),
     }

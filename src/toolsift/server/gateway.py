@@ -89,6 +89,7 @@ class Generation:
         """Wait for the servers, unless this prompt or resource is already known."""
         if not self.passthrough.knows(reference, caller):
             await self.first_listings(self.passthrough.sources, UNLISTED_SECONDS)
+            await self.passthrough.connect_own(caller, UNLISTED_SECONDS)
 
     async def run(self, request: Request, caller: Caller) -> JsonObject:
         """Answer a request that goes to the pipeline, or to one of the model's tools."""
@@ -281,6 +282,7 @@ class Gateway:
                 await generation.first_listings(
                     generation.passthrough.sources, FIRST_LISTING_SECONDS
                 )
+                await generation.passthrough.connect_own(request.identity, FIRST_LISTING_SECONDS)
                 return {kind: generation.passthrough.listing(kind, request.identity)}
             await generation.tools.start_required(request.identity)
             if request.client.shows_apps:

@@ -13,14 +13,15 @@ from toolsift.protocol.revisions import Client
 from toolsift.server import uris
 from toolsift.server.passthrough import PassThrough, not_found
 from toolsift.server.tools import Tools
+from toolsift.sources.mcp.scopes import COMMON, SCOPE_KEY
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.instructions import ShownInstructions
 
 LISTS = ("tools", "prompts", "resources")
 MAX_SUBSCRIPTIONS = 1024
 
-_Resource = tuple[str, str]
-"""A server, and its own form of a URI."""
+_Resource = tuple[str, str, str]
+"""A server, its own form of a URI, and the scope of the connection on which it is watched."""
 
 
 @dataclass(eq=False)
@@ -83,7 +84,8 @@ class Notices:
         if len(listener.watched) >= MAX_SUBSCRIPTIONS:
             raise ServerError(INVALID_PARAMS, f"At most {MAX_SUBSCRIPTIONS} subscriptions")
         passthrough, caller = self._passthrough, listener.identity
-        server, own = listener.watched[uri] = passthrough.routes(uri, caller)[0]
+        server, own = passthrough.routes(uri, caller)[0]
+        listener.watched[uri] = server, own, self._scope(server, listener)
         try:
             unknown = not_found(uri, listener.client)
             await passthrough.forward(server, "resources/subscribe", {"uri": own}, caller, unknown)
@@ -98,6 +100,10 @@ class Notices:
                 self._tell_upstream("resources/unsubscribe", resource, listener.identity)
             )
 
+    def _scope(self, server: str, listener: Listener) -> str:
+        source = self._passthrough.sources.get(server)
+        return source.scope_of(listener.identity) if source else COMMON
+
     def _watched(self) -> dict[_Resource, Caller]:
         """Each subscribed resource, with one of those who watch it."""
         listeners = self._listeners
@@ -110,7 +116,7 @@ class Notices:
     async def _tell_upstream(self, method: str, resource: _Resource, identity: Caller) -> None:
         # Somebody may have subscribed again since this was decided.
         if (resource in self._watched()) == (method == "resources/subscribe"):
-            server, uri = resource
+            server, uri, _ = resource
             caller = replace(identity, host=None)
             await self._toolbox.forward(server, method, {"uri": uri}, caller=caller)
 
@@ -118,8 +124,11 @@ class Notices:
         if method.endswith("/list_changed"):
             self._lists_changed()
             return
+        params = dict(params)
+        scope = params.pop(SCOPE_KEY, COMMON)
         for listener in list(self._listeners):
-            if not self._passthrough.allows(server, listener.identity):
+            allowed = self._passthrough.allows(server, listener.identity)
+            if not allowed or scope != self._scope(server, listener):
                 continue
             if method == "notifications/resources/updated":
                 if (uri := _watched_as(listener, server, params, self._passthrough)) is not None:
@@ -140,11 +149,19 @@ class Notices:
                 await self._tools.prepare_listing(identity)
         finally:
             self._review_due = False
-        digests: dict[tuple[str, str, frozenset[str], bool], str] = {}
+        sources = self._passthrough.sources.values()
+        by_session = any(source.settings.scope == "session" for source in sources)
+        digests: dict[tuple[object, ...], str] = {}
         for listener in list(self._listeners):
             identity = listener.identity
             for name, before in list(listener.seen.items()):
-                key = name, identity.user, identity.groups, listener.client.shows_apps
+                key = (
+                    name,
+                    identity.user,
+                    identity.groups,
+                    identity.session if by_session else "",
+                    listener.client.shows_apps,
+                )
                 now = digests[key] = digests.get(key) or self._digest(name, listener)
                 if now != before:
                     listener.seen[name] = now
@@ -165,7 +182,7 @@ def _watched_as(
 ) -> str | None:
     """The updated URI as this listener knows it. It may lie under the one that was subscribed."""
     updated = passthrough.masked(str(params.get("uri")))
-    for shown, (source, real) in listener.watched.items():
+    for shown, (source, real, _) in listener.watched.items():
         own = passthrough.masked(real)
         if source == server and (updated == own or updated.startswith(f"{own.rstrip('/')}/")):
             return uris.qualified(server, updated) if uris.split_qualified(shown) else updated

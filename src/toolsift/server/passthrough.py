@@ -1,5 +1,6 @@
 """Prompts, resources and completion: every server's as one list, each request to its own server."""
 
+import asyncio
 from collections import OrderedDict
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -8,6 +9,7 @@ from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.base.masking import SIGNED_MASK
+from toolsift.base.tasks import within
 from toolsift.catalog.names import SEPARATOR, full_name
 from toolsift.protocol import revisions
 from toolsift.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
@@ -39,6 +41,17 @@ class PassThrough:
 
     def allows(self, server: str, caller: Caller) -> bool:
         return server in self.sources and not self._toolbox.policy.denies_server(server, caller)
+
+    async def connect_own(self, caller: Caller, seconds: float) -> None:
+        """Only a user's own connection says which prompts and resources are theirs."""
+        own = [
+            source.prepare(caller)
+            for name, source in self.sources.items()
+            if source.is_personal(caller) and self.allows(name, caller)
+            if not source.capabilities.keys().isdisjoint(("prompts", "resources"))
+        ]
+        if own:
+            await within(seconds, asyncio.gather(*own, return_exceptions=True))
 
     def listing(self, kind: Kind, caller: Caller) -> list[JsonObject]:
         listings = self._listings(kind, caller)
@@ -212,7 +225,7 @@ class PassThrough:
         return {
             name: [
                 entry
-                for entry in source.listing(kind)
+                for entry in source.listing(kind, caller)
                 if isinstance(as_object(entry).get(key), str)
             ]
             for name, source in self.sources.items()

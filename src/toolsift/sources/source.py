@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from toolsift.base.caller import Caller
 from toolsift.base.errors import ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
 from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.protocol.result import Result
@@ -81,6 +82,10 @@ class Source(ABC):
     @property
     def status(self) -> Status:
         return Status("ready")
+
+    def masker_for(self, caller: Caller) -> Masker | None:
+        """For secrets of this caller's connection that the toolbox's own masker must not learn."""
+        return None
 
     async def start(self, on_change: Callable[[], None]) -> None:
         """Return at once. Call `on_change` each time that `server` is replaced."""

@@ -57,6 +57,16 @@ class Store(Protocol):
     def add(self, kind: str, key: str, value: JsonObject, expires: float | None = None) -> bool:
         """Store the value only if the key is free, atomically, and say whether it was."""
 
+    def swap(
+        self,
+        kind: str,
+        key: str,
+        expected: JsonObject | None,
+        value: JsonObject | None,
+        expires: float | None = None,
+    ) -> bool:
+        """Store the value, or delete for None, only if `get` would give `expected`, atomically."""
+
     def delete(self, kind: str, key: str) -> bool: ...
 
     def put_result(self, result: StoredResult, *, max_total_bytes: int) -> None:

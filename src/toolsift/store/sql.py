@@ -59,6 +59,27 @@ class SqlStore:
         row = (indexable(kind), indexable(key), escape(key), expires, compact(value))
         return self._run(f"{_PUT} WHERE toolsift_documents.expires <= ?", *row, self._clock()) > 0
 
+    def swap(
+        self,
+        kind: str,
+        key: str,
+        expected: JsonObject | None,
+        value: JsonObject | None,
+        expires: float | None = None,
+    ) -> bool:
+        if expected is None:
+            return (
+                self.get(kind, key) is None
+                if value is None
+                else self.add(kind, key, value, expires)
+            )
+        same = f"WHERE kind = ? AND slot = ? AND value = ? AND {_LIVE}"
+        row = (indexable(kind), indexable(key), compact(expected), self._clock())
+        if value is None:
+            return self._run(f"DELETE FROM toolsift_documents {same}", *row) > 0
+        sql = f"UPDATE toolsift_documents SET expires = ?, value = ? {same}"
+        return self._run(sql, expires, compact(value), *row) > 0
+
     def delete(self, kind: str, key: str) -> bool:
         sql = f"DELETE FROM toolsift_documents WHERE kind = ? AND slot = ? AND {_LIVE}"
         return self._run(sql, indexable(kind), indexable(key), self._clock()) > 0

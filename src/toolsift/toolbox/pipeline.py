@@ -315,13 +315,15 @@ class Pipeline:
 
     async def mask(self, request: Request) -> None:
         """Take the config's secrets out of the result, and say so."""
-        if not self._masker.knows_secrets:
-            return
-        raw = request.result.raw
-        if masks.is_quick_to_mask(raw):
-            masked = self._masker.known_in(raw, SIGNED_MASK)
-        else:
-            masked = await asyncio.to_thread(masks.masked, raw, self._masker)
+        masked = raw = request.result.raw
+        source = self._registry.sources.get(request.server)
+        for masker in (self._masker, source and source.masker_for(request.caller)):
+            if not (masker and masker.knows_secrets):
+                continue
+            if masks.is_quick_to_mask(masked):
+                masked = masker.known_in(masked, SIGNED_MASK)
+            else:
+                masked = await asyncio.to_thread(masks.masked, masked, masker)
         if masked is not raw or request.masked:
             request.result = replace(request.result, raw=masks.with_notice_in_meta(masked))
             for each in (request, *request.ancestors()):

@@ -85,6 +85,10 @@ class AuthSettings(Section):
     oidc: OidcSettings | None = None
     metrics_groups: tuple[str, ...] = ("metrics",)
     """Who may read /metrics."""
+    credentials_key: tuple[Annotated[str, StringConstraints(min_length=32)], ...] = Field(
+        default=(), repr=False
+    )
+    """Encrypts users' own credentials in the store. Of several, the first seals and any opens."""
 
     @property
     def enabled(self) -> bool:

@@ -1,5 +1,7 @@
 """Settings of one upstream server."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -8,6 +10,8 @@ from pydantic import Field, model_validator
 from toolsift.catalog import Tool
 from toolsift.catalog.patterns import matches_own_name
 from toolsift.config.sections import NamePattern, Section
+
+_USER_VARIABLE = re.compile(r"\$\{user:([A-Za-z_][A-Za-z0-9_]*)\}")
 
 InheritEnv = Literal["minimal", "base", "no_secrets", "all"]
 """How much of the gateway's environment a local server gets."""
@@ -56,6 +60,10 @@ class ServerSettings(Section):
     trust: bool | None = None
     prefix: bool = True
     """False lists its tools and prompts under their own names, in direct mode and for pins."""
+    scope: Literal["session", "user", "shared"] | None = None
+    """Who shares a connection. None means `session` on stdio, and `shared` on HTTP."""
+    idle_stop: float | None = Field(default=None, gt=0, le=10**7)
+    """Seconds without a call after which its connection is closed, and its process ended."""
     disposable: bool = False
     disabled: bool = False
     include_tools: tuple[NamePattern, ...] | None = None
@@ -73,10 +81,32 @@ class ServerSettings(Section):
     """Why this entry cannot start, such as an unset variable. It costs only this server."""
     instance: Any = Field(default=None, exclude=True, repr=False)
     """A server object in this process. Only a config that is a mapping can give one."""
+    account: Any = Field(default=None, exclude=True, repr=False)
+    """On a team's gateway, the user whose connection this is."""
 
     @property
     def trusted(self) -> bool:
         return self.url is None if self.trust is None else self.trust
+
+    @model_validator(mode="after")
+    def _has_users_for_their_values(self) -> Self:
+        if self.user_variables and self.scope != "user":
+            raise ValueError("${user:NAME} needs `scope: user` in the same entry")
+        if any(map(_USER_VARIABLE.search, (self.command or "", self.url or "", *self.args))):
+            raise ValueError("${user:NAME} can stand only in `headers` and `env`")
+        return self
+
+    @property
+    def user_variables(self) -> tuple[str, ...]:
+        """The names of the values that each user gives for themselves."""
+        texts = (*self.headers.values(), *self.env.values())
+        return tuple(dict.fromkeys(name for text in texts for name in _USER_VARIABLE.findall(text)))
+
+    def with_user_values(self, values: Mapping[str, str]) -> Self:
+        def filled(pairs: dict[str, str]) -> dict[str, str]:
+            return {k: _USER_VARIABLE.sub(lambda at: values[at[1]], v) for k, v in pairs.items()}
+
+        return self.model_copy(update={"headers": filled(self.headers), "env": filled(self.env)})
 
     def pins(self, tool: Tool) -> bool:
         hint = tool.annotations.get

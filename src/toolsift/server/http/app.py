@@ -16,6 +16,7 @@ from toolsift.config.sections.http import is_loopback
 from toolsift.server.access.limits import Limiter
 from toolsift.server.access.signin import METADATA_PATH, SignIn
 from toolsift.server.gateway import Gateway
+from toolsift.server.http import accounts
 from toolsift.server.http.endpoint import PATH, McpEndpoint
 from toolsift.server.http.exchange import HttpRefusal, McpRequest, respond, respond_with
 from toolsift.server.operations.readiness import Readiness
@@ -78,6 +79,9 @@ class HttpApp:
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removesuffix("/")
         try:
+            if path.startswith(accounts.PREFIX) and self._signin.enabled:
+                await self._account(path.removeprefix(accounts.PREFIX), scope, receive, send)
+                return
             if (route := self._routes.get(path)) is None:
                 raise HttpRefusal(404, f"MCP is served at {PATH}")
             if path != PATH and scope["method"] not in ("GET", "HEAD"):
@@ -101,13 +105,22 @@ class HttpApp:
             raise HttpRefusal(refusal.status_code, _GUARD_CURES[refusal.status_code])
 
     async def _mcp(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.mcp.serve(await self._signed_in(scope, receive, send))
+
+    async def _account(self, server: str, scope: Scope, receive: Receive, send: Send) -> None:
+        request = await self._signed_in(scope, receive, send)
+        with self.mcp.counted(request.identity.user):
+            reply = await accounts.serve_account(self.gateway, server, request)
+        await respond(send, 200, reply, _UNCACHED)
+
+    async def _signed_in(self, scope: Scope, receive: Receive, send: Send) -> McpRequest:
         await self._check_origin(scope)
         caller, token = LOCAL, None
         if self._signin.enabled:
             token = self._signin.take_token(scope)
             caller = scope[_CALLER] = await self._signin.caller(token)
         lapse = partial(self._signin.until_lapsed, token, caller)
-        await self.mcp.serve(McpRequest(scope, receive, send, caller, lapse))
+        return McpRequest(scope, receive, send, caller, lapse)
 
     async def _health(self, scope: Scope, receive: Receive, send: Send) -> None:
         await respond(send, 200, {"status": "ok"}, _UNCACHED)

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -57,6 +59,15 @@ class McpEndpoint:
             )
         finally:
             self._limiter.release(user, calls, streams)
+
+    @contextmanager
+    def counted(self, user: str) -> Iterator[None]:
+        """Hold a request that is not MCP to the user's limits. Raises `HttpRefusal`."""
+        self._admit(user, 1, 0)
+        try:
+            yield
+        finally:
+            self._limiter.release(user, 1, 0)
 
     def abandon(self) -> int:
         """Answer each request in flight with an error, and say how many there were."""
@@ -169,7 +180,7 @@ class McpEndpoint:
             return
         response = incoming.response()
         channel = SessionChannel(self._sessions, session, response)
-        client, identity = session.listener.client, incoming.identity
+        client, identity = session.listener.client, replace(incoming.identity, session=session.name)
         answers = (
             self._reply_in_session(
                 incoming,

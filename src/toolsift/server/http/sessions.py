@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections import OrderedDict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from toolsift.base.caller import Caller
@@ -25,7 +26,7 @@ class LegacySession:
 
     def __init__(self, name: str, client: Client, identity: Caller) -> None:
         self.name = name
-        self.listener = Listener(client, identity, self._announce)
+        self.listener = Listener(client, replace(identity, session=name), self._announce)
         self.streams: list[McpResponse] = []
         """The open GET streams."""
         self.running: dict[RequestId, asyncio.Task[Any]] = {}
@@ -61,7 +62,7 @@ class LegacySessions:
         session = self._held.get(token) or await self._take_up(token, identity)
         if session is None or session.listener.identity.user != identity.user:
             return None
-        session.listener.identity = identity
+        session.listener.identity = replace(identity, session=session.name)
         self._held.move_to_end(token)
         return session
 
@@ -69,6 +70,8 @@ class LegacySessions:
         session = self._let_go(token)
         for task in session.running.values():
             task.cancel()
+        for source in self._gateway.passthrough.sources.values():
+            source.end_session(session.name)
         await self._sealer.spend(session.name, SESSION_SECONDS)
 
     async def ask(

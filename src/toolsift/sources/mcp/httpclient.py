@@ -113,7 +113,7 @@ class HttpClient:
         except SourceError:
             raise
         except OAuthError as error:
-            raise signin.explain(self._name, error) from None
+            raise signin.explain(self._name, self._settings, error) from None
         except (httpx2.RequestError, OSError) as error:
             raise _network_failure(self._url, error) from None
         except Exception as error:

@@ -14,7 +14,7 @@ from typing import Any
 from toolsift.base.errors import ServerError, SourceError, StoreError
 from toolsift.base.jsonvalue import JsonObject, as_object, digest, encode, nested_deeper_than
 from toolsift.base.masking import Masker
-from toolsift.base.window import working_folder
+from toolsift.base.window import current_window
 from toolsift.catalog import Server
 from toolsift.catalog.catalog import MAX_DEFINITION_NESTING
 from toolsift.catalog.patterns import matches, matches_own_name
@@ -192,6 +192,7 @@ class ListingCache:
         self._settings = settings
         self._store = store
         self._masker = masker
+        self._folder = window.cwd if (window := current_window()) else Path()
 
     def load(self) -> tuple[Listing, Server, bool] | None:
         """The listing, its tools, and whether it is stale."""
@@ -256,7 +257,7 @@ class ListingCache:
         """The programs and scripts that the command line names."""
         s = self._settings
         words = [s.command or "", *(arg for arg in s.args if arg.endswith(_SCRIPTS))]
-        paths = [Path(s.cwd or working_folder(), word) for word in words]
+        paths = [Path(s.cwd or self._folder, word) for word in words]
         return [path.absolute() for path in paths if os.path.isfile(path)]  # noqa: PTH113
 
     def _edited_since(self, moment: float) -> bool:

@@ -16,6 +16,7 @@ from toolsift.base.deadline import Deadline
 from toolsift.base.errors import CannotAsk, ServerError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
+from toolsift.base.window import window_id
 from toolsift.catalog import Tool
 from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
 from toolsift.protocol.revisions import LOG_LEVELS, QUESTIONS
@@ -43,6 +44,7 @@ class PendingCall:
         "asked",
         "caller",
         "deadline",
+        "party",
         "questions",
         "timeout",
         "tool",
@@ -50,6 +52,8 @@ class PendingCall:
 
     def __init__(self, caller: Caller, timeout: float, tool: Tool | None = None) -> None:
         self.caller = caller
+        self.party = caller.user or window_id()
+        """Its user, or on the shared gateway its window."""
         self.timeout = timeout
         self.tool = tool
         self.deadline: Deadline | None = None
@@ -142,6 +146,7 @@ class Router:
         self._calls: dict[int | str, PendingCall] = {}
         self._answered = _RecentUsers(_AFTER_REPLY_SECONDS)
         self._abandoned = _RecentUsers(_AFTER_ABANDONING_SECONDS)
+        self._window = window_id()
         self._shared = False
         self._open_questions = 0
         self._asked_for: dict[asyncio.Task[JsonObject], list[PendingCall]] = {}
@@ -158,13 +163,13 @@ class Router:
         self._calls[token] = call
         self.called = True
         self.idle.clear()
-        if call.caller.user:
+        if call.party != self._window:
             self._shared = True
         return token
 
     def leave(self, token: int, *, answered: bool) -> None:
         call = self._calls.pop(token)
-        (self._answered if answered else self._abandoned).add(call.caller.user)
+        (self._answered if answered else self._abandoned).add(call.party)
         self.heard += answered
         if not answered:
             for asking, calls in self._asked_for.items():
@@ -192,7 +197,7 @@ class Router:
             if related.deadline is not None:
                 related.log(params)
         elif calls := list(self._calls.values()):
-            if self._one_users(calls) and not self._answered.other_than(calls[0].caller.user):
+            if self._one_users(calls) and not self._answered.other_than(calls[0].party):
                 hosted = [call for call in calls if call.caller.host is not None]
                 keen = [call for call in hosted if call.caller.host and call.caller.host.log_level]
                 (keen or hosted or calls)[-1].log(params)
@@ -203,15 +208,15 @@ class Router:
         """A URL elicitation has been completed, which concerns only the user who was asked."""
         owner = self._page_owners.pop(str(params.get("elicitationId")), None)
         for call in self._calls.values():
-            if call.caller.user == owner:
+            if call.party == owner:
                 call.tell(method, params)
                 return
         if not self._shared:
             self._on_notice(method, params)
 
     def _one_users(self, calls: list[PendingCall]) -> bool:
-        user = calls[0].caller.user
-        alone = all(call.caller.user == user for call in calls)
+        user = calls[0].party
+        alone = all(call.party == user for call in calls)
         return alone and not self._abandoned.other_than(user)
 
     async def answer(
@@ -272,7 +277,7 @@ class Router:
 
     def _note_page(self, params: JsonObject, call: PendingCall) -> None:
         if isinstance(page := params.get("elicitationId"), str):
-            self._page_owners[page] = call.caller.user
+            self._page_owners[page] = call.party
             if len(self._page_owners) > _MAX_PAGES_REMEMBERED:
                 self._page_owners.popitem(last=False)
 

@@ -12,6 +12,7 @@ from mcp.client import oauth
 
 from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
+from toolsift.sources.mcp.credentials import Account, Credentials
 from toolsift.sources.mcp.token_folder import SignIn, TokenFolder
 from toolsift.sources.mcp.transport import ScopeMissing, Unreachable
 
@@ -47,10 +48,13 @@ def auth_for(name: str, settings: ServerSettings) -> httpx2.Auth | None:
                 resource=own.resource,
             )
             return _ServerAuth(auth, settings.url)
+        if (account := settings.account) is not None:  # Never this machine's own sign-in.
+            signed_in = "issuer" in account.record
+            return _ServerAuth(account_auth(settings, account), settings.url) if signed_in else None
         sign_in = TokenFolder(settings.url).open()
         return _ServerAuth(user_auth(settings, sign_in), settings.url) if sign_in else None
     except SignInRequired as error:
-        raise SignInRequired(f"{error}. Unlock that, or run `{_login(name)}`") from None
+        raise SignInRequired(f"{error}. Unlock that, or run `{_login(name, settings)}`") from None
     except (InputError, ValueError) as error:
         raise Unreachable(f"its sign-in cannot be used. {error}") from None
 
@@ -86,8 +90,41 @@ class _ServerAuth(httpx2.Auth):
 
 
 def user_auth(settings: ServerSettings, sign_in: SignIn) -> oauth.UserAuth:
+    folder = TokenFolder(settings.url or "").folder
+    store = oauth.FileOAuthStore(folder, encryption_key=sign_in.key)
+    return _auth(settings, sign_in.issuer, store, "local")
+
+
+def account_auth(
+    settings: ServerSettings, account: Account, port: int | None = None
+) -> oauth.UserAuth:
+    """`port` is where the browser returns to, on the user's own machine."""
+    store = _TeamStore(account.credentials)
+    return _auth(settings, account.record.get("issuer", ""), store, account.user, port)
+
+
+class _TeamStore:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+
+    async def get(self, key: oauth.StoreKey, /) -> str | None:
+        return await self._credentials.get(f"oauth/{key}")
+
+    async def compare_and_set(
+        self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
+    ) -> bool:
+        return await self._credentials.swap(f"oauth/{key}", expected, value, ttl)
+
+
+def _auth(
+    settings: ServerSettings,
+    known_issuer: str,
+    store: oauth.OAuthStore,
+    user: str,
+    port: int | None = None,
+) -> oauth.UserAuth:
     url, own = settings.url or "", settings.oauth or OAuthSettings()
-    issuer = own.issuer or sign_in.issuer
+    issuer = own.issuer or known_issuer
     client = None
     if own.client_id and issuer:
         client = oauth.RegisteredClient(
@@ -102,17 +139,16 @@ def user_auth(settings: ServerSettings, sign_in: SignIn) -> oauth.UserAuth:
         scopes=own.scopes or None,
         resource=own.resource,
         assume_pkce_support=own.assume_pkce_support,
-        redirect_uri="http://" + callback.format(port=own.callback_port or 0),
+        redirect_uri="http://" + callback.format(port=own.callback_port or port or 0),
         allow_fixed_redirect_uri=fixed,
     )
-    store = oauth.FileOAuthStore(TokenFolder(url).folder, encryption_key=sign_in.key)
     app = oauth.OAuthApp(
         "toolsift",
         store=store,
         client_metadata_url=own.client_metadata_url,
         server_settings={url: server},
     )
-    return app.auth(url, user_id="local")
+    return app.auth(url, user_id=user)
 
 
 def refusal(name: str, settings: ServerSettings, response: httpx2.Response) -> SourceError | None:
@@ -121,19 +157,19 @@ def refusal(name: str, settings: ServerSettings, response: httpx2.Response) -> S
     if challenge is None or not uses_oauth(settings):
         return None
     other_cure = ", or check the `headers` in its entry" if settings.headers else ""
-    return SignInRequired(f"it needs sign-in. Run `{_login(name)}`{other_cure}")
+    return SignInRequired(f"it needs sign-in. Run `{_login(name, settings)}`{other_cure}")
 
 
-def explain(name: str, error: oauth.OAuthError) -> SourceError:
+def explain(name: str, settings: ServerSettings, error: oauth.OAuthError) -> SourceError:
     if not isinstance(error, oauth.AuthorizationRequiredError):
         return Unreachable(f"no token could be had for it. {describe(error)}")
     if error.challenge is not None and error.challenge.insufficient_scope:
         wanted = [s for s in error.challenge.scopes if re.fullmatch(r"\w[\w:./-]{0,200}", s)][:20]
         options = "".join(f" --scope {scope}" for scope in wanted)
-        return ScopeMissing(f"this needs a wider sign-in. Run `{_login(name)}{options}`")
+        return ScopeMissing(f"this needs a wider sign-in. Run `{_login(name, settings)}{options}`")
     if error.reason == "no_tokens":
-        return SignInRequired(f"it needs sign-in. Run `{_login(name)}`")
-    return SignInRequired(f"its sign-in has expired or was revoked. Run `{_login(name)}`")
+        return SignInRequired(f"it needs sign-in. Run `{_login(name, settings)}`")
+    return SignInRequired(f"its sign-in has expired or was revoked. Run `{_login(name, settings)}`")
 
 
 def describe(error: oauth.OAuthError) -> str:
@@ -155,5 +191,7 @@ def describe(error: oauth.OAuthError) -> str:
     return f"{str(error).partition('. ')[0].rstrip('.')}. {cure}"
 
 
-def _login(name: str) -> str:
+def _login(name: str, settings: ServerSettings) -> str:
+    if settings.account is not None:
+        return str(settings.account.login)
     return f"toolsift login {shlex.quote(name)}"

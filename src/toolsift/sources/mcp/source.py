@@ -6,13 +6,16 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
-from toolsift.base.caller import Caller, Host
+from toolsift.base.caller import LOCAL, Caller, Host
 from toolsift.base.deadline import Deadline
 from toolsift.base.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
+from toolsift.base.tasks import BackgroundTasks
+from toolsift.base.window import current_window, environ, window_id
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import RequestTimeout
@@ -21,13 +24,26 @@ from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.connection import without_era
 from toolsift.sources.mcp.connector import explain
+from toolsift.sources.mcp.credentials import Account, Credentials
 from toolsift.sources.mcp.listing import METHODS, Listing, ListingCache
 from toolsift.sources.mcp.routing import PendingCall
+from toolsift.sources.mcp.scopes import (
+    COMMON,
+    SCOPE_KEY,
+    Scoped,
+    merged,
+    only_tools,
+    scope_of,
+    session_scope,
+)
 from toolsift.sources.mcp.supervisor import Fault, SupervisedConnection, Supervisor, Unavailable
 from toolsift.sources.source import STDERR_HEADING, CallContext, Source, Status
 from toolsift.store.interface import Store
 
-SHARED_SCOPE = ""
+MAX_PROCESSES = 200
+MAX_CONNECTIONS = 10_000
+"""For one server on one replica, if it is a command and if it is a URL."""
+_POLL_SECONDS = 1.0
 _PASSED_ON = (
     "notifications/resources/updated",
     "notifications/message",
@@ -37,24 +53,27 @@ _PASSED_ON = (
 logger = logging.getLogger(__name__)
 
 
-def scope_of(caller: Caller) -> str:
-    """Callers with the same scope share a connection to a server."""
-    return SHARED_SCOPE
-
-
 class McpSource(Source):
     """Holds the server's one listing, and a supervised connection for each scope.
 
-    The shared scope's supervisor lists the server before any call, and gives it its status.
+    The common scope's supervisor lists the server before any call, and gives it its status. The
+    listing has every tool that any scope's connection has, but none's prompts or resources.
     """
 
-    def __init__(self, name: str, settings: ServerSettings, store: Store, masker: Masker) -> None:
+    def __init__(
+        self,
+        name: str,
+        settings: ServerSettings,
+        store: Store,
+        masker: Masker,
+        credentials: Credentials | None = None,
+    ) -> None:
         self.name = name
         self.default_host: Host | None = None
         """The gateway's only client, where it has just one: asked what comes outside any call."""
         self.server = Server(name, description=settings.description)
         self.trusted = settings.trusted
-        self._settings = settings
+        self.settings = settings
         self._masker = masker
         self._problem = _problem_of(settings)
         self._cache = ListingCache(name, settings, store, masker)
@@ -67,29 +86,124 @@ class McpSource(Source):
         self._listeners: list[Callable[[str, JsonObject], object]] = []
         self._extensions: JsonObject = {}
         self._declaring: list[asyncio.Task[None]] = []
-        self._supervisors: dict[str, Supervisor] = {}
-        self._supervisor = self._supervisor_of(SHARED_SCOPE)
+        self._credentials = credentials or Credentials(store, ())
+        self._has_accounts = settings.scope == "user" and bool(
+            settings.url or settings.user_variables
+        )
+        self._across_windows = (window := current_window()) is not None and not window.id
+        self._scopes: dict[str, Scoped] = {}
+        self._dropped: set[Supervisor] = set()
+        self._chores = BackgroundTasks()
+        self._shown_to = COMMON
+        self._closed = False
+        own, self._unset = _with_local_values(settings, masker)
+        self._supervisor = self._new_scope(COMMON, own, masker).supervisor
 
-    def _supervisor_of(self, scope: str) -> Supervisor:
-        if (supervisor := self._supervisors.get(scope)) is None:
-            supervisor = self._supervisors[scope] = Supervisor(
-                self.name,
-                self._settings,
-                self._masker,
-                default_host=lambda: self.default_host,
-                on_listing=self._take_live_listing,
-                on_fault=self._note_fault,
-                on_notice=self._pass_on,
+    def _new_scope(self, scope: str, settings: ServerSettings, masker: Masker) -> Scoped:
+        def mine() -> bool:
+            return self._scopes.get(scope) is scoped
+
+        supervisor = Supervisor(
+            self.name,
+            settings,
+            masker,
+            default_host=lambda: None if scope or self._across_windows else self.default_host,
+            on_listing=lambda *listed: self._take_own_listing(scope, *listed) if mine() else None,
+            on_fault=(lambda: None) if scope else self._note_fault,
+            on_notice=partial(self._pass_on, scope),
+            on_idle=lambda: self._drop(scope) if scope and mine() else None,
+            must_list=not scope,
+        )
+        supervisor.extensions = self._extensions
+        if self._listing is not None:
+            supervisor.listing = only_tools(self._listing)
+        scoped = self._scopes[scope] = Scoped(supervisor, masker)
+        return scoped
+
+    def scope_of(self, caller: Caller) -> str:
+        return scope_of(self.settings, caller)
+
+    def is_personal(self, caller: Caller) -> bool:
+        """Whether this caller's connection has their own credentials, or none."""
+        return bool(caller.user) and self._has_accounts
+
+    async def account_of(self, caller: Caller) -> Account:
+        return await Account.read(self._credentials, caller.user, self.name, self.settings)
+
+    async def _scoped(self, caller: Caller) -> Scoped:
+        """A user's credentials are read each time, as any replica may have changed them."""
+        scope = self.scope_of(caller)
+        if scope == COMMON or self._problem:
+            if self._unset and not self._problem:
+                raise SignInRequired(f"{self.name} is not available. {self._unset}")
+            return self._scopes[COMMON]
+        account = await self.account_of(caller) if self.is_personal(caller) else None
+        record = account.record if account else None
+        if (scoped := self._scopes.get(scope)) is not None and scoped.record == record:
+            return scoped
+        self._drop(scope)
+        settings = account.applied(self.settings) if account else self.settings
+        self._make_room()
+        values = record.get("values", {}).values() if record else ()
+        scoped = self._new_scope(scope, settings, Masker(values, parent=self._masker))
+        scoped.record = record
+        if (listing := self._supervisor.current) is not None and not self._supervisor.used:
+            self._supervisor.retire(listing)
+        return scoped
+
+    def _make_room(self) -> None:
+        """A connection may hold somebody's state, so none is ended to let another in."""
+        most = MAX_CONNECTIONS if self.settings.url else MAX_PROCESSES
+        if len(self._scopes) > most:
+            for scope, scoped in list(self._scopes.items()):
+                if scope and not (scoped.supervisor.current or scoped.supervisor.in_use):
+                    self._drop(scope)
+        if self._closed or len(self._scopes) > most:
+            raise SourceError(
+                f"{self.name} is not available: it has {most:,} connections, the most allowed. "
+                "The gateway's operator can set `idle_stop` in its entry to end the unused ones."
             )
-            supervisor.listing, supervisor.extensions = self._listing, self._extensions
-        return supervisor
+
+    def _drop(self, scope: str) -> None:
+        """Its calls in flight finish first."""
+        if (scoped := self._scopes.pop(scope, None)) is not None:
+            self._dropped.add(scoped.supervisor)
+            self._chores.start(self._close(scoped.supervisor))
+
+    async def _close(self, supervisor: Supervisor) -> None:
+        supervisor.subscriptions.clear()
+        while supervisor.in_use:
+            await asyncio.sleep(_POLL_SECONDS)
+        await supervisor.aclose()
+        self._dropped.discard(supervisor)
+
+    def disconnect(self, caller: Caller) -> None:
+        if scope := self.scope_of(caller):
+            self._drop(scope)
+
+    def end_session(self, session: str) -> None:
+        self._drop(session_scope(session))
+
+    def masker_for(self, caller: Caller) -> Masker | None:
+        scope = self.scope_of(caller)
+        scoped = self._scopes.get(scope)
+        return scoped.masker if scoped and (scope or self._across_windows) else None
 
     @property
     def status(self) -> Status:
         supervisor = self._supervisor
         if self._problem:
-            state: Literal["offline", "failed"] = "offline" if self._settings.disabled else "failed"
+            state: Literal["offline", "failed"] = "offline" if self.settings.disabled else "failed"
             return Status(state, self._masker.text(self._problem))
+        if self._has_accounts and any(s.supervisor.current for s in self._scopes.values()):
+            return Status("ready")
+        if self._has_accounts and self._credentials.keys and self._waits_for_a_user:
+            if self._listing is not None:
+                return Status("cached")
+            login = Account(self._credentials, "", self.name, "").login
+            return Status("needs_sign_in", f"Each user signs in to it. Run `{login}`.")
+        if self._unset:
+            return Status("needs_sign_in", self._unset)
         if (fault := supervisor.fault) is not None:
             reason = self._masker.text(failures.sentence(fault.why))
             stderr = failures.tail(self._masker.text(fault.stderr))
@@ -97,6 +211,11 @@ class McpSource(Source):
         if supervisor.current is not None:
             return Status("ready")
         return Status("starting" if self._listing is None else "cached")
+
+    @property
+    def _waits_for_a_user(self) -> bool:
+        fault = self._supervisor.fault
+        return bool(self._unset) or (fault is not None and fault.needs_sign_in)
 
     @property
     def capabilities(self) -> JsonObject:
@@ -107,8 +226,13 @@ class McpSource(Source):
         return self._listing.greeting.server_info if self._listing else {}
 
     def listing(
-        self, kind: Literal["prompts", "resources", "resourceTemplates"]
+        self, kind: Literal["prompts", "resources", "resourceTemplates"], caller: Caller = LOCAL
     ) -> list[JsonObject]:
+        scope = self.scope_of(caller)
+        if scope and (scoped := self._scopes.get(scope)) and scoped.listed:
+            return scoped.listed[0].entries.get(kind, [])
+        if self.is_personal(caller):
+            return []
         return self._listing.entries.get(kind, []) if self._listing else []
 
     def listen(self, callback: Callable[[str, JsonObject], object]) -> Callable[[], None]:
@@ -125,13 +249,26 @@ class McpSource(Source):
         if self._problem:
             self._settled.set()
         elif (cached := await asyncio.to_thread(self._cache.load)) is None:
-            self._supervisor.spawn(self._supervisor.connect())
+            if self._unset:
+                self._settled.set()
+            else:
+                self._supervisor.spawn(self._supervisor.connect())
+            if self._has_accounts:
+                self._supervisor.spawn(self._await_cache())
         else:
             listing, server, stale = cached
             self._supervisor.listing = listing
             self._take(listing, server)
-            if stale:
+            if stale and not self._unset:
                 self._supervisor.spawn(self._renew_cache())
+
+    async def _await_cache(self) -> None:
+        """The first user may give their credentials to another replica, which then lists it."""
+        while self._listing is None:
+            await asyncio.sleep(_POLL_SECONDS)
+            if (cached := await asyncio.to_thread(self._cache.load)) and self._listing is None:
+                self._take(*cached[:2])
+                self._on_change()
 
     async def _renew_cache(self) -> None:
         supervised = await self._supervisor.connect(afresh=True)
@@ -142,7 +279,7 @@ class McpSource(Source):
         await self._settled.wait()
 
     async def refresh(self) -> None:
-        if self._problem:
+        if self._problem or self._unset:
             return
         supervisor = self._supervisor
         supervisor.used = True
@@ -156,25 +293,30 @@ class McpSource(Source):
         await supervisor.connect(afresh=True)
 
     async def prepare(self, caller: Caller) -> None:
-        supervisor = self._supervisor_of(scope_of(caller))
-        supervised = supervisor.current
-        if supervised is None or supervised.connection.transport.closed or not supervisor.used:
-            supervised = await self._connected(supervisor)
-        if supervised.changes.behind:
-            await supervised.changes.catch_up()
+        scoped = await self._scoped(caller)
+        supervisor = scoped.supervisor
+        with supervisor:
+            supervised = supervisor.current
+            if supervised is None or supervised.connection.transport.closed or not supervisor.used:
+                supervised = await self._connected(scoped)
+            if supervised.changes.behind:
+                await supervised.changes.catch_up()
+        # Policy and approvals must judge the definitions of the connection that gets the call.
+        if (scope := self.scope_of(caller)) != self._shown_to:
+            self._publish(scope)
 
-    async def _connected(self, supervisor: Supervisor) -> SupervisedConnection:
+    async def _connected(self, scoped: Scoped) -> SupervisedConnection:
         if self._problem:
             raise SourceError(self._masker.text(f"{self.name} is not available. {self._problem}"))
         try:
-            return await supervisor.get()
+            return await scoped.supervisor.get()
         except Unavailable as error:
             fault = error.fault
             text = f"{self.name} is not available: {failures.closed(fault.why)}"
             if error.retry_in:
                 text += f" It can be tried again in {math.ceil(error.retry_in)} s."
             kind = SignInRequired if fault.needs_sign_in else SourceError
-            raise kind(self._worded(text, fault.stderr)) from None
+            raise kind(_worded(text, fault.stderr, scoped.masker)) from None
 
     async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
         params = {"name": tool.local_name, "arguments": arguments}
@@ -191,50 +333,56 @@ class McpSource(Source):
     async def _send(
         self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool
     ) -> JsonObject:
+        scoped = await self._scoped(caller)
+        with scoped.supervisor:
+            return await self._send_on(scoped, method, params, caller, tool, repeatable)
+
+    async def _send_on(
+        self,
+        scoped: Scoped,
+        method: str,
+        params: JsonObject,
+        caller: Caller,
+        tool: Tool | None,
+        repeatable: bool,
+    ) -> JsonObject:
         """Send it, and once more on a new connection if that cannot make it take effect twice."""
-        supervisor = self._supervisor_of(scope_of(caller))
+        supervisor = scoped.supervisor
         resent = False
         while True:
-            supervised = await self._connected(supervisor)
+            supervised = await self._connected(scoped)
             if supervisor.roots.kept:
-                supervised = await self._with_roots(supervisor, supervised, caller)
+                supervised = await self._with_roots(scoped, supervised, caller)
             if tool is not None:
-                self._check_unchanged(tool)
+                _check_unchanged(tool, scoped.tools)
             try:
-                call = PendingCall(caller, self._settings.timeout, tool)
+                call = PendingCall(caller, self.settings.timeout, tool)
                 return await supervised.connection.run(method, params, call)
             except ServerError as error:
                 if error.code == HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
                     supervised.changes.notice("notifications/tools/list_changed", {})
-                raise self._masked(error) from None
+                raise _masked(error, scoped.masker) from None
             except SourceError as error:
                 consequence = failures.consequence_of(error)
                 fault = await self._react(supervisor, supervised, error, consequence)
                 if resent or not consequence.may_resend(repeatable):
                     raise self._failure(
-                        fault, consequence.may_have_run and not repeatable
+                        fault, consequence.may_have_run and not repeatable, scoped.masker
                     ) from None
                 resent = True
 
     async def _with_roots(
-        self, supervisor: Supervisor, supervised: SupervisedConnection, caller: Caller
+        self, scoped: Scoped, supervised: SupervisedConnection, caller: Caller
     ) -> SupervisedConnection:
-        # Roots open folders of this machine, which is not a signed-in user's to decide.
-        host = None if caller.user else caller.host
+        supervisor = scoped.supervisor
+        # Roots open folders of this machine, which is not a signed-in user's to decide, nor one
+        # window's for the others.
+        host = None if caller.user or self._across_windows else caller.host
         heeded = await supervisor.roots.bring(host, supervised.connection.transport)
         if not heeded and supervisor.restart(supervised):
-            supervised = await self._connected(supervisor)
+            supervised = await self._connected(scoped)
             await supervisor.roots.bring(None, supervised.connection.transport)
         return supervised
-
-    def _check_unchanged(self, tool: Tool) -> None:
-        """The call was checked and allowed against this definition, and no other."""
-        live = self._tools.get(tool.local_name)
-        if live is None or live.fingerprint != tool.fingerprint:
-            raise SourceError(
-                f"{tool.name} has changed or gone since this call was checked. "
-                "Look the tool up again."
-            )
 
     async def _react(
         self,
@@ -254,39 +402,41 @@ class McpSource(Source):
             return replace(fault, why=f"{why}. If it is only slow, raise its `timeout`")
         return fault
 
-    def _failure(self, fault: Fault, outcome_unknown: bool) -> SourceError:
+    def _failure(self, fault: Fault, outcome_unknown: bool, masker: Masker) -> SourceError:
         text = f"{self.name} did not complete the call: {failures.closed(fault.why)}"
         if outcome_unknown:
             text += (
                 " Outcome unknown: the call was sent and may have taken effect, so it was not sent "
                 "again. Check before you repeat it."
             )
-            return OutcomeUnknown(self._worded(text, fault.stderr))
+            return OutcomeUnknown(_worded(text, fault.stderr, masker))
         kind = SignInRequired if fault.needs_sign_in else SourceError
-        return kind(self._worded(text, fault.stderr))
-
-    def _worded(self, text: str, stderr: str) -> str:
-        last = failures.tail(self._masker.text(stderr), lines=3, characters=300)
-        return self._masker.text(text) + (STDERR_HEADING + last if last else "")
-
-    def _masked(self, error: ServerError) -> ServerError:
-        masker = self._masker
-        return ServerError(error.code, masker.text(str(error)), masker.value(error.data))
+        return kind(_worded(text, fault.stderr, masker))
 
     async def _watch(self, caller: Caller, uri: str, *, on: bool) -> None:
-        supervisor = self._supervisor_of(scope_of(caller))
+        if not on and self.scope_of(caller) not in self._scopes:
+            return
+        scoped = await self._scoped(caller)
+        supervisor = scoped.supervisor
+        watchers = scoped.watchers.setdefault(uri, set())
+        (watchers.add if on else watchers.discard)(window_id())
         if not on:
+            if watchers:
+                return
+            del scoped.watchers[uri]
             supervisor.subscriptions.discard(uri)
-        if (supervised := await self._connected(supervisor) if on else supervisor.current) is None:
+        if (supervised := await self._connected(scoped) if on else supervisor.current) is None:
             return
         change = supervised.changes.subscribe if on else supervised.changes.unsubscribe
         try:
-            async with Deadline(self._settings.timeout):
+            async with Deadline(self.settings.timeout):
                 await change(supervised.connection, uri)
         except ServerError as error:
-            raise self._masked(error) from None
+            raise _masked(error, scoped.masker) from None
         except (SourceError, TimeoutError) as error:
-            raise self._failure(Fault(str(error) or "it gave no reply"), False) from None
+            raise self._failure(
+                Fault(str(error) or "it gave no reply"), False, scoped.masker
+            ) from None
         if on:
             supervisor.subscriptions.add(uri)
 
@@ -297,12 +447,13 @@ class McpSource(Source):
         """
         if not self._extensions:
             self._extensions = APPS
-            self._declaring = [s.spawn(s.declare(APPS)) for s in self._supervisors.values()]
+            supervisors = [scoped.supervisor for scoped in self._scopes.values()]
+            self._declaring = [s.spawn(s.declare(APPS)) for s in supervisors]
         return [task for task in self._declaring if not task.done()]
 
     async def roots_changed(self) -> None:
         """Tell a running legacy server. A modern one asks whenever it needs them."""
-        for supervised in [supervisor.current for supervisor in self._supervisors.values()]:
+        for supervised in [scoped.supervisor.current for scoped in self._scopes.values()]:
             if supervised is not None and not supervised.connection.modern:
                 with suppress(SourceError):
                     await supervised.connection.transport.notify("notifications/roots/list_changed")
@@ -315,6 +466,40 @@ class McpSource(Source):
         self._listing, self._tools = listing, tools
         self.server = replace(server, tools=tuple(tools.values()))
         self._settled.set()
+
+    def _take_own_listing(self, scope: str, listing: Listing, server: Server) -> None:
+        scoped = self._scopes[scope]
+        if scope and (entries := scoped.masker.known_in(listing.entries)) is not listing.entries:
+            listing = replace(listing, entries=entries)  # Its tools will be shown to others.
+            server = listing.as_server(self.name, self.settings)
+        before, scoped.listed = scoped.listed, (listing, server)
+        scoped.tools = {tool.local_name: tool for tool in server.tools}
+        self._publish(scope)
+        if scope and (before is None or before[0].entries != listing.entries):
+            self._tell("notifications/resources/list_changed", {})
+        elif len(self._scopes) == 1:
+            scoped.tools = self._tools
+
+    def _publish(self, scope: str) -> None:
+        """Show every scope's tools, and where they differ, this scope's definition."""
+        if (scoped := self._scopes.get(scope)) is None or scoped.listed is None:
+            return
+        listing, server = scoped.listed
+        self._shown_to = scope
+        if len(self._scopes) > 1:
+            others = [other.listed for other in self._scopes.values() if other.listed]
+            entries, tools = merged([*others, scoped.listed])
+            common = (self._listing if scope else listing) or only_tools(listing)
+            greeting = replace(
+                listing.greeting, instructions=scoped.masker.known(server.instructions)
+            )
+            listing = replace(
+                listing, greeting=greeting, entries=common.entries | {"tools": entries}
+            )
+            server = replace(server, tools=tools, instructions=greeting.instructions)
+            if listing == self._listing:
+                return
+        self._take_live_listing(listing, server)
 
     def _take_live_listing(self, listing: Listing, server: Server) -> None:
         before = self._listing
@@ -341,9 +526,10 @@ class McpSource(Source):
             logger.info("%s is not available. %s", self.name, reason)
         self._settled.set()
 
-    def _pass_on(self, method: str, params: JsonObject) -> None:
+    def _pass_on(self, scope: str, method: str, params: JsonObject) -> None:
         if method in _PASSED_ON:
-            self._tell(method, without_era(params))
+            told = {key: value for key, value in without_era(params).items() if key != SCOPE_KEY}
+            self._tell(method, told | {SCOPE_KEY: scope} if scope else told)
 
     def _tell(self, method: str, params: JsonObject) -> None:
         for listener in self._listeners:
@@ -353,10 +539,45 @@ class McpSource(Source):
                 logger.exception("A listener to %s failed", self.name)
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(supervisor.aclose() for supervisor in self._supervisors.values()))
+        self._closed = True
+        self._chores.cancel()
+        await self._chores.wait()
+        supervisors = [*self._dropped, *(scoped.supervisor for scoped in self._scopes.values())]
+        await asyncio.gather(*(supervisor.aclose() for supervisor in supervisors))
         self._settled.set()
         if self._saving is not None:
             await asyncio.wait([self._saving])
+
+
+def _check_unchanged(tool: Tool, listed: dict[str, Tool]) -> None:
+    """The call was checked and allowed against this definition, and no other."""
+    live = listed.get(tool.local_name)
+    if live is None or live.fingerprint != tool.fingerprint:
+        raise SourceError(
+            f"{tool.name} has changed or gone since this call was checked. Look the tool up again."
+        )
+
+
+def _worded(text: str, stderr: str, masker: Masker) -> str:
+    last = failures.tail(masker.text(stderr), lines=3, characters=300)
+    return masker.text(text) + (STDERR_HEADING + last if last else "")
+
+
+def _masked(error: ServerError, masker: Masker) -> ServerError:
+    return ServerError(error.code, masker.text(str(error)), masker.value(error.data))
+
+
+def _with_local_values(settings: ServerSettings, masker: Masker) -> tuple[ServerSettings, str]:
+    """The one local user's `${user:NAME}` is their variable NAME. Else, why it cannot connect."""
+    if not (names := settings.user_variables):
+        return settings, ""
+    if missing := [name for name in names if not environ().get(name)]:
+        return (
+            settings,
+            f"It needs the user's own {', '.join(missing)}. Set that where toolsift starts.",
+        )
+    masker.add(*(environ()[name] for name in names))
+    return settings.with_user_values(environ()), ""
 
 
 def _problem_of(settings: ServerSettings) -> str | None:

@@ -80,7 +80,10 @@ class Supervisor:
         on_listing: Callable[[Listing, Server], None],
         on_fault: Callable[[], None],
         on_notice: Callable[[str, JsonObject], None],
+        on_idle: Callable[[], None] = lambda: None,
+        must_list: bool = True,
     ) -> None:
+        """One that `must_list` keeps trying until the server has given its tools."""
         self._name = name
         self._window = current_window()
         self._settings = settings
@@ -89,6 +92,10 @@ class Supervisor:
         self._on_listing = on_listing
         self._on_fault = on_fault
         self._on_notice = on_notice
+        self._on_idle = on_idle
+        self._must_list = must_list
+        self._users = 0
+        self._last_used = time.monotonic()
         self.listing: Listing | None = None
         self.current: SupervisedConnection | None = None
         self.fault: Fault | None = None
@@ -112,6 +119,26 @@ class Supervisor:
     @property
     def connecting(self) -> bool:
         return self._connecting is not None
+
+    def __enter__(self) -> None:
+        """It is not idle until the block ends, even while its caller is being asked something."""
+        self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        self._users -= 1
+        self._last_used = time.monotonic()
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self._users or self.subscriptions or self.connecting)
+
+    async def _stop_when_idle(self, supervised: SupervisedConnection, seconds: float) -> None:
+        self._last_used = time.monotonic()
+        while (left := self._last_used + seconds - time.monotonic()) > 0 or self.in_use:
+            await asyncio.sleep(left if left > 0 else seconds)
+        logger.info("%s had no call for %g s, and is stopped.", self._name, seconds)
+        self.retire(supervised)
+        self._on_idle()
 
     async def get(self) -> SupervisedConnection:
         """The live connection, for somebody who is waiting. Raises `Unavailable`."""
@@ -267,6 +294,8 @@ class Supervisor:
         ending = asyncio.create_task(transport.ending())
         retired = asyncio.create_task(supervised.retired.wait())
         tasks: list[asyncio.Task[Any]] = [ending, retired, asyncio.create_task(following)]
+        if seconds := self._settings.idle_stop:
+            tasks.append(asyncio.create_task(self._stop_when_idle(supervised, seconds)))
         try:
             await asyncio.wait([ending, retired], return_when=asyncio.FIRST_COMPLETED)
             if ending.done():
@@ -315,7 +344,7 @@ class Supervisor:
 
     def _is_needed(self) -> bool:
         """No call will come to start a server whose tools nobody can find, or to renew a watch."""
-        wanted = self.listing is None or bool(self.subscriptions)
+        wanted = (self._must_list and self.listing is None) or bool(self.subscriptions)
         return wanted and self.current is None and not self._closed
 
     def _keep_trying(self) -> None:
