@@ -128,6 +128,8 @@ def _mcp_source(name: str, config: Config, store: Store, pool: SourcePool) -> So
         make = partial(McpSource, name, entry, store, pool.masker, credentials)
         return pool.server(name, entry, make, credentials)
     # It runs for no window in particular, and knows no secret but those of its own entry.
+    if entry.inherit_env != "minimal":
+        entry = entry.model_copy(update={"inherit_env": "base"})
     stand_in = Window("", _folder_for_all(entry), window.environ)
     written = "\n".join(
         map(str, [entry.url, *entry.args, *entry.env.values(), *entry.headers.values()])
@@ -138,8 +140,7 @@ def _mcp_source(name: str, config: Config, store: Store, pool: SourcePool) -> So
     make = partial(context_of(stand_in).run, McpSource, name, entry, store, masker)
     # What it takes from a window's variables must be the same for all who share it.
     taken = [window.environ.get(variable) for variable in entry.user_variables]
-    inherited = window.environ if entry.inherit_env in ("no_secrets", "all") else None
-    source = pool.shared.server(name, entry, make, store, stand_in.cwd, taken, inherited)
+    source = pool.shared.server(name, entry, make, store, stand_in.cwd, taken)
     return pool.shared.promise(source, pool)
 
 
