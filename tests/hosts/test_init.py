@@ -15,6 +15,7 @@ from toolsift.config import load_config
 from toolsift.config.dialects import dialect_of, entries_in, server_sections
 from toolsift.config.document import read_document
 from toolsift.config.variables import GATEWAY_NEEDS
+from toolsift.hosts import gateway
 from toolsift.hosts.apply import apply
 from toolsift.hosts.locations import find_locations, user_files
 from toolsift.hosts.plan import plan_all
@@ -304,3 +305,37 @@ def test_each_platforms_folders(scratch_home, monkeypatch):
         "Roaming",
     ]
     assert windows["codex"] == [scratch_home / "cx/config.toml"]
+
+
+@pytest.mark.parametrize("host", ["cursor", "codex", "opencode"])
+def test_running_it_again_upgrades_an_entry_without_the_shared_gateway(host, monkeypatch):
+    def run(*more):
+        return CliRunner().invoke(app, ["init", "--yes", "--json", *more]).stdout
+
+    def words():
+        [shown] = json.loads(run("--dry-run"))["hosts"]
+        document = read_document(Path(shown["file"]))
+        section = server_sections(document, dialect_of(document))[-1]
+        entry = entries_in(document, section)["toolsift"]
+        return entry.get("args") or entry["command"][1:]
+
+    path = user_files()[host][0]
+    put(path, FILES[host])
+    original, new_entry = path.read_bytes(), gateway.new_entry
+
+    def as_released(*arguments):
+        return json.loads(json.dumps(new_entry(*arguments)).replace('"--shared", ', ""))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gateway, "new_entry", as_released)
+        patch.setattr(gateway, "upgraded", lambda entry: entry)
+        run()
+    serve, *rest = words()
+    assert "--shared" not in rest
+    config = Path(rest[-1]).read_bytes()
+    assert json.loads(run())["changed"]
+    assert words() == [serve, "--shared", *rest]
+    assert Path(rest[-1]).read_bytes() == config
+    assert not json.loads(run())["changed"]
+    run("--undo")
+    assert path.read_bytes() == original

@@ -53,7 +53,7 @@ def _init(hosts: set[str], project: bool, yes: bool, dry_run: bool, json: bool) 
     if not json:
         say(shown)
     backups: dict[int, str] = {}
-    if any(plan.moves for plan in plans) and not dry_run:
+    if any(plan.changes for plan in plans) and not dry_run:
         if yes or _agreed(shown if json else ""):
             backups = _apply(plans)
         else:
@@ -82,7 +82,7 @@ def _apply(plans: list["Plan"]) -> dict[int, str]:
     backups = {}
     for position, plan in enumerate(plans):
         try:
-            if plan.moves:
+            if plan.changes:
                 backups[position] = str(apply(plan).file.backup)
         except InputError as error:
             plan.error = str(error)

@@ -80,7 +80,7 @@ def served_by(entry: Any) -> Path | None:
 
 
 def new_entry(dialect: Dialect, config: Path, is_opencode_2: bool) -> JsonObject:
-    command, *args = [*launcher(), "serve", "--config", str(config)]
+    command, *args = [*launcher(), "serve", "--shared", "--config", str(config)]
     entry: JsonObject = {"command": command, "args": args, **_FIXED_FIELDS.get(dialect.name, {})}
     if dialect is OPENCODE:
         entry["command"] = [command, *entry.pop("args")]
@@ -88,6 +88,16 @@ def new_entry(dialect: Dialect, config: Path, is_opencode_2: bool) -> JsonObject
     if os.environ.get("TOOLSIFT_HOME") or os.environ.get("XDG_DATA_HOME"):
         key = "environment" if dialect is OPENCODE else "env"
         entry[key] = {"TOOLSIFT_HOME": str(home().absolute())}
+    return entry
+
+
+def upgraded(entry: JsonObject) -> JsonObject:
+    """An entry that an earlier `init` wrote, made to use the shared gateway."""
+    for key in ("args", "command"):
+        words = entry.get(key)
+        if isinstance(words, list) and "serve" in words and "--shared" not in words:
+            at = words.index("serve") + 1
+            return {**entry, key: [*words[:at], "--shared", *words[at:]]}
     return entry
 
 

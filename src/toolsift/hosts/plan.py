@@ -64,6 +64,11 @@ class Plan:
     advice: list[str] = field(default_factory=list)
     error: str = ""
 
+    @property
+    def changes(self) -> bool:
+        """Whether it moves a server, or upgrades the gateway's entry."""
+        return self.gateway is not None
+
 
 def plan_all(locations: Iterable[Location], steps: Sequence[Step]) -> list[Plan]:
     """A plan for each location that has servers, or that cannot be read."""
@@ -144,10 +149,11 @@ class _Planner:
                 "off. Allow that name there, then run `toolsift init` again."
             )
         grants = self._allow(carrier, guarded, present)
-        if plan.moves:
+        if plan.moves or (own and gateway.upgraded(entries[own]) != entries[own]):
             new = {keys[-1]: one for keys, one in plan.moves.items() if keys[-1] not in present}
-            plan.config_text = gateway.with_servers(plan.config, text, new)
-            self._place_gateway(own or (*list(plan.moves)[-1][:-1], name), grants)
+            plan.config_text = gateway.with_servers(plan.config, text, new) if new else text
+            keys = own or (*list(plan.moves)[-1][:-1], name)
+            self._place_gateway(keys, grants if plan.moves else [])
             plan.advice += self._advice(carrier)
         return plan
 
@@ -222,6 +228,7 @@ class _Planner:
         plan, dialect = self._plan, self._location.dialect
         is_opencode_2 = dialect is OPENCODE and len(keys) == 3
         entry = self._entries.get(keys) or gateway.new_entry(dialect, plan.config, is_opencode_2)
+        entry = gateway.upgraded(entry)
         fields = [grant for grant in grants if grant.path is None]
         plan.gateway = Addition(
             keys, gateway.fitted_to(entry, dialect, plan.moves.values(), fields)

@@ -96,7 +96,8 @@ def plan_text(plan: JsonObject) -> str:
     width = max((len(name) for _, name, _ in rows), default=0)
     lines += [f"  {verb:<5}  {name:<{width}}  {detail}" for verb, name, detail in rows]
     if not plan["moves"]:
-        lines.append("  Nothing to move.")
+        upgrade = " Its entry will use one gateway for all your windows." * bool(plan["gateway"])
+        lines.append(f"  Nothing to move.{upgrade}")
     return "\n".join([*lines, *(f"  {advice}" for advice in plan["advice"])])
 
 
@@ -143,7 +144,7 @@ def undone_json(undone: Undone) -> JsonObject:
 
 def undone_text(undone: JsonObject, dry_run: bool) -> str:
     verb = "Would give back" if dry_run else "Gave back"
-    outcome = undone["error"] or f"{verb} {', '.join(undone['servers'])}."
+    outcome = undone["error"] or f"{verb} {', '.join(undone['servers']) or 'its former entry'}."
     return "\n  ".join(
         [f"{HOSTS[undone['host']].title}: {undone['file']}", outcome, *undone["notes"]]
     )
