@@ -21,5 +21,6 @@ def host(request, tmp_path):
         with probe.serve("web", host.log) as remote:
             host.url = f"http://127.0.0.1:{remote.server_port}/mcp"
             yield host
+            host.shell("toolsift", "stop")
             remote.shutdown()
         model.shutdown()
