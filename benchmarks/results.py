@@ -158,7 +158,7 @@ async def measure(kind, megabytes, home):
 def main():
     print("| result | MB | CPU, s | peak MB added | stall, ms | peer |")
     print("|---|--:|--:|--:|--:|---|", flush=True)
-    for kind, megabytes in itertools.product(KINDS, map(int, sys.argv[1:] or (1, 10, 50))):
+    for kind, megabytes in itertools.product(KINDS, map(int, sys.argv[1:] or [50])):
         with tempfile.TemporaryDirectory() as home:
             asyncio.run(measure(kind, megabytes, Path(home)))
 
