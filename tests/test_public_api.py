@@ -16,7 +16,7 @@ from toolsift.toolbox.model_tools import READ_RESULT, TOOLS
 
 ROOT = Path(__file__).parent.parent
 # Exported so that they can be named and passed on. Their members are not promised.
-OPAQUE = {"Config", "Policy", "ProviderRules", "SourcePool", "Store"}
+OPAQUE = {"Config", "Masker", "Policy", "ProviderRules", "SourcePool", "Store"}
 
 
 def classes_in(hint):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         SourceError,
         ToolsiftError,
     )
+    from toolsift.base.masking import Masker
     from toolsift.base.tokens import estimate_tokens
     from toolsift.catalog import Card, Catalog, Server, Tool
     from toolsift.catalog.providers import ProviderRules
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from toolsift.protocol.result import Result
     from toolsift.search.hits import Hit, Hits
     from toolsift.sources.functions import tool
-    from toolsift.sources.source import CallContext, Source, Status
+    from toolsift.sources.source import CallBack, CallContext, Source, Status
     from toolsift.store.interface import Store
     from toolsift.toolbox import Toolbox
     from toolsift.toolbox.approvals import Held
@@ -57,6 +58,7 @@ __all__ = [
     "AgentOptions",
     "Answer",
     "Bridge",
+    "CallBack",
     "CallContext",
     "Caller",
     "Calling",
@@ -74,6 +76,7 @@ __all__ = [
     "Hits",
     "Host",
     "InputError",
+    "Masker",
     "Message",
     "ModelError",
     "Policy",
@@ -120,6 +123,7 @@ _HOMES = {
     "agent.sync": "SyncAgent SyncBridge SyncToolbox",
     "base.caller": "Caller Confirmation Host",
     "base.errors": "ConfigError InputError ModelError ServerError SourceError ToolsiftError",
+    "base.masking": "Masker",
     "base.tokens": "estimate_tokens",
     "catalog": "Card Catalog Server Tool",
     "catalog.providers": "ProviderRules",
@@ -127,7 +131,7 @@ _HOMES = {
     "protocol.result": "Result",
     "search.hits": "Hit Hits",
     "sources.functions": "tool",
-    "sources.source": "CallContext Source Status",
+    "sources.source": "CallBack CallContext Source Status",
     "store.interface": "Store",
     "toolbox": "Toolbox",
     "toolbox.approvals": "Held",
