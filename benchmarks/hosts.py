@@ -19,6 +19,7 @@ from tests.hosts.real.model import Model
 from toolsift.base.jsonvalue import compact
 
 CASES = {name: (name, ()) for name in HOSTS} | {"codex, other model": ("codex", ("-m", "other"))}
+CASES["gemini"] = ("gemini", ("--yolo",))  # Headless, it hides each tool that would ask.
 
 
 def first_request(host, flags):
