@@ -5,6 +5,7 @@ from functools import cached_property
 
 from toolsift.base.jsonvalue import JsonObject, as_object, digest
 from toolsift.catalog.card import Card, parse_card
+from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.names import alias_of, full_name
 
 # What a model reads or policy weighs. `_meta` and icons change freely, so they are left out.
@@ -95,6 +96,12 @@ class Tool:
     def needs_person(self) -> bool:
         """Its server wants a person to agree to every call."""
         return self._meta.get("anthropic/requiresUserInteraction") is True
+
+    @cached_property
+    def visible_definition(self) -> JsonObject:
+        """The definition without hidden characters; the same object if it has none."""
+        visible: JsonObject = strip_hidden_in(self.definition)
+        return visible
 
     @cached_property
     def card(self) -> Card:

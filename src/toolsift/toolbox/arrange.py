@@ -7,7 +7,7 @@ from dataclasses import replace
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.catalog import Catalog, Server, Tool
-from toolsift.catalog.hidden import strip_hidden, strip_hidden_in
+from toolsift.catalog.hidden import strip_hidden
 from toolsift.catalog.names import SEPARATOR, full_name
 from toolsift.catalog.overlay import read_overlays
 from toolsift.catalog.patterns import matches_tool
@@ -70,7 +70,7 @@ class Arranger:
             tool = _overridden(tool, override)
         if self._replaced and not tool.steps and matches_tool(tool, self._replaced):
             tool = replace(tool, hidden=True)
-        definition = self._masker.known_in(strip_hidden_in(tool.definition), SIGNED_MASK)
+        definition = self._masker.known_in(tool.visible_definition, SIGNED_MASK)
         name = " ".join(strip_hidden(tool.name).split())
         if definition is tool.definition and name == tool.name:
             return tool

@@ -1,5 +1,6 @@
 """In each real host: add servers, `init`, search, read, write and `--undo`."""
 
+import json
 import re
 
 import pytest
@@ -37,6 +38,7 @@ def test_a_new_user_moves_servers_uses_them_and_takes_them_back(host):
     ran = host.chat(script, *host.unasked)
     assert ran == ["probe.list_orders", "probe.whereami", "probe.wipe", "web.note"]
     assert {host.tool("toolsift", name) for name in FIVE} <= host.model.listed()
+    assert json.loads(host.shell("toolsift", "status", "--json").stdout)["running"]
     found, page, order, where, *_ = host.model.results
     assert "1. probe__list_orders" in found
     assert ("ord_900" in page, "6300" in order) == (False, True)

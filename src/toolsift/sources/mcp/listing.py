@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -179,6 +180,9 @@ VERSION = 1
 STALE_AFTER_SECONDS = 24 * 3600
 _KIND = "listing"
 _KEEP_SECONDS = 90 * 24 * 3600
+_MAX_COPIES = 100
+_copies: dict[tuple[object, ...], tuple[Listing, Server]] = {}
+_copying = threading.Lock()
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".rb", ".php", ".sh", ".dll")
 
 logger = logging.getLogger(__name__)
@@ -192,6 +196,7 @@ class ListingCache:
         self._settings = settings
         self._store = store
         self._masker = masker
+        self._in_window = current_window() is not None
         self._folder = window.cwd if (window := current_window()) else Path()
 
     def load(self) -> tuple[Listing, Server, bool] | None:
@@ -210,7 +215,7 @@ class ListingCache:
                 float(saved["time"]),
             )
             old = time.time() - listing.time > STALE_AFTER_SECONDS
-            server = listing.as_server(self._name, self._settings)
+            listing, server = self._one_copy_of(listing)
             return listing, server, old or self._edited_since(listing.time)
         except (
             StoreError,
@@ -222,6 +227,21 @@ class ListingCache:
         ) as error:
             logger.warning("The cached tools of %s could not be read: %s", self._name, error)
             return None
+
+    def _one_copy_of(self, listing: Listing) -> tuple[Listing, Server]:
+        """Windows with the same server hold the same tools, which are then checked only once."""
+        s = self._settings
+        if not self._in_window:
+            return listing, listing.as_server(self._name, s)
+        key = self._key(), s.description, s.include_tools, s.exclude_tools
+        with _copying:
+            known = _copies.pop(key, None)
+            if known is None or (known[0].time, known[0]) != (listing.time, listing):
+                known = listing, listing.as_server(self._name, s)
+            _copies[key] = known
+            if len(_copies) > _MAX_COPIES:
+                del _copies[next(iter(_copies))]
+        return known
 
     def save(self, listing: Listing) -> None:
         saved: JsonObject = {
