@@ -198,6 +198,13 @@ async def test_a_record_opens_only_under_its_own_name_and_a_listed_key():
     store.close()
 
 
+def test_the_key_comes_from_a_variable_and_is_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEAL", key := "0f1e2d3c" * 8)
+    (path := tmp_path / "toolsift.yaml").write_text("auth:\n  credentials_key: ${SEAL}\n")
+    config = load_config(path)
+    assert (config.auth.credentials_key, key in config.secrets) == ((key,), True)
+
+
 @pytest.mark.parametrize(
     ("entry", "cure"),
     [

@@ -88,6 +88,17 @@ def test_an_expired_document_is_gone_and_its_key_is_free(store):
     assert store.get("ticket", "old") == {"again": 1}
 
 
+def test_a_swap_succeeds_only_on_what_is_there(store):
+    first, second = {"text": "é\0", "n": [1]}, {"n": 2}
+    assert store.swap("note", "a", None, first)
+    assert not store.swap("note", "a", None, second)
+    assert not store.swap("note", "a", second, None)
+    assert store.swap("note", "a", store.get("note", "a"), second)
+    assert not store.swap("note", "a", first, first)
+    assert store.swap("note", "a", second, None)
+    assert store.get("note", "a") is None
+
+
 def test_expired_rows_are_swept(store, place, monkeypatch):
     monkeypatch.setattr(sql, "SWEEP_SECONDS", 0)
     store.put("ticket", "old", {}, expires=1)
