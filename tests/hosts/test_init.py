@@ -317,7 +317,7 @@ def test_running_it_again_upgrades_an_entry_without_the_shared_gateway(host, mon
         document = read_document(Path(shown["file"]))
         section = server_sections(document, dialect_of(document))[-1]
         entry = entries_in(document, section)["toolsift"]
-        return entry.get("args") or entry["command"][1:]
+        return [entry["command"], *entry["args"]] if "args" in entry else entry["command"]
 
     path = user_files()[host][0]
     put(path, FILES[host])
@@ -328,13 +328,14 @@ def test_running_it_again_upgrades_an_entry_without_the_shared_gateway(host, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(gateway, "new_entry", as_released)
+        patch.setattr(gateway, "launcher", lambda: ["/older/bin/toolsift"])
         patch.setattr(gateway, "upgraded", lambda entry: entry)
         run()
-    serve, *rest = words()
+    _, serve, *rest = words()
     assert "--shared" not in rest
     config = Path(rest[-1]).read_bytes()
     assert json.loads(run())["changed"]
-    assert words() == [serve, "--shared", *rest]
+    assert words() == [*gateway.launcher(), serve, "--shared", *rest]
     assert Path(rest[-1]).read_bytes() == config
     assert not json.loads(run())["changed"]
     run("--undo")

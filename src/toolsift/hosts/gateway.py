@@ -92,13 +92,22 @@ def new_entry(dialect: Dialect, config: Path, is_opencode_2: bool) -> JsonObject
 
 
 def upgraded(entry: JsonObject) -> JsonObject:
-    """An entry that an earlier `init` wrote, made to use the shared gateway."""
-    for key in ("args", "command"):
-        words = entry.get(key)
-        if isinstance(words, list) and "serve" in words and "--shared" not in words:
-            at = words.index("serve") + 1
-            return {**entry, key: [*words[:at], "--shared", *words[at:]]}
-    return entry
+    """An entry that an earlier `init` wrote, made to use this installation's shared gateway.
+
+    The program that it named may be too old for that. One behind a wrapper is left as it is.
+    """
+    command = entry.get("command")
+    words = command if isinstance(command, list) else [command, *(entry.get("args") or ())]
+    if "serve" not in words or "--shared" in words:
+        return entry
+    at = words.index("serve")
+    is_script = at == 1 and Path(str(words[0])).stem == "toolsift"
+    if not is_script and words[1:at] not in (["-m", "toolsift"], ["-P", "-m", "toolsift"]):
+        return entry
+    words = [*launcher(), "serve", "--shared", *words[at + 1 :]]
+    if isinstance(command, list):
+        return {**entry, "command": words}
+    return {**entry, "command": words[0], "args": words[1:]}
 
 
 def inherited_share(dialect: Dialect) -> str:
