@@ -6,20 +6,19 @@ scripts/run --bench python benchmarks/retrieval_ablation.py DATA
 from collections.abc import Sequence
 from statistics import fmean
 
-from retrieval_fit import Case, case_of, english, fit_ranking, recall, reciprocal_rank
+from retrieval_fit import Case, case_of, fit_ranking, recall, reciprocal_rank
 from retrieval_sets import arguments, print_header, print_row, read_sets, store_at
 
 from toolsift.search.offline import build_index
 
 PARTS = {
-    "meaning": ("meaning", "context_meaning", "server_meaning", "topic"),
-    "words": ("words", "context_words", "parameters", "related_words", "name_share"),
+    "meaning": ("meaning", "server_meaning", "topic"),
+    "words": ("words", "parameters", "related_words", "name_share"),
     "parameters": ("parameters",),
     "synonyms and typos": ("related_words",),
     "topics": ("topic",),
     "server evidence": ("server_meaning", "server_named"),
     "the action": ("other_action",),
-    "the clause's context": ("context_words", "context_meaning"),
     "share of the name": ("name_share",),
     "length": ("length",),
 }
@@ -32,7 +31,7 @@ def main() -> None:
     unsplit: list[Case] = []
     for labelled in sets:
         index = build_index(labelled.catalog, None, store_at(options.cache))
-        served = [query for query in english(labelled) if query.relevant]
+        served = [query for query in labelled.queries if query.relevant]
         cases += [case_of(labelled.name, index, query) for query in served]
         unsplit += [case_of(labelled.name, index, query, split=False) for query in served]
 

@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 from toolsift.authoring.evaluate.queries import Query
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search import ranking
+from toolsift.search.models.files import BUILT_IN, ENGLISH
 from toolsift.search.offline import Index, build_index
 from toolsift.search.ranking import Evidence, Weights
 from toolsift.search.request import read_request
@@ -23,14 +24,17 @@ from toolsift.store.interface import Store
 
 # A family of sets counts about as much as any other, however many queries it has.
 IMPORTANCE = {"real": 1.5, "livemcpbench": 0.5, "metatool": 1.3, "metatool-multi": 0.7}
-AGAINST = {"topical", "other_action", "small_talk", "general_knowledge"}
+AGAINST = {"topical", "other_action", "small_talk", "no_tool"}
 EITHER_WAY = {"bias", "catalog_size", "request_size", "whole", "whole_of_many", "parts"}
 FIT_EVIDENCE = (
     *("meaning", "server_meaning", "words", "related_words", "name_share"),
-    *("parameters", "known_words", "asks_for_help", "small_talk", "general_knowledge"),
+    *("parameters", "known_words", "small_talk", "no_tool"),
     *("topic", "topical", "request_size", "catalog_size", "bias"),
 )
-MOST_WRONG_REFUSALS = 0.03
+MODELS = {BUILT_IN: BUILT_IN, "other models": ENGLISH, "words alone": "none"}
+WRONG_REFUSALS = 0.017
+"""The mean over the sets. Refusing wrongly is the worse error, and a hard set has far more."""
+WRONG_REFUSALS_AMONG_FEW = 0.04
 SMALL_CATALOGS = (3, 3, 3, 3, 3, 3, 8, 8, 8, 8, 25, 25, 80)
 
 
@@ -49,14 +53,10 @@ def case_of(source: str, index: Index, query: Query, *, split: bool = True) -> C
     return Case(source, evidence, [np.isin(names, list(need)) for need in query.relevant])
 
 
-def english(labelled: LabelledSet) -> list[Query]:
-    return [query for query in labelled.queries if not read_request(query.query).foreign]
-
-
 def small_cases(labelled: LabelledSet, settings: SearchSettings, store: Store) -> Iterator[Case]:
     """Catalogs of a few tools, which keep "nothing fits" true at every size."""
     chance = random.Random(0)
-    queries = english(labelled)
+    queries = labelled.queries
     served = [query for query in queries if query.relevant]
     for size in SMALL_CATALOGS:
         asked = chance.sample(served, min(size, 12))
@@ -186,9 +186,10 @@ def fit_refusal(cases: Sequence[Case], weights: Weights) -> Weights:
         if case.needs:
             group = case.source if case.whole_catalog else "small catalogs"
             served.setdefault(group, []).append(chance_of_fit(case, weights))
-    lines = {group: float(np.quantile(each, MOST_WRONG_REFUSALS)) for group, each in served.items()}
-    # Refusing wrongly is the worse error, so the strictest set draws the line.
-    few, many = lines.pop("small catalogs"), min(lines.values())
+    few = float(np.quantile(served.pop("small catalogs"), WRONG_REFUSALS_AMONG_FEW))
+    chances = np.concatenate(list(served.values()))
+    worth = np.concatenate([np.full(len(each), 1 / len(each)) for each in served.values()])
+    many = float(np.quantile(chances, WRONG_REFUSALS, weights=worth, method="inverted_cdf"))
     return replace(weights, least_fit=[round(few, 3), round(many, 3)])
 
 
@@ -226,11 +227,11 @@ def fit(sets: Sequence[LabelledSet], settings: SearchSettings, store: Store) -> 
     cases: list[Case] = []
     for labelled in sets:
         index = build_index(labelled.catalog, settings, store)
-        cases += [case_of(labelled.name, index, query) for query in english(labelled)]
+        cases += [case_of(labelled.name, index, query) for query in labelled.queries]
         cases += small_cases(labelled, settings, store)
     weights = fit_confidence(cases, fit_refusal(cases, fit_ranking(cases)))
 
-    print_header(f"English dev, model {settings.model or 'default'}", *(s.name for s in sets))
+    print_header(f"dev, model {settings.model or 'default'}", *(s.name for s in sets))
     print_row("recall@5, fitted on all", *(recall(cases, s.name, weights) for s in sets))
     blind = {
         family: fit_ranking([case for case in cases if not case.source.startswith(family)])
@@ -257,8 +258,8 @@ def main() -> None:
     options = parser.parse_args()
     sets, store = read_sets(options.data, "dev"), store_at(options.cache)
     fitted = {
-        "hybrid": asdict(fit(sets, SearchSettings(), store)),
-        "lexical": asdict(fit(sets, SearchSettings(model="none"), store)),
+        kind: asdict(fit(sets, SearchSettings(model=model, multilingual="none"), store))
+        for kind, model in MODELS.items()
     }
     if options.write:
         ranking.WEIGHTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n")

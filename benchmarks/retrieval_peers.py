@@ -1,8 +1,8 @@
 """The searches that toolsift is measured against. Each turns a query into ten names."""
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -57,16 +57,18 @@ def bm25_scorer(catalog: Catalog) -> Scorer:
 
 
 def dense_scorer(catalog: Catalog, store: Store) -> Scorer:
-    """The same model as toolsift's, with plain mean pooling, on server, name and description."""
+    """MiniLM as it was published, with plain mean pooling, on server, name and description."""
     embedder = load_embedder(ENGLISH, chosen(SearchSettings()), lambda: None)
-    # Without the mark of a copied server, so that a copy's vector is in the cache.
-    names = (re.sub(r"-copy\d+", "", tool.name) for tool in catalog)
-    texts = [
-        ((1.0, f"{spaced(name)}: {tool.description}"),)
-        for name, tool in zip(names, catalog, strict=True)
-    ]
+    texts = [((1.0, f"{spaced(tool.name)}: {tool.description}"),) for tool in catalog]
     matrix = Vectors(embedder, store).matrix(texts)
     return lambda query: matrix @ embedder.embed([query], query=False)[0]
+
+
+def hybrid_scorer(dense: Scorer, bm25: Scorer) -> Scorer:
+    def standardized(scores: Floats) -> Floats:
+        return (scores - scores.mean()) / (scores.std() or 1)
+
+    return lambda query: 0.8 * standardized(dense(query)) + 0.2 * standardized(bm25(query))
 
 
 def by_score(catalog: Catalog, scorer: Scorer) -> Search:
@@ -84,10 +86,12 @@ def toolsift(catalog: Catalog, store: Store | None, **settings: object) -> Searc
 
 
 def peers(catalog: Catalog, store: Store) -> dict[str, Search]:
+    bm25, dense = bm25_scorer(catalog), cache(dense_scorer(catalog, store))
     return {
         "FastMCP": fastmcp(catalog, scoring_only=True),
-        "stemmed BM25": by_score(catalog, bm25_scorer(catalog)),
-        "dense only": by_score(catalog, dense_scorer(catalog, store)),
+        "stemmed BM25": by_score(catalog, bm25),
+        "dense only": by_score(catalog, dense),
+        "plain hybrid": by_score(catalog, hybrid_scorer(dense, bm25)),
     }
 
 

@@ -41,9 +41,9 @@ def grown(sets: list[LabelledSet], size: int) -> Catalog:
         if size <= 0:
             break
         definitions = [tool.definition for tool in server.tools[:size]]
-        copies.append(
-            replace(server, name=f"{server.name}-copy{place}").with_definitions(definitions)
-        )
+        # Signs are not embedded, so a copy that is named with them has its original's vectors.
+        mark = f"{place:b}".replace("0", "-").replace("1", ".")
+        copies.append(replace(server, name=server.name + mark).with_definitions(definitions))
         size -= len(definitions)
     return Catalog(copies)
 

@@ -1,20 +1,25 @@
 """The labelled sets, as the retrieval benchmarks read them."""
 
 import argparse
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from toolsift.authoring.evaluate.queries import Query, read_queries
-from toolsift.catalog import Catalog, read_catalog
+from toolsift.catalog import Catalog, Server, read_catalog
 from toolsift.store.interface import Store
 from toolsift.store.sql import SqlStore
 from toolsift.store.sqlite import Sqlite
 
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from examples import read_examples, set_aside
+
 NAMES = ("real", "livemcpbench", "livemcpbench-steps", "metatool", "metatool-multi", "sealtools")
 MORE_REQUESTS = Path(__file__).with_name("retrieval_requests.jsonl")
 """Model-written and model-labelled, for the catalog of `real`, which has no `test` split."""
+FRESH_REQUESTS = Path(__file__).with_name("retrieval_fresh") / "queries.jsonl"
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,33 @@ def read_sets(data: Path, split: str) -> list[LabelledSet]:
         queries = read_queries(file)
         chosen = [query for query in queries if query.split == split] or queries
         sets.append(LabelledSet(name, read_catalog(data / folder / "catalog.json"), chosen))
-    return sets
+    return sets + ([set_aside_servers(data)] if split == "dev" else [])
+
+
+def fresh_set(catalog: Path) -> LabelledSet:
+    """Opened once, after the ranker was final. Nothing may be fitted or chosen on it."""
+    return LabelledSet("fresh", read_catalog(catalog), read_queries(FRESH_REQUESTS))
+
+
+def set_aside_servers(data: Path) -> LabelledSet:
+    """The training requests of the servers that the model was not trained on.
+
+    A third of those servers are left out of the catalog, so that no tool fits their requests.
+    """
+    tools, examples = read_examples(data)
+    servers = sorted({tool.server for tool in tools.values() if set_aside(tool.server)})
+    present = {name: [t for t in tools.values() if t.server == name] for name in servers}
+    absent = {tool.name for name in servers[::3] for tool in present.pop(name)}
+    queries = [
+        Query(str(number), e.request, () if e.tools[0] in absent else (frozenset(e.tools),))
+        for number, e in enumerate(examples)
+        if len(e.tools) == 1 and set_aside(tools[e.tools[0]].server)
+    ]
+    catalog = Catalog(Server(name, tools=tuple(held)) for name, held in present.items())
+    served = [query for query in queries if query.relevant]
+    return LabelledSet(
+        "set aside", catalog, served[::2] + [q for q in queries if not q.relevant][::4]
+    )
 
 
 @cache

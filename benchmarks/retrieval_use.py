@@ -14,6 +14,7 @@ from toolsift.authoring.evaluate.queries import Query
 from toolsift.authoring.evaluate.retrieval import DEPTH, Ranking, compare, mean_score, rank_all
 from toolsift.catalog import Catalog, Server
 from toolsift.search.history import History
+from toolsift.search.models.files import MULTILINGUAL
 from toolsift.search.offline import Index, build_index
 from toolsift.store.interface import Store
 from toolsift.text.words import spaced
@@ -99,7 +100,7 @@ def options(sets: dict[str, LabelledSet], store: Store) -> None:
         ("default", False, {}),
         ("with the reranker", False, {"reranker": "cross-encoder/ms-marco-MiniLM-L6-v2"}),
         ("default", True, {}),
-        ("multilingual: none", True, {"multilingual": "none"}),
+        ("the multilingual model", True, {"multilingual": MULTILINGUAL}),
         ("model: none", True, {"model": "none"}),
     ):
         queries = [query for query in real.queries if (query.extra["kind"] == "pt-es") == foreign]

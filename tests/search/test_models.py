@@ -13,13 +13,22 @@ from starlette.responses import Response
 
 from tests.search.office import names, office
 from tests.servers.serving import Served
+from toolsift.base.errors import ModelError
 from toolsift.catalog import snapshot_of
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models import files as files_module
-from toolsift.search.models.choice import chosen
-from toolsift.search.models.files import ENGLISH, MULTILINGUAL, PINNED, find_model, hub_cache
+from toolsift.search.models.choice import chosen, load_embedder
+from toolsift.search.models.files import (
+    BUILT_IN,
+    ENGLISH,
+    MULTILINGUAL,
+    PINNED,
+    find_model,
+    hub_cache,
+)
 from toolsift.search.models.local import LocalEmbedder, Network
 from toolsift.search.models.transformer import _gelu
+from toolsift.search.models.tuning import TUNING, tuning_between, with_tuning
 from toolsift.search.offline import build_index
 
 SAFETENSORS = "sentence-transformers/all-MiniLM-L6-v2"
@@ -47,6 +56,30 @@ def test_numpy_and_onnx_runtime_agree():
     )
     # The ONNX file's weights are rounded to eight bits.
     assert (by_numpy * by_onnx).sum(axis=1).min() > 0.98
+
+
+def test_the_built_in_model_is_not_the_published_one_and_files_its_vectors_apart():
+    tuned, published = (
+        load_embedder(n, SearchSettings(), lambda: None) for n in (BUILT_IN, ENGLISH)
+    )
+    alike = (tuned.embed(TEXTS, query=False) * published.embed(TEXTS, query=False)).sum(axis=1)
+    assert 0.5 < alike.min() <= alike.max() < 0.97
+    assert tuned.name != published.name
+    assert TUNING.stat().st_size < 10_000_000
+
+
+@pytest.mark.parametrize("size", [1, 2**20, 2**21 + 5])
+def test_a_tuning_gives_the_tuned_file_exactly_and_only_from_the_published_one(tmp_path, size):
+    chance = np.random.default_rng(size)
+    before = chance.integers(256, size=size, dtype=np.uint8)
+    after = (before + (chance.random(size) < 0.01).astype(np.uint8)).tobytes()
+    published, tuning = tmp_path / "model.onnx", tmp_path / "tuning.bin"
+    tuning.write_bytes(tuning_between(before.tobytes(), after))
+    published.write_bytes(before.tobytes())
+    assert with_tuning(published, tuning) == after
+    published.write_bytes(before[: size // 2].tobytes())
+    with pytest.raises(ModelError, match="not the file that was published"):
+        with_tuning(published, tuning)
 
 
 def test_gelu_is_close_to_its_definition():
@@ -184,8 +217,8 @@ def test_which_models_are_chosen(monkeypatch):
         settings = chosen(SearchSettings(**stated))
         return settings.model, settings.multilingual, settings.reranker
 
-    assert models() == (ENGLISH, None, None)
-    assert models(multilingual=MULTILINGUAL) == (ENGLISH, MULTILINGUAL, None)
+    assert models() == (BUILT_IN, None, None)
+    assert models(multilingual=MULTILINGUAL) == (BUILT_IN, MULTILINGUAL, None)
     assert models(model="mine") == ("mine", None, None)
     assert models(model=False, reranker="mine") == (None, None, None)
     monkeypatch.setenv("TOOLSIFT_MODEL", "None")

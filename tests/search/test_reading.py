@@ -37,9 +37,16 @@ def test_each_need_becomes_a_clause():
     request = read_request("Hi! Could you read the log and post it to #ops, then close my ticket?")
     assert [part.text for part in request.parts[1:]] == [
         "read the log",
-        "post it to channel",
-        "close my ticket?",
+        "post it to #ops",
+        "close my ticket",
     ]
+
+
+@pytest.mark.parametrize(
+    "worded", ["Please, {}", "Could you {}, please?", "{}?", "Hi! I need you to {}. Thanks!"]
+)
+def test_courtesy_changes_nothing_that_is_matched(worded):
+    assert read_request(worded.format("play jazz")).parts == read_request("play jazz").parts
 
 
 def test_and_between_nouns_is_one_need():
@@ -50,13 +57,10 @@ def test_and_between_nouns_is_one_need():
     ("query", "read"),
     [
         ("save to /tmp/q3.txt", "save to file"),
-        ("open report.xlsx.", "open excel file."),
-        ("What time is it in Lima?", "get the current time in Lima?"),
-        ("what time is it here when it is 9 in Lima", "what time is it here when it is 9 in Lima"),
+        ("open report.xlsx.", "open excel file"),
         ("list ~/music", "list directory"),
         ("fetch https://www.example.com/a/b.txt?c=1", "fetch example.com url"),
-        ("write to ann@example.com", "write to email address"),
-        ("close OPS-12 as UTF-8", "close issue key as UTF-8"),
+        ("book BA-117 and tell #python", "book BA-117 and tell #python"),
         ("open a PR in owner/name for Node.js", "open a pull request in owner/name for Node.js"),
     ],
 )

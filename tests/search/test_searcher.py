@@ -78,7 +78,7 @@ async def test_a_changed_tool_embeds_only_itself(endpoint, store):
         endpoint.texts.clear()
         searcher.update(office(sky=[definition("get_forecast", "Get the tides.")]))
         await searcher.ready()
-        its_own = {"get forecast", "Get the tides.", "get forecast: Get the tides."}
+        its_own = {"get forecast", "sky get forecast: Get the tides."}
         assert set(endpoint.texts) == its_own
     endpoint.texts.clear()
     async with searching(endpoint.settings(), store) as restarted:

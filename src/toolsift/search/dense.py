@@ -1,6 +1,6 @@
 """The evidence of meaning: how near a request lies to each tool and to its server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from toolsift.catalog import Catalog
 from toolsift.search.models.embedder import Embedder, Floats, Rows, unit
 from toolsift.search.request import Request
+from toolsift.text.language import gloss
 
 Mask = NDArray[np.bool_]
 _TOPIC_SHARPNESS = 25
@@ -106,17 +107,20 @@ class Space:
     tools: ToolVectors
     servers: Floats
     server_of: Rows
-    small_talk: Floats
-    general_knowledge: Floats
+    no_tool: Floats
+    """Requests that need no tool: small talk and general knowledge."""
     topics: Topics
+    multilingual: bool = False
+    """Whether it reads other languages as they are. Otherwise it is given their gloss."""
 
     def embed(self, texts: Sequence[str]) -> Floats:
         return unit(self.embedder.embed(texts, query=True) - self.query_centre)
 
-    def vectors_of(self, request: Request, wording: Callable[[str], str] = str) -> Floats:
+    def vectors_of(self, request: Request) -> Floats:
         """A row for each part. The whole is the sum of its clauses: no word is embedded twice."""
         parts = request.parts[1:] or request.parts
-        vectors = self.embed([wording(part.text) for part in parts])
+        glossed = request.foreign and not self.multilingual
+        vectors = self.embed([gloss(part.text) if glossed else part.text for part in parts])
         if len(parts) == 1:
             return vectors
         sizes = np.sqrt([len(part.terms) for part in parts], dtype=np.float32)

@@ -100,14 +100,13 @@ def shown_name(tool: Tool) -> str:
 
 
 def passages_of(tool: Tool) -> Passages:
-    card = unstuffed_card(tool.card)
-    name, hints = spaced(shown_name(tool)), _hints(tool)[:_MAX_HINTS]
+    """The first is laid out as the built-in model was trained to read it."""
+    card, hints = unstuffed_card(tool.card), _hints(tool)[:_MAX_HINTS]
     prose = " ".join(filter(None, (card.purpose, card.use_when, card.details)))
     return (
-        (1.0, f"{name}: {prose[:_GIST]}"),
-        (0.55, name),
-        (0.4, card.purpose[:300] or name),
-        *((0.7 / max(len(hints), 2), hint) for hint in hints),
+        (1.0, f"{spaced(f'{tool.server} {shown_name(tool)}')}: {prose[:_GIST]}"),
+        (0.55, spaced(shown_name(tool))),
+        *((0.6 / max(len(hints), 2), hint) for hint in hints),
     )
 
 

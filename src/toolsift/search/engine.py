@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, ClassVar
 
 from toolsift.base.errors import ModelError, StoreError
@@ -25,7 +25,7 @@ from toolsift.search.models.choice import (
     load_reranker,
     model_for_other_scripts,
 )
-from toolsift.search.models.files import ENGLISH
+from toolsift.search.models.files import BUILT_IN
 from toolsift.search.request import MAX_READ_CHARACTERS, Request
 from toolsift.search.vectors import Vectors, build_space
 from toolsift.store.interface import Store, Use
@@ -55,7 +55,7 @@ class CatalogModels:
         self._catalog, self._settings, self._store = catalog, chosen(settings), store
         self._last_built: dict[str, Space] = earlier._last_built if earlier else {}
         # Whoever names a model, or turns this one off, has not asked for another.
-        self._may_borrow = settings.multilingual is None and self._settings.model == ENGLISH
+        self._may_borrow = settings.multilingual is None and self._settings.model == BUILT_IN
         self._jobs: dict[str, Job[Any]] = {}
         self._lock = threading.Lock()
         self._paused_until = 0.0
@@ -107,7 +107,7 @@ class CatalogModels:
             most, earlier = self._settings.max_tools_in_memory, self._last_built.get(embedder.name)
             space = build_space(self._catalog, vectors, max_in_memory=most, earlier=earlier)
             self._last_built[embedder.name] = space
-            return space
+            return replace(space, multilingual=multilingual)
 
         if multilingual:
             return self._job(

@@ -1,7 +1,7 @@
 """A catalog, made searchable."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -21,7 +21,6 @@ from toolsift.search.models.embedder import Floats
 from toolsift.search.names import Names
 from toolsift.search.ranking import CANDIDATES, Evidence, Shares, gather
 from toolsift.search.request import Request, read_request
-from toolsift.text.language import gloss
 from toolsift.text.verbs import READING_ACTIONS, VERBS_BY_RISK
 from toolsift.text.words import words
 
@@ -115,9 +114,8 @@ class Index:
         if self._models is None:
             return None
         space = self._models.multilingual_space(request) if request.foreign else None
-        wording: Callable[[str], str] = gloss if request.foreign and space is None else str
         space = space or self._models.space()
-        return (space, space.vectors_of(request, wording)) if space else None
+        return (space, space.vectors_of(request)) if space else None
 
     def _answer(
         self, query: str, limit: int, among: Mask | None, history: History | None
@@ -131,7 +129,7 @@ class Index:
         evidence = gather(
             request, self.lexical, dense, among=among, count=max(CANDIDATES, limit), also=also
         )
-        weights = ranking.fitted_weights(dense=dense is not None)
+        weights = ranking.fitted_weights(dense and dense[0])
         likeness = np.array([recalled.get(row, 0.0) for row in evidence.rows.tolist()])
         shares = ranking.shares_of(evidence, weights, History.WEIGHT * likeness)
         shares = self._reranked(request, evidence, shares)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from toolsift.search.dense import Mask, Space, best_rows
 from toolsift.search.lexical import Lexical
 from toolsift.search.models.embedder import Floats, Rows
+from toolsift.search.models.files import BUILT_IN
 from toolsift.search.request import Request
 
 CANDIDATES = 40
@@ -65,19 +66,14 @@ def gather(
         "known_words": lexical.known_share(request.parts[0]),
         "catalog_size": float(np.log10(by_words.shape[1] if among is None else among.sum())),
         "request_size": float(np.log1p(len(request.parts[0].terms))),
-        "asks_for_help": float(request.asks_for_help),
     }
     if dense:
         tools |= space.match(vectors, topics, rows)
         # A request that plainly belongs to a field needs a closer match than a vague one.
         facts["topical"] = float((space.topics.things @ vectors[0]).max())
-        facts["small_talk"] = float((space.small_talk @ vectors[0]).max())
-        facts["general_knowledge"] = float(
-            np.sort(space.general_knowledge @ vectors[0])[-3:].mean()
-        )
-    # A clause such as "then delete it" leans on the rest of the request.
-    for name in {"words", "meaning"} & tools.keys():
-        tools[f"context_{name}"] = np.broadcast_to(tools[name][0], tools[name].shape)
+        likeness = space.no_tool @ vectors[0]
+        facts["no_tool"] = float(likeness[0])
+        facts["small_talk"] = float(np.sort(likeness)[-2:].mean())
     return Evidence(rows, tools, _of_parts(request, tools), facts)
 
 
@@ -109,9 +105,16 @@ class Weights:
     confidence: Mapping[str, float]
 
 
+def fitted_weights(space: Space | None) -> Weights:
+    """The built-in model earns more trust than a model that was not trained on tools."""
+    if space is None:
+        return _weights("words alone")
+    return _weights(BUILT_IN if space.embedder.name.startswith(f"{BUILT_IN}@") else "other models")
+
+
 @cache
-def fitted_weights(*, dense: bool) -> Weights:
-    return Weights(**json.loads(WEIGHTS_FILE.read_bytes())["hybrid" if dense else "lexical"])
+def _weights(kind: str) -> Weights:
+    return Weights(**json.loads(WEIGHTS_FILE.read_bytes())[kind])
 
 
 def weigh(weights: Mapping[str, float], evidence: Mapping[str, Any]) -> Any:

@@ -14,21 +14,16 @@ MAX_CLAUSES = 10
 _MAX_IMPLIED = 2
 
 _COURTESY = re.compile(
-    r"^(?:\W+|(?:hey|hi|hello|please|kindly|also|then|and|so|but|now|first(?:ly)?|second(?:ly)?"
-    r"|next|finally|lastly|additionally|furthermore|moreover|after that|afterwards?|in addition"
-    r"|(?:can|could|would|will) you|help me(?: to)?"
+    r"^(?:\W+|(?:hey|hi|hello|please|por favor|kindly|also|then|and|so|but|now|first(?:ly)?"
+    r"|second(?:ly)?|next|finally|lastly|additionally|furthermore|moreover|after that"
+    r"|afterwards?|in addition|(?:can|could|would|will) you|help me(?: to)?"
     r"|i(?: also)?(?: would|'d)?(?: also)? (?:want|need|like)(?: you)?(?: to)?)\b)++",
     re.I,
 )
-_ASKS_FOR_HELP = re.compile(
-    r"\b(?:please|(?:can|could|would|will) you|(?:help|show|find|get|for) me"
-    r"|i(?: need| want| would like|'d like|(?: am|'m) looking))\b",
-    re.I,
-)
+_CLOSING = re.compile(r"(?:[\s,.?!]|\b(?:please|thanks|thank you|por favor)\b){1,20}$", re.I)
 _QUESTION = re.compile(
     r"(?:what|which|who|how m(?:any|uch)|is|are|was|did|does|has|where|when|why)\b", re.I
 )
-_NOW = re.compile(r"(?<![\"'“])\bwhat (time|day|date|year) is it\b(?![^.?!]* (?:when|if) )", re.I)
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
 _WRITES = re.compile(
@@ -37,11 +32,6 @@ _WRITES = re.compile(
     re.I,
 )
 _DIGESTS = re.compile(r"\b(?:read|summar|analy[sz]|extract|compar|translat|based on)", re.I)
-_LITERALS = (
-    (re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.]*\w"), "email address"),
-    (re.compile(r"\b(?!UTF|SHA|ISO|RFC|GPT|COVID|AES)[A-Z]{2,10}-\d+\b(?![-.]\d)"), "issue key"),
-    (re.compile(r"(?<!\w)#(?![0-9a-f]{3,8}\b)[a-z][\w-]+"), "channel"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +51,6 @@ class Request:
     """The whole, then each clause if there are several."""
     implied: tuple[str, ...] = ()
     """Needs that no clause states: a report that goes in `notes.md` has to be written there."""
-
-    @property
-    def asks_for_help(self) -> bool:
-        """Whether the writer wants something done for them, and is not only wondering."""
-        return bool(_ASKS_FOR_HELP.search(self.text))
 
 
 def read_request(query: str, *, split: bool = True) -> Request:
@@ -92,22 +77,19 @@ def _implied(query: str) -> tuple[str, ...]:
 
 
 def _part(text: str, foreign: bool) -> Part:
-    english = gloss(text) if foreign else text
-    bare = _COURTESY.sub("", english)
+    # How politely a thing is asked must not change what is found.
+    text = _COURTESY.sub("", _CLOSING.sub("", text)) or text
+    bare = gloss(text) if foreign else text
     # "Who deleted it?" asks to read.
     action = READING_ACTIONS if _QUESTION.match(bare) else possible_actions(terms(bare)[:3])
-    found = terms(bare) or terms(english)
     # The catalog may be in the request's language too.
     own = [term for term in terms(text) if len(term) > 3] if foreign else []
-    return Part(text, tuple(dict.fromkeys(found + own)), action)
+    return Part(text, tuple(dict.fromkeys(terms(bare) + own)), action)
 
 
 def _plain(text: str, foreign: bool) -> str:
     """Values become their kinds, since a tool describes a file and never `/tmp/q3.txt`."""
-    text = _NOW.sub(r"get the current \1", _URL.sub(r"\1 url", text))
-    for literal, kind in _LITERALS:
-        text = literal.sub(kind, text)
-    text = _PATH.sub(_kind_of_path, text)
+    text = _PATH.sub(_kind_of_path, _URL.sub(r"\1 url", text))
     if foreign:
         return text
     short = _abbreviations()

@@ -1,6 +1,8 @@
 """A schema as a short signature: `{id: string, limit?: integer = 5}`."""
 
 import re
+from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
@@ -48,13 +50,19 @@ def returns_outline(tool: Tool, seen: JsonObject | None) -> str:
 
 def parameter_notes(tool: Tool, max_characters: int) -> list[str]:
     """What each parameter's description adds to its name and type, required ones first."""
-    required = _required(tool.input_schema)
-    notes = []
-    for name, schema in sorted(tool.parameters.items(), key=lambda pair: pair[0] not in required):
-        note = schema.get("description")
-        if isinstance(note, str) and _says_more(note, name):
+    properties, notes = as_object(tool.input_schema.get("properties")), []
+    for name in _shown_first(properties, _required(tool.input_schema)):
+        note = as_object(properties[name]).get("description")
+        if isinstance(note, str) and _says_more(note[:_MAX_CHARACTERS], name):
             notes.append(f"{_key(name)}: {clip(note, max_characters)}")
     return notes
+
+
+def _shown_first(properties: JsonObject, required: Collection[str]) -> list[str]:
+    """Required ones first. No outline has room for more, so a huge schema costs no more time."""
+    names = [*islice(properties, _MAX_NODES), *islice(required, _MAX_NODES)]
+    known = (name for name in dict.fromkeys(names) if name in properties)
+    return sorted(known, key=lambda name: name not in required)
 
 
 def _says_more(note: str, name: str) -> bool:
@@ -135,9 +143,9 @@ class _Outline:
             return f"{{[key]: {self.of(values, depth - 1)}}}" if as_object(values) else "object"
         if depth == 0:
             return self._cut("object")
-        required = list(properties) if self._returned else _required(schema)
+        required = properties if self._returned else _required(schema)
         fields = []
-        for name in sorted(properties, key=lambda name: name not in required):
+        for name in _shown_first(properties, required):
             inner = properties[name]
             text = self.of(inner, depth - 1)
             if name in required and "default" not in as_object(inner):
@@ -164,9 +172,10 @@ def _bounds(kind: str, schema: JsonObject) -> str:
     return f"<{low}..{high}>" if kind in ("integer", "number") and (low or high) else ""
 
 
-def _required(schema: JsonObject) -> list[Any]:
-    required = schema.get("required")
-    return required if isinstance(required, list) else []
+def _required(schema: JsonObject) -> Collection[str]:
+    names = schema.get("required")
+    listed = names[:_MAX_NODES] if isinstance(names, list) else ()
+    return dict.fromkeys(name for name in listed if isinstance(name, str))
 
 
 def _key(name: str) -> str:

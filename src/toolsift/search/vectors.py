@@ -152,13 +152,13 @@ def build_space(
     catalog: Catalog, vectors: Vectors, *, max_in_memory: int, earlier: Space | None = None
 ) -> Space:
     """`earlier` is of the same model. The vectors of its unchanged tools are taken over."""
-    small_talk, knowledge = lexicon.lines("small talk"), lexicon.lines("general knowledge")
-    anchors = vectors.matrix(_single(small_talk + knowledge), query=True)
+    no_tool = _single(lexicon.lines("needs no tool"))
+    anchors = vectors.matrix(no_tool, query=True)
     query_centre = centre = np.zeros_like(anchors[0])
     # The weights assume that unrelated texts score near 0. With E5, for one, they score 0.8.
     if np.linalg.norm(anchors.mean(axis=0)) > _CROWDED:
         query_centre = anchors.mean(axis=0)
-        centre = vectors.matrix(_single(small_talk + knowledge)).mean(axis=0)
+        centre = vectors.matrix(no_tool).mean(axis=0)
     anchors = unit(anchors - query_centre)
 
     tools: ToolVectors | None = None
@@ -182,8 +182,7 @@ def build_space(
         tools,
         _centred(servers, centre),
         np.array([position[tool.server] for tool in catalog], np.intp),
-        anchors[: len(small_talk)],
-        anchors[len(small_talk) :],
+        anchors,
         _topics(vectors, query_centre, centre),
     )
 

@@ -9,7 +9,7 @@ from toolsift.config.sections import Section
 
 class SearchSettings(Section):
     model: str | None = None
-    """A hub name, a folder, or the model at `base_url`; `none` searches by words alone."""
+    """`built-in`, a hub name, a folder, or the model at `base_url`; `none` uses words alone."""
     multilingual: str | None = None
     """The model for requests that are not in English. None is fetched unless it is named here."""
     reranker: str | None = None

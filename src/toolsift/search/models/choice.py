@@ -4,12 +4,21 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from toolsift.base.errors import ModelError
 from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.search.models.embedder import Embedder
-from toolsift.search.models.files import ENGLISH, MULTILINGUAL, ModelFiles, cached_model, find_model
+from toolsift.search.models.files import (
+    BUILT_IN,
+    ENGLISH,
+    MULTILINGUAL,
+    ModelFiles,
+    cached_model,
+    find_model,
+)
+from toolsift.search.models.tuning import TUNING
 
 if TYPE_CHECKING:
     from toolsift.search.models.local import LocalReranker
@@ -24,7 +33,7 @@ _loading = threading.Lock()
 def chosen(settings: SearchSettings) -> SearchSettings:
     """The settings with each model's name filled in, or None for a model that is off."""
     named = os.environ.get("TOOLSIFT_MODEL", "").strip()
-    model = named or settings.model or ENGLISH
+    model = named or settings.model or BUILT_IN
     names = {
         "model": model,
         "multilingual": settings.multilingual or "none",
@@ -67,14 +76,17 @@ def load_reranker(name: str, on_fetch: Callable[[], None]) -> "LocalReranker":
 
 
 def _find(name: str, on_fetch: Callable[[], None]) -> ModelFiles:
+    published = ENGLISH if name == BUILT_IN else name
+
     def announce() -> None:
         purpose = {
             ENGLISH: " (23 MB), which lets search match by meaning",
             MULTILINGUAL: " (480 MB), as `search.multilingual` asks",
         }
-        log.warning("Fetching the model %s%s.", name, purpose.get(name, ""))
+        log.warning("Fetching the model %s%s.", published, purpose.get(published, ""))
 
-    return find_model(name, announce, on_wait=on_fetch)
+    files = find_model(published, announce, on_wait=on_fetch)
+    return replace(files, name=name, tuning=TUNING) if name == BUILT_IN else files
 
 
 def _once(key: tuple[Any, ...], load: Callable[[], T]) -> T:

@@ -9,6 +9,8 @@ from typing import Any
 from toolsift.base.errors import InputError, ModelError
 from toolsift.base.files import parse_json, read_text
 
+BUILT_IN = "built-in"
+"""The default: `ENGLISH`, tuned for tools."""
 ENGLISH = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PINNED = {
@@ -41,6 +43,8 @@ class ModelFiles:
     name: str
     folder: Path
     weights: Path
+    tuning: Path | None = None
+    """What to change in the weights as they are loaded."""
 
     @property
     def version(self) -> str:

@@ -5,7 +5,6 @@ They run on ONNX Runtime, or in numpy if they have no ONNX build.
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer, Truncation
@@ -15,6 +14,7 @@ from toolsift.base.jsonvalue import as_object, digest
 from toolsift.search.models.embedder import Floats, unit
 from toolsift.search.models.files import ModelFiles
 from toolsift.search.models.transformer import Ids, Transformer
+from toolsift.search.models.tuning import tuning_version, with_tuning
 from toolsift.text.language import function_words
 from toolsift.text.words import STOP_WORDS, unaccented
 
@@ -35,7 +35,7 @@ class Network:
             self._tokenizer = tokenizer.compile()
             reading = files.weights
             if files.weights.suffix == ".onnx":
-                self._forward = _onnx(files.weights)
+                self._forward = _onnx(files)
             else:
                 self._forward = Transformer(files.weights, files.settings("config.json")).run
         except Exception as error:  # These libraries raise plain `Exception`.
@@ -64,7 +64,7 @@ class Network:
         return self._tokenizer.id_to_token(id_) or ""
 
 
-def _onnx(path: Path) -> Callable[[Ids, Ids], Floats]:
+def _onnx(files: ModelFiles) -> Callable[[Ids, Ids], Floats]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -73,7 +73,11 @@ def _onnx(path: Path) -> Callable[[Ids, Ids], Floats]:
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = 4
     onnxruntime.disable_telemetry_events()
-    session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+    model = with_tuning(files.weights, files.tuning) if files.tuning else str(files.weights)
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    # The session has its own copy, and would keep the bytes only to retry on another provider.
+    session.disable_fallback()
+    session._model_bytes = None
     inputs = [entry.name for entry in session.get_inputs()]
     outputs = [entry.name for entry in session.get_outputs()]
     # A whole sentence-transformers export also holds its pooling and any layers after it.
@@ -111,8 +115,11 @@ class LocalEmbedder:
         stated = _prefixes(files)
         self._query_prefix = stated[0] if query_prefix is None else query_prefix
         self._tool_prefix = stated[1] if tool_prefix is None else tool_prefix
+        # A model that was trained on requests, or has a prompt for them, needs no such help.
+        self._focused = not (files.tuning or self._query_prefix)
         usage = digest([self._pooling, self._query_prefix, self._tool_prefix])[:8]
-        self.name = f"{files.name}@{files.version}#{usage}"
+        version = tuning_version(files.tuning) if files.tuning else files.version
+        self.name = f"{files.name}@{version}#{usage}"
 
     def embed(self, texts: Sequence[str], *, query: bool) -> Floats:
         return unit(np.stack([self._vector(text, query) for text in texts]))
@@ -128,7 +135,7 @@ class LocalEmbedder:
         elif self._pooling == "max":
             pooled = output.max(axis=0)
         else:
-            pooled = self._focus(ids) @ output if query and not prefix else output.mean(axis=0)
+            pooled = self._focus(ids) @ output if query and self._focused else output.mean(axis=0)
         return pooled
 
     def _focus(self, ids: list[int]) -> Floats:
