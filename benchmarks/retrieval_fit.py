@@ -174,6 +174,9 @@ def _group_worth(cases: Sequence[Case]) -> np.ndarray:
 
 
 def fit_refusal(cases: Sequence[Case], weights: Weights) -> Weights:
+    if "meaning" not in weights.tools:
+        # Many of these share no word with their tool, so words alone are right to refuse them.
+        cases = [case for case in cases if case.source != "set aside"]
     facts = [
         ranking.fit_evidence(c.evidence, ranking.shares_of(c.evidence, weights)) for c in cases
     ]
