@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,23 +9,19 @@ from functools import partial
 from typing import Literal
 
 from toolsift.base.caller import LOCAL, Caller, Host
-from toolsift.base.deadline import Deadline
-from toolsift.base.errors import OutcomeUnknown, ServerError, SignInRequired, SourceError
+from toolsift.base.errors import SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
 from toolsift.base.tasks import BackgroundTasks
-from toolsift.base.window import current_window, environ, window_id
+from toolsift.base.window import current_window, environ
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
-from toolsift.protocol import RequestTimeout
-from toolsift.protocol.revisions import APPS, HEADER_MISMATCH
+from toolsift.protocol.revisions import APPS
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.changes import LIST_NOTICES
 from toolsift.sources.mcp.connection import without_era
-from toolsift.sources.mcp.connector import explain
 from toolsift.sources.mcp.credentials import Account, Credentials
 from toolsift.sources.mcp.listing import METHODS, Listing, ListingCache
-from toolsift.sources.mcp.routing import PendingCall
 from toolsift.sources.mcp.scopes import (
     COMMON,
     SCOPE_KEY,
@@ -36,8 +31,9 @@ from toolsift.sources.mcp.scopes import (
     scope_of,
     session_scope,
 )
-from toolsift.sources.mcp.supervisor import Fault, SupervisedConnection, Supervisor, Unavailable
-from toolsift.sources.source import STDERR_HEADING, CallContext, Source, Status
+from toolsift.sources.mcp.sender import Sender
+from toolsift.sources.mcp.supervisor import SupervisedConnection, Supervisor
+from toolsift.sources.source import CallContext, Source, Status
 from toolsift.store.interface import Store
 
 MAX_PROCESSES = 200
@@ -91,6 +87,7 @@ class McpSource(Source):
             settings.url or settings.user_variables
         )
         self._across_windows = (window := current_window()) is not None and not window.id
+        self._sender = Sender(name, settings.timeout, self._problem, self._across_windows)
         self._scopes: dict[str, Scoped] = {}
         self._dropped: set[Supervisor] = set()
         self._chores = BackgroundTasks()
@@ -298,147 +295,33 @@ class McpSource(Source):
         with supervisor:
             supervised = supervisor.current
             if supervised is None or supervised.connection.transport.closed or not supervisor.used:
-                supervised = await self._connected(scoped)
+                supervised = await self._sender.connected(scoped)
             if supervised.changes.behind:
                 await supervised.changes.catch_up()
         # Policy and approvals must judge the definitions of the connection that gets the call.
         if (scope := self.scope_of(caller)) != self._shown_to:
             self._publish(scope)
 
-    async def _connected(self, scoped: Scoped) -> SupervisedConnection:
-        if self._problem:
-            raise SourceError(self._masker.text(f"{self.name} is not available. {self._problem}"))
-        try:
-            return await scoped.supervisor.get()
-        except Unavailable as error:
-            fault = error.fault
-            text = f"{self.name} is not available: {failures.closed(fault.why)}"
-            if error.retry_in:
-                text += f" It can be tried again in {math.ceil(error.retry_in)} s."
-            kind = SignInRequired if fault.needs_sign_in else SourceError
-            raise kind(_worded(text, fault.stderr, scoped.masker)) from None
-
     async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
-        params = {"name": tool.local_name, "arguments": arguments}
-        return await self._send("tools/call", params, context.caller, tool, context.repeatable)
-
-    async def request(self, method: str, params: JsonObject, context: CallContext) -> JsonObject:
-        if method in ("resources/subscribe", "resources/unsubscribe"):
-            await self._watch(
-                context.caller, str(params.get("uri")), on=method == "resources/subscribe"
-            )
-            return {}
-        return await self._send(method, params, context.caller, None, context.repeatable)
-
-    async def _send(
-        self, method: str, params: JsonObject, caller: Caller, tool: Tool | None, repeatable: bool
-    ) -> JsonObject:
+        params, caller = {"name": tool.local_name, "arguments": arguments}, context.caller
         scoped = await self._scoped(caller)
         with scoped.supervisor:
-            return await self._send_on(scoped, method, params, caller, tool, repeatable)
-
-    async def _send_on(
-        self,
-        scoped: Scoped,
-        method: str,
-        params: JsonObject,
-        caller: Caller,
-        tool: Tool | None,
-        repeatable: bool,
-    ) -> JsonObject:
-        """Send it, and once more on a new connection if that cannot make it take effect twice."""
-        supervisor = scoped.supervisor
-        resent = False
-        while True:
-            supervised = await self._connected(scoped)
-            if supervisor.roots.kept:
-                supervised = await self._with_roots(scoped, supervised, caller)
-            if tool is not None:
-                _check_unchanged(tool, scoped.tools)
-            try:
-                call = PendingCall(caller, self.settings.timeout, tool)
-                return await supervised.connection.run(method, params, call)
-            except ServerError as error:
-                if error.code == HEADER_MISMATCH:  # Our copy of its `x-mcp-header`s is stale.
-                    supervised.changes.notice("notifications/tools/list_changed", {})
-                raise _masked(error, scoped.masker) from None
-            except SourceError as error:
-                consequence = failures.consequence_of(error)
-                fault = await self._react(supervisor, supervised, error, consequence)
-                if resent or not consequence.may_resend(repeatable):
-                    raise self._failure(
-                        fault, consequence.may_have_run and not repeatable, scoped.masker
-                    ) from None
-                resent = True
-
-    async def _with_roots(
-        self, scoped: Scoped, supervised: SupervisedConnection, caller: Caller
-    ) -> SupervisedConnection:
-        supervisor = scoped.supervisor
-        # Roots open folders of this machine, which is not a signed-in user's to decide, nor one
-        # window's for the others.
-        host = None if caller.user or self._across_windows else caller.host
-        heeded = await supervisor.roots.bring(host, supervised.connection.transport)
-        if not heeded and supervisor.restart(supervised):
-            supervised = await self._connected(scoped)
-            await supervisor.roots.bring(None, supervised.connection.transport)
-        return supervised
-
-    async def _react(
-        self,
-        supervisor: Supervisor,
-        supervised: SupervisedConnection,
-        error: SourceError,
-        consequence: failures.Consequence,
-    ) -> Fault:
-        transport = supervised.connection.transport
-        why = await explain(transport, error)
-        stderr = transport.stderr if consequence.connection_lost else ""
-        fault = Fault(why, stderr, isinstance(error, SignInRequired))
-        if consequence.connection_lost:
-            supervisor.retire(supervised, fault)
-        elif isinstance(error, RequestTimeout):
-            supervisor.check_health(supervised)
-            return replace(fault, why=f"{why}. If it is only slow, raise its `timeout`")
-        return fault
-
-    def _failure(self, fault: Fault, outcome_unknown: bool, masker: Masker) -> SourceError:
-        text = f"{self.name} did not complete the call: {failures.closed(fault.why)}"
-        if outcome_unknown:
-            text += (
-                " Outcome unknown: the call was sent and may have taken effect, so it was not sent "
-                "again. Check before you repeat it."
+            return await self._sender.send(
+                scoped, "tools/call", params, caller, tool, context.repeatable
             )
-            return OutcomeUnknown(_worded(text, fault.stderr, masker))
-        kind = SignInRequired if fault.needs_sign_in else SourceError
-        return kind(_worded(text, fault.stderr, masker))
 
-    async def _watch(self, caller: Caller, uri: str, *, on: bool) -> None:
-        if not on and self.scope_of(caller) not in self._scopes:
-            return
+    async def request(self, method: str, params: JsonObject, context: CallContext) -> JsonObject:
+        caller = context.caller
+        if method == "resources/unsubscribe" and self.scope_of(caller) not in self._scopes:
+            return {}
         scoped = await self._scoped(caller)
-        supervisor = scoped.supervisor
-        watchers = scoped.watchers.setdefault(uri, set())
-        (watchers.add if on else watchers.discard)(window_id())
-        if not on:
-            if watchers:
-                return
-            del scoped.watchers[uri]
-            supervisor.subscriptions.discard(uri)
-        if (supervised := await self._connected(scoped) if on else supervisor.current) is None:
-            return
-        change = supervised.changes.subscribe if on else supervised.changes.unsubscribe
-        try:
-            async with Deadline(self.settings.timeout):
-                await change(supervised.connection, uri)
-        except ServerError as error:
-            raise _masked(error, scoped.masker) from None
-        except (SourceError, TimeoutError) as error:
-            raise self._failure(
-                Fault(str(error) or "it gave no reply"), False, scoped.masker
-            ) from None
-        if on:
-            supervisor.subscriptions.add(uri)
+        if method in ("resources/subscribe", "resources/unsubscribe"):
+            await self._sender.watch(
+                scoped, str(params.get("uri")), on=method == "resources/subscribe"
+            )
+            return {}
+        with scoped.supervisor:
+            return await self._sender.send(scoped, method, params, caller, None, context.repeatable)
 
     def declare_apps(self) -> "list[asyncio.Task[None]]":
         """Say from now on that views can be shown, as some servers list them only then.
@@ -547,24 +430,6 @@ class McpSource(Source):
         self._settled.set()
         if self._saving is not None:
             await asyncio.wait([self._saving])
-
-
-def _check_unchanged(tool: Tool, listed: dict[str, Tool]) -> None:
-    """The call was checked and allowed against this definition, and no other."""
-    live = listed.get(tool.local_name)
-    if live is None or live.fingerprint != tool.fingerprint:
-        raise SourceError(
-            f"{tool.name} has changed or gone since this call was checked. Look the tool up again."
-        )
-
-
-def _worded(text: str, stderr: str, masker: Masker) -> str:
-    last = failures.tail(masker.text(stderr), lines=3, characters=300)
-    return masker.text(text) + (STDERR_HEADING + last if last else "")
-
-
-def _masked(error: ServerError, masker: Masker) -> ServerError:
-    return ServerError(error.code, masker.text(str(error)), masker.value(error.data))
 
 
 def _with_local_values(settings: ServerSettings, masker: Masker) -> tuple[ServerSettings, str]:
