@@ -82,6 +82,8 @@ class Caller:
     """The most that it takes in one reply, where that is known to be little."""
     run_context: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
     """Gives the context of the framework or server in which toolsift runs, for their own tools."""
+    on_step: Callable[[JsonObject], None] | None = field(default=None, repr=False, compare=False)
+    """Is told each step of a composite, with its arguments and value. They are not yet masked."""
 
 
 LOCAL = Caller()

@@ -1,19 +1,24 @@
 """`toolsift call`: runs one tool, through the same policy and validation as a model's call."""
 
 import asyncio
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
 from toolsift.catalog.names import SEPARATOR
 from toolsift.cli import common
 from toolsift.cli.calls import Words, parse, print_result, typed
 from toolsift.protocol.result import Result
+from toolsift.text.clip import clip
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
+
+_TRACED_CHARACTERS = 1000
 
 
 def command(
@@ -26,6 +31,9 @@ def command(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Agree where policy asks for a confirmation.")
     ] = False,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Show each step of a composite: arguments and value.")
+    ] = False,
     *,
     where: common.ToolOptions,
     json: common.JsonOption = False,
@@ -34,6 +42,9 @@ def command(
     given, pairs = parse(arguments or [])
     toolbox = where.toolbox()
     caller = Caller(confirm=agree) if yes else common.terminal_caller()
+    steps: list[JsonObject] = []
+    if trace:
+        caller = replace(caller, on_step=lambda step: steps.append(toolbox.masker.value(step)))
 
     async def run() -> Result:
         async with toolbox:
@@ -43,6 +54,10 @@ def command(
             return await toolbox.call(name, sent, read_only=read_only, whole=whole, caller=caller)
 
     result = asyncio.run(run())
+    if trace and json:
+        result = replace(result, raw=result.raw | {"trace": steps})
+    elif trace:
+        _show_steps(steps, whole)
     code = print_result(result, json)
     if result.handle and not json:
         common.warn(
@@ -53,6 +68,19 @@ def command(
     if result.failure == "unconfirmed" and caller.confirm is None:
         common.warn("There is no terminal to ask at. Add --yes to agree.")
     raise typer.Exit(code)
+
+
+def _show_steps(steps: list[JsonObject], whole: bool) -> None:
+    for step in steps:
+        lines = [f"step `{step['step']}` of {step['composite']}: {step['tool']}"]
+        lines[0] += ", skipped" if "skipped" in step else ""
+        for key in ("arguments", "result", "value", "error"):
+            if key in step:
+                text = compact(step[key])
+                lines.append(f"  {key}: {text if whole else clip(text, _TRACED_CHARACTERS)}")
+        common.warn("\n".join(lines))
+    if not steps:
+        common.warn("No step ran. --trace shows the `steps` of a composite.")
 
 
 async def agree(confirmation: Confirmation) -> bool:

@@ -1,6 +1,6 @@
 """What a call returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from toolsift.base.errors import Failure, ServerError
@@ -8,6 +8,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, decode
 
 MASKED_KEY = "toolsift/masked"
 """In the `_meta` of a result that had secrets. It is `true` where the last block says so."""
+_NOTE = {"toolsift/note": True}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,17 @@ class Result:
         raw = {"content": [{"type": "text", "text": message}], "isError": True}
         return cls(raw, failure=failure)
 
+    def with_note(self, note: str) -> "Result":
+        """A block of toolsift's own after the answer. It is part of `text`, and not of `data`."""
+        blocks = self.content
+        block = {"type": "text", "text": note, "_meta": dict(_NOTE)}
+        blocks.insert(len(blocks) - self._has_mask_notice, block)
+        return replace(self, raw={**self.raw, "content": blocks})
+
+    @property
+    def _has_mask_notice(self) -> bool:
+        return as_object(self.raw.get("_meta")).get(MASKED_KEY) is True
+
     @property
     def is_error(self) -> bool:
         return self.raw.get("isError") is True
@@ -45,8 +57,7 @@ class Result:
     @property
     def text(self) -> str:
         """The text blocks and embedded text resources, a line apart."""
-        has_notice = as_object(self.raw.get("_meta")).get(MASKED_KEY) is True
-        blocks = self.content[:-1] if has_notice else self.content
+        blocks = self.content[:-1] if self._has_mask_notice else self.content
         texts = (as_object(block.get("resource", block)).get("text") for block in blocks)
         return "\n".join(text for text in texts if isinstance(text, str))
 
@@ -55,7 +66,8 @@ class Result:
         """The structured content, else the text as JSON where it parses, else the text."""
         if self.raw.get("structuredContent") is not None:
             return self.raw["structuredContent"]
-        text = self.text
+        blocks = [block for block in self.content if block.get("_meta") != _NOTE]
+        text = Result({**self.raw, "content": blocks}).text
         try:
             return decode(text)
         except ValueError:

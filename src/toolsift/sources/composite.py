@@ -6,14 +6,20 @@ composite that is a script runs as any script does.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Server, Tool
 from toolsift.catalog.names import SEPARATOR
-from toolsift.config.expressions import fill, project, template_references
+from toolsift.config.expressions import (
+    Reference,
+    fill,
+    project,
+    shape_references,
+    template_references,
+)
 from toolsift.config.sections.composites import CompositeSettings, StepSettings
 from toolsift.protocol.result import Result
 from toolsift.results.shapes import outline
@@ -24,6 +30,7 @@ from toolsift.sources.source import CallContext, Source
 from toolsift.sources.texts import Texts
 
 RunStep: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
+OnStep: TypeAlias = Callable[[JsonObject], None]
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
@@ -53,7 +60,9 @@ class CompositeSource(Source):
             texts.keep(result := await context.call(name, await texts.fitted(name, given)))
             return result
 
-        return await run_composite(tool.name, settings, arguments, run_step)
+        return await run_composite(
+            tool.name, settings, arguments, run_step, context.note, context.caller.on_step
+        )
 
 
 def _tool(name: str, settings: CompositeSettings) -> Tool:
@@ -70,18 +79,32 @@ def _tool(name: str, settings: CompositeSettings) -> Tool:
 
 
 async def run_composite(
-    name: str, settings: CompositeSettings, arguments: JsonObject, run_step: RunStep
+    name: str,
+    settings: CompositeSettings,
+    arguments: JsonObject,
+    run_step: RunStep,
+    note: Callable[[str], None] = lambda text: None,
+    on_step: OnStep | None = None,
 ) -> JsonObject:
     """The composite's MCP result. `arguments` have passed its schema."""
-    return (await _Run(name, settings, arguments, run_step).answer()).raw
+    return (await _Run(name, settings, arguments, run_step, note, on_step).answer()).raw
 
 
 class _Run:
     """One run: the values of the steps that are done, and an event for each step's end."""
 
     def __init__(
-        self, name: str, settings: CompositeSettings, arguments: JsonObject, run_step: RunStep
+        self,
+        name: str,
+        settings: CompositeSettings,
+        arguments: JsonObject,
+        run_step: RunStep,
+        note: Callable[[str], None],
+        on_step: OnStep | None,
     ) -> None:
+        self._name = name
+        self._note = note
+        self._on_step = on_step
         self._settings = settings
         self._run_step = run_step
         self._scope: JsonObject = {"params": {**settings.defaults, **arguments}}
@@ -115,6 +138,8 @@ class _Run:
             if not self._progress.failed:
                 calls = await self._compute(partial(_plan, step, self._scope))
                 self._progress.plan(name, len(calls))
+                if not calls:
+                    self._trace(name, skipped=True)
                 values = await _side_by_side(self._call(name, step, *call) for call in calls)
                 if (
                     step.keep is not None
@@ -126,7 +151,23 @@ class _Run:
                 self._scope[name] = values if step.for_each else next(iter(values), None)
         except ValueError as error:
             self._progress.fail(name, str(error))
+            self._trace(name, error=str(error))
         self._ended[name].set()
+
+    def _trace(self, name: str, **facts: Any) -> None:
+        if self._on_step:
+            tool = self._settings.steps[name].tool
+            self._on_step({"composite": self._name, "step": name, "tool": tool, **facts})
+
+    def _note_left_out(self, name: str, step: StepSettings, sent: JsonObject) -> None:
+        """A filter that is left out widens the answer, which then passes for the one asked for."""
+        for key, template in _left_out(step.arguments, sent):
+            if read := _steps_read(step, template_references(template)):
+                self._note(
+                    f"Note: {self._name} called {step.tool} (step `{name}`) without `{key}`, "
+                    f"because `{'`, `'.join(read)}` gave nothing for it. The answer may cover "
+                    "more than, or something other than, what was asked for."
+                )
 
     async def _call(
         self, name: str, step: StepSettings, number: int, item: Any, arguments: JsonObject
@@ -136,6 +177,10 @@ class _Run:
             if self._progress.failed:
                 return None
             result = await self._run_step(step.tool, arguments)
+            if result.is_error:
+                self._trace(name, arguments=arguments, error=result.text)
+            else:
+                self._note_left_out(name, step, arguments)
             if result.is_error and not (step.optional and result.failure is None):
                 reason = result.text or "it gave no reason"
                 if result.failure == "invalid_arguments":
@@ -146,15 +191,25 @@ class _Run:
             return None
         self._progress.finish(name, number)
         self._heavy = self._heavy or _is_large(result)
+        value = kept = await self._compute(partial(value_of, result))
         try:
-            return await self._compute(partial(_kept, step, result, {**self._scope, "item": item}))
+            if step.keep is not None:
+                scope = {**self._scope, "item": item, "result": value}
+                kept = await self._compute(partial(project, step.keep, scope))
         except ValueError as error:
             self._progress.fail(name, f"the call ran, but {error}", number)
+            self._trace(name, arguments=arguments, result=value, error=str(error))
             return None
+        before = {} if step.keep is None else {"result": value}
+        self._trace(name, arguments=arguments, **before, value=kept)
+        return kept
 
 
 def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObject]]:
     """Every call's arguments, made before the first is sent, so that a bad one stops them all."""
+    of_each_item = any(name == "item" for name, _ in shape_references(step.require))
+    if step.for_each and not of_each_item:
+        _require(step, scope)
     items = project(step.for_each, scope) if step.for_each else [None]
     if not isinstance(items, list | None):
         raise ValueError(f"`for_each: {step.for_each}` did not give a list")
@@ -162,6 +217,8 @@ def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObj
     for number, item in enumerate(items or [], 1):
         local = {**scope, "item": item}
         if step.when is None or _is_true(project(step.when, local)):
+            if of_each_item or not step.for_each:
+                _require(step, local, number if step.for_each else None)
             calls.append((number, item, fill(step.arguments, local)))
         if len(calls) > step.max_items:
             raise ValueError(
@@ -171,14 +228,39 @@ def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObj
     return calls
 
 
+def _require(step: StepSettings, scope: JsonObject, number: int | None = None) -> None:
+    if step.require is not None and not _is_true(value := project(step.require, scope)):
+        which = f" for item {number}" if number else ""
+        raise ValueError(
+            f"it requires `{step.require}`, which gave {compact(value)}{which}, so it made no call."
+        )
+
+
+def _left_out(template: Any, sent: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The path and the template of each argument, at any depth, whose expression gave null."""
+    if isinstance(template, list):
+        for position, (child, filled) in enumerate(zip(template, sent, strict=True)):
+            yield from _left_out(child, filled, f"{path}[{position}]")
+    elif isinstance(template, dict):
+        for key, child in template.items():
+            place = f"{path}.{key}" if path else key
+            yield from _left_out(child, sent[key], place) if key in sent else [(place, child)]
+
+
+def _steps_read(step: StepSettings, references: set[Reference]) -> list[str]:
+    names = {name for name, _ in references}
+    if "item" in names:
+        names |= {name for name, _ in shape_references(step.for_each)}
+    return sorted(names & step.needs)
+
+
 def _nulls(step: StepSettings, sent: JsonObject, scope: JsonObject) -> str:
     """Which arguments were left out as null, and what the steps that they read hold."""
     lines = []
-    for key, template in step.arguments.items():
-        if key not in sent:
-            read = sorted({name for name, _ in template_references(template)} & step.needs)
-            held = "".join(f" `{name}` is {outline(scope.get(name))}." for name in read)
-            lines.append(f"`{template}` gave null, so `{key}` was left out.{held}\n")
+    for key, template in _left_out(step.arguments, sent):
+        read = _steps_read(step, template_references(template))
+        held = "".join(f" `{name}` is {outline(scope.get(name))}." for name in read)
+        lines.append(f"`{template}` gave null, so `{key}` was left out.{held}\n")
     return "".join(lines)
 
 
@@ -193,11 +275,6 @@ def _is_true(value: Any) -> bool:
 
 def _is_large(result: Result) -> bool:
     return not is_small(result.raw, 50_000)
-
-
-def _kept(step: StepSettings, result: Result, scope: JsonObject) -> Any:
-    value = value_of(result)
-    return value if step.keep is None else project(step.keep, {**scope, "result": value})
 
 
 async def _side_by_side(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

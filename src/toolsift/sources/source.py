@@ -61,6 +61,8 @@ class CallContext:
     """One of the caller's stored results, whole, by its handle."""
     nested: bool = False
     """Whether a script or a composite made this request."""
+    note: Callable[[str], None] = lambda text: None
+    """Adds a line to the reply that the caller gets in the end, beside its value."""
 
 
 class Source(ABC):

@@ -54,6 +54,7 @@ from toolsift.toolbox.timelimit import without_stalling
 from toolsift.toolbox.view import Permit, View
 
 _QUICK_CHARACTERS = 100_000
+_MAX_NOTES = 5
 
 CALL = "tools/call"
 RUN = "toolsift/script"
@@ -101,6 +102,8 @@ class Request:
     """Set with `result`: `ok`, `error`, or the kind of failure."""
     masked: bool = False
     """Its result had a secret, or that of a call which its source made."""
+    notes: dict[str, None] = field(default_factory=dict)
+    """What its source, or that of an inner call, has to say beside the result. Each line once."""
     facts: JsonObject = field(default_factory=dict)
     """What steps add to the audit record."""
     ended: Ended | None = None
@@ -110,6 +113,10 @@ class Request:
     def finish(self, result: Result) -> None:
         self.result = result
         self.outcome = result.failure or ("error" if result.is_error else "ok")
+
+    def note(self, text: str) -> None:
+        *_, outermost = self, *self.ancestors()
+        outermost.notes[text] = None
 
     def ancestors(self) -> Iterator["Request"]:
         if self.parent:
@@ -162,6 +169,7 @@ class Pipeline:
             Step(self.mask, "all", always=True),
             Step(self.note_shape, "calls", always=True),
             Step(self.bound, "calls and scripts", always=True),
+            Step(self.add_notes, "calls and scripts", always=True),
             Step(self.learn, "calls", always=True),
             Step(self.audit, "all", always=True),
         ]
@@ -357,6 +365,13 @@ class Pipeline:
             request.facts |= {"result": shown.handle, "tokens_shown": estimate_tokens(shown.text)}
             request.facts["tokens_whole"] = await asyncio.to_thread(result_tokens, whole)
 
+    async def add_notes(self, request: Request) -> None:
+        """After `bound`, so that a shortened result has them too."""
+        if notes := list(request.notes):
+            more = len(notes) - _MAX_NOTES
+            lines = notes[:_MAX_NOTES] + [f"And {more} more like these."] * (more > 0)
+            request.result = request.result.with_note(self._masker.known("\n".join(lines)))
+
     async def learn(self, request: Request) -> None:
         """Tell search which tool served, so that it can credit the query that led to it."""
         config, tool = self._config, request.tool
@@ -383,6 +398,7 @@ class Pipeline:
             self._reads,
             partial(self._stored_for, request),
             nested=request.parent is not None,
+            note=request.note,
         )
 
     def _find(self, name: str) -> Tool | None:

@@ -7,6 +7,9 @@ from toolsift.catalog import Catalog
 from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.config.sections.policy import Rule
+from toolsift.text.typos import suggest_key
+
+_OTHER_NAMES = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
 
 
 def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
@@ -24,6 +27,7 @@ def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
     for number, rule in enumerate(config.policy.rules, 1):
         for name in _stray_arguments(rule, catalog):
             yield f"Policy rule {number} tests {name!r}, which none of its tools takes."
+    yield from _step_arguments(config, catalog)
     if config.auth.enabled:
         yield from config.policy.bare_users()
 
@@ -44,6 +48,23 @@ def _unmatched_tools(config: Config, catalog: Catalog) -> Iterator[tuple[str, st
     for tool in catalog:
         unknown = (step for step in tool.steps if catalog.get(step) is None)
         yield from ((f"composites.{tool.local_name}", step) for step in unknown)
+
+
+def _step_arguments(config: Config, catalog: Catalog) -> Iterator[str]:
+    for composite, settings in config.composites.items():
+        for name, step in settings.steps.items():
+            if (tool := catalog.get(step.tool)) is None:
+                continue
+            place, schema = f"Step `{name}` of {composite}", tool.input_schema
+            takes_others = "properties" not in schema or any(map(schema.get, _OTHER_NAMES))
+            for key in step.arguments:
+                if key not in tool.parameters and not takes_others:
+                    hint = suggest_key(key, tool.parameters) if tool.parameters else ""
+                    yield f"{place} gives `{key}`, which {tool.name} does not take. {hint}".strip()
+            required = schema.get("required")
+            for key in map(str, required if isinstance(required, list) else ()):
+                if key not in step.arguments:
+                    yield f"{place} does not give `{key}`, which {tool.name} requires."
 
 
 def _stray_arguments(rule: Rule, catalog: Catalog) -> list[str]:

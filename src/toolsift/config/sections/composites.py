@@ -22,6 +22,8 @@ class StepSettings(Section):
     tool: str = Field(min_length=1)
     arguments: dict[str, Any] = Field(default={}, repr=False)
     """Literal values, with expressions inside `{{ }}`."""
+    require: str | None = None
+    """If it is false, null or empty, the composite fails before this step."""
     when: str | None = None
     for_each: str | None = None
     """A list: the tool is called once for each `item`."""
@@ -40,6 +42,7 @@ class StepSettings(Section):
         own = each | {"result"}
         return (
             shape_references(self.for_each)
+            | {name for name in shape_references(self.require) if name[0] not in each}
             | {name for name in shape_references(self.when) if name[0] not in each}
             | {name for name in template_references(self.arguments) if name[0] not in each}
             | {name for name in shape_references(self.keep) if name[0] not in own}
@@ -49,7 +52,7 @@ class StepSettings(Section):
     def needs(self) -> frozenset[str]:
         return frozenset({name for name, _ in self.references} - {"params"} | {*self.after})
 
-    @field_validator("when", "for_each", mode="before")
+    @field_validator("require", "when", "for_each", mode="before")
     @classmethod
     def _not_blank(cls, value: Any) -> Any:
         # Taken as absent, a blank `when` would let a guarded write run every time.
