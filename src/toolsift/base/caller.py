@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from toolsift.base.jsonvalue import JsonObject
 
@@ -84,9 +84,15 @@ class Caller:
     """Gives the context of the framework or server in which toolsift runs, for their own tools."""
     on_step: Callable[[JsonObject], None] | None = field(default=None, repr=False, compare=False)
     """Is told each step of a composite, with its arguments and value. They are not yet masked."""
+    confirms: Literal["here", "on_page", "later"] = field(default="here", repr=False, compare=False)
+    """Where `confirm` asks. Behind a host that cannot, it is on the open page, or else later."""
 
 
 LOCAL = Caller()
+
+
+async def agree(confirmation: Confirmation) -> bool:
+    return True
 
 
 def names_of(user: str) -> list[str]:

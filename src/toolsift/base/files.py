@@ -52,6 +52,14 @@ def encoding_of(data: bytes) -> str:
     return "utf-8"
 
 
+def lossless_encoding(content: bytes) -> str:
+    """One that leaves a byte order mark in the text, so that it is written back."""
+    encoding = encoding_of(content)
+    if encoding == "utf-16":
+        return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    return encoding.removesuffix("-sig")
+
+
 def unfenced(text: str) -> str:
     """The text without the Markdown fence of a pasted block. Lines keep their numbers."""
     fenced = re.fullmatch(r"(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*", text, re.DOTALL)

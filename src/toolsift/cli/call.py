@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.caller import Caller, agree
+from toolsift.base.errors import InputError
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Tool
 from toolsift.catalog.names import SEPARATOR
@@ -34,26 +35,37 @@ def command(
     trace: Annotated[
         bool, typer.Option("--trace", help="Show each step of a composite: arguments and value.")
     ] = False,
+    shared: Annotated[
+        bool,
+        typer.Option(
+            "--shared", help="Use the shared gateway, where servers keep their state between calls."
+        ),
+    ] = False,
     *,
     where: common.ToolOptions,
     json: common.JsonOption = False,
 ) -> None:
     """Call a tool."""
     given, pairs = parse(arguments or [])
-    toolbox = where.toolbox()
+    if shared and trace:
+        raise InputError("--trace runs the composite here. Leave out --shared.")
     caller = Caller(confirm=agree) if yes else common.terminal_caller()
     steps: list[JsonObject] = []
-    if trace:
-        caller = replace(caller, on_step=lambda step: steps.append(toolbox.masker.value(step)))
 
     async def run() -> Result:
-        async with toolbox:
+        async with where.toolbox() as toolbox:
             with common.progress(f"Looking for {name}"):
                 tool = await _find(toolbox, name)
             sent = given | typed(pairs, tool)
-            return await toolbox.call(name, sent, read_only=read_only, whole=whole, caller=caller)
+            traced = replace(caller, on_step=lambda step: steps.append(toolbox.masker.value(step)))
+            who = traced if trace else caller
+            return await toolbox.call(name, sent, read_only=read_only, whole=whole, caller=who)
 
-    result = asyncio.run(run())
+    if shared:
+        flags = {"read_only": read_only, "whole": whole, "yes": yes}
+        result = _call_shared(where, name, given, pairs, flags)
+    else:
+        result = asyncio.run(run())
     if trace and json:
         result = replace(result, raw=result.raw | {"trace": steps})
     elif trace:
@@ -83,8 +95,24 @@ def _show_steps(steps: list[JsonObject], whole: bool) -> None:
         common.warn("No step ran. --trace shows the `steps` of a composite.")
 
 
-async def agree(confirmation: Confirmation) -> bool:
-    return True
+def _call_shared(
+    where: common.ToolOptions,
+    name: str,
+    given: JsonObject,
+    pairs: dict[str, str],
+    flags: dict[str, bool],
+) -> Result:
+    from toolsift.config.load import find_config
+    from toolsift.server.shared import control
+
+    if where.given > bool(where.config):
+        raise InputError("--shared takes a config. Put the server in one with `toolsift add`.")
+    socket, window = control.open_terminal(where.config or find_config())
+    if pairs:
+        schema = control.ask_window(socket, window, "schema", name=name)["schema"]
+        given = given | typed(pairs, Tool.of("", {"name": name, "inputSchema": schema or {}}))
+    reply = control.ask_window(socket, window, "call", name=name, arguments=given, **flags)
+    return Result(reply["raw"], handle=reply["handle"], failure=reply["failure"])
 
 
 async def _find(toolbox: "Toolbox", name: str) -> Tool | None:

@@ -28,7 +28,7 @@ def parse(words: list[str]) -> tuple[JsonObject, dict[str, str]]:
     for word in words:
         key, equals, text = word.partition("=")
         if word == "-" or word.lstrip().startswith(("{", "[")):
-            value = parse_json(_stdin() if word == "-" else word, "The arguments")
+            value = parse_json(read_stdin() if word == "-" else word, "The arguments")
             if not isinstance(value, dict):
                 raise InputError('The arguments must be one JSON object, such as {"id": 7}.')
             given |= value
@@ -43,10 +43,10 @@ def parse(words: list[str]) -> tuple[JsonObject, dict[str, str]]:
     return given, pairs
 
 
-def _stdin() -> str:
+def read_stdin() -> str:
     data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
     if len(data) > MAX_STDIN_BYTES:
-        raise InputError(f"The arguments are over the limit of {MAX_STDIN_BYTES:,} bytes.")
+        raise InputError(f"Standard input is over the limit of {MAX_STDIN_BYTES:,} bytes.")
     try:
         return data.decode(encoding_of(data))
     except UnicodeDecodeError:

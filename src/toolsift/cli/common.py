@@ -179,9 +179,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", *, flush: bool = False) -> None:
     """Print text that may come from a server: terminal escapes are dropped."""
-    print(strip_hidden(text).replace("\r", ""))
+    print(strip_hidden(text).replace("\r", ""), flush=flush)
 
 
 def warn(text: str) -> None:

@@ -46,6 +46,7 @@ class _Commands(TyperGroup):
     module_prefix = ""
     names: ClassVar[tuple[str, ...]] = (
         *("demo", "init", "serve", "status", "stop", "doctor", "login"),
+        *("add", "remove", "enable", "disable", "restart", "logs"),
         *("search", "list", "describe", "call", "run", "read", "ask", "snapshot"),
         *("policy", "approve", "stats", "forget", "key"),
         *("lint", "rewrite", "report", "eval", "check", "diff"),

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from toolsift.base.caller import Caller
+from toolsift.base.caller import Caller, agree
 from toolsift.base.files import read_text
 from toolsift.cli import common
-from toolsift.cli.call import agree
 from toolsift.cli.calls import parse, print_result
 from toolsift.protocol.result import Result
 

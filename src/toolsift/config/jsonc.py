@@ -89,6 +89,12 @@ def source_of(text: str, keys: Sequence[str]) -> str:
     return text[member.value : member.end] if member else ""
 
 
+def span_of(text: str, keys: Sequence[str]) -> tuple[int, int]:
+    if (member := _last(_object_at(text, keys[:-1]), keys[-1])) is None:
+        raise KeyError(keys[-1])
+    return member.value, member.end
+
+
 def remove(text: str, keys: Sequence[str]) -> str:
     holder = _object_at(text, keys[:-1])
     # A repeated key hides an earlier value, which must not come to light.

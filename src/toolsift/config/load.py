@@ -36,7 +36,7 @@ def load_config(path: str | Path | Mapping[str, Any] | None = None) -> Config:
         raise ConfigError(f"A config is a path or a mapping, not {type(path).__name__}.")
     document = read_document(Path(os.path.expanduser(path)) if path else find_config())  # noqa: PTH111
     try:
-        return _config_of(document)
+        return config_of(document)
     except Fault as fault:
         raise ConfigError(document.explain(fault)) from None
 
@@ -52,7 +52,7 @@ def _config_of_mapping(mapping: Mapping[str, Any]) -> Config:
         data[key] = {name: entry for name, entry in data[key].items() if name not in objects}
     try:
         document = Document(working_folder() / "(mapping)", "", "yaml", as_json(data))
-        config = _config_of(document)
+        config = config_of(document)
         servers = dict(config.servers)
         for name, entry in objects.items():
             instance = entry.pop("server")
@@ -85,7 +85,7 @@ def find_config() -> Path:
     return written[0]
 
 
-def _config_of(document: Document) -> Config:
+def config_of(document: Document) -> Config:
     dialect = dialect_of(document)
     secrets: set[str] = set()
     sections = _own_sections(document, dialect)

@@ -52,6 +52,14 @@ def source_of(text: str, keys: Sequence[str]) -> str:
     return "".join(text[statement.start : statement.end] for statement in own)
 
 
+def span_of(text: str, keys: Sequence[str]) -> tuple[int, int]:
+    """Where a one-word value stands."""
+    own = _under(text, keys)[0]
+    if (found := re.compile(r"=\s*([^\s#]+)").search(text, own.start, own.end)) is None:
+        raise KeyError(keys[-1])
+    return found.span(1)
+
+
 def remove(text: str, keys: Sequence[str]) -> str:
     """Comments on lines of their own stay."""
     for statement in reversed(_under(text, keys)):

@@ -1,13 +1,12 @@
 """A host's file, edited so that every other byte stays."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from toolsift.base.errors import InputError
-from toolsift.base.files import encoding_of
+from toolsift.base.files import lossless_encoding
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.config import jsonc, toml
 from toolsift.config.document import MAX_CONFIG_BYTES, Document, parse_document
@@ -27,7 +26,7 @@ class HostFile:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
         self.content = read_bytes(path) if content is None else content
-        self._encoding = _lossless_encoding(self.content)
+        self._encoding = lossless_encoding(self.content)
         try:
             self._text = self.content.decode(self._encoding)
         except UnicodeDecodeError:
@@ -97,14 +96,6 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _lossless_encoding(content: bytes) -> str:
-    """One that leaves a byte order mark in the text, so that it is written back."""
-    encoding = encoding_of(content)
-    if encoding == "utf-16":
-        return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    return encoding.removesuffix("-sig")
 
 
 def _holder(data: JsonObject, keys: Sequence[str]) -> JsonObject:

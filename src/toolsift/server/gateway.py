@@ -158,6 +158,10 @@ class Gateway:
         return self._generation.toolbox
 
     @property
+    def generation(self) -> Generation:
+        return self._generation
+
+    @property
     def tools(self) -> Tools:
         return self._generation.tools
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -36,6 +36,8 @@ class Request:
     identity: Caller
     shown: ShownInstructions | None = None
     """Its connection's or session's, where it has one."""
+    ask_elsewhere: Callable[[Caller], Caller] | None = None
+    """Gives a caller whose client cannot ask another way to confirm."""
 
 
 class HostLink:
@@ -51,7 +53,8 @@ class HostLink:
         identity, confirm = request.identity, self.confirm if can_confirm else None
         meta = relayed_meta(request.params) if "_meta" in request.params else None
         room = request.client.reply_tokens
-        return replace(identity, confirm=confirm, host=self, meta=meta, reply_tokens=room)
+        caller = replace(identity, confirm=confirm, host=self, meta=meta, reply_tokens=room)
+        return request.ask_elsewhere(caller) if request.ask_elsewhere and not confirm else caller
 
     @property
     def capabilities(self) -> JsonObject:

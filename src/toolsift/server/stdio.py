@@ -3,10 +3,11 @@
 import asyncio
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 
 from toolsift import protocol
-from toolsift.base.caller import LOCAL
+from toolsift.base.caller import LOCAL, Caller
 from toolsift.base.errors import ServerError, ToolsiftError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol import revisions
@@ -44,8 +45,10 @@ async def serve_stdio(
 
 
 class Connection:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(
+        self, gateway: Gateway, ask_elsewhere: Callable[[Caller], Caller] | None = None
+    ) -> None:
+        self._gateway, self._ask_elsewhere = gateway, ask_elsewhere
         self.dispatcher = protocol.Dispatcher(
             self._answer, self._notice, answer_junk=True, max_line_bytes=MAX_REQUEST_BYTES
         )
@@ -76,7 +79,7 @@ class Connection:
             why = f"Send initialize first, or name the revision in _meta as {revisions.VERSION_KEY}"
             raise ServerError(INVALID_PARAMS, why)
         request = Request(incoming.request_id, method, params, client, self.dispatcher, LOCAL)
-        request.shown = self._shown
+        request.shown, request.ask_elsewhere = self._shown, self._ask_elsewhere
         return await self._gateway.answer(request, session)
 
     async def _initialize(self, params: JsonObject) -> JsonObject:

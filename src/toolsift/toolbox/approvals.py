@@ -4,13 +4,17 @@ A definition is accepted when it is first seen. A later change holds the tool un
 approves it. The record outlives the tool, so dropping it and listing it anew changes nothing.
 """
 
+import difflib
+import json
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from toolsift.base.errors import StoreError
 from toolsift.base.jsonvalue import JsonObject, digest
+from toolsift.base.masking import Masker
 from toolsift.catalog import Server, Tool
+from toolsift.catalog.hidden import reveal_hidden
 from toolsift.config.sections.server import ServerSettings
 from toolsift.store.interface import Store
 
@@ -25,6 +29,17 @@ class Held:
     tool: Tool
     approved: JsonObject | None
     """The definition that was accepted. None while the store cannot say."""
+
+    def difference(self, masker: Masker) -> str:
+        """A unified diff, with secrets masked and hidden characters spelled out."""
+        before, after = (
+            reveal_hidden(json.dumps(definition, indent=2, sort_keys=True, ensure_ascii=False))
+            for definition in (self.approved or {}, self.tool.original)
+        )
+        lines = difflib.unified_diff(
+            before.split("\n"), after.split("\n"), "approved", "now", lineterm=""
+        )
+        return masker.known("\n".join(lines))
 
 
 class Approvals:

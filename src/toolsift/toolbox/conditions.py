@@ -73,13 +73,18 @@ def is_agreed_with(composite: Permit, step: Permit, policy: Policy) -> bool:
     return not policy.settings.rules[rule - 1].arguments
 
 
-def require_a_person_for_steps(composite: Tool, caller: Caller, policy: Policy) -> None:
+def require_a_person_for_steps(composite: Permit, caller: Caller, policy: Policy) -> None:
     """A composite that is sure to ask is better refused now than after its first writes."""
-    for step in policy.steps_of(composite) if caller.confirm is None else ():
+    is_alone = caller.confirm is None or caller.confirms == "later"
+    for step in policy.steps_of(composite.tool) if is_alone else ():
         if step.needs_person:
             raise _cannot_ask(step, MARKED)
         for number, rule in policy.rules_for(step, caller)[:1]:
-            if rule.action == "confirm" and not rule.arguments:
+            if (
+                rule.action == "confirm"
+                and not rule.arguments
+                and number != composite.decision.rule
+            ):
                 raise _cannot_ask(step, f"policy rule {number}")
 
 

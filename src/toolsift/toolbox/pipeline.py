@@ -286,9 +286,8 @@ class Pipeline:
     async def confirm(self, request: Request) -> None:
         """Ask a person, if policy says so."""
         permit, parent, policy = request.permit, request.parent, request.view.policy
-        left_to_host = (
-            request.listed and permit.decision.why == MARKED and not request.caller.confirm
-        )
+        asks_here = request.caller.confirm and request.caller.confirms == "here"
+        left_to_host = request.listed and permit.decision.why == MARKED and not asks_here
         if (
             permit.decision.action == "confirm"
             and not left_to_host
@@ -296,7 +295,7 @@ class Pipeline:
         ):
             await conditions.confirm(permit, request.caller, self._masker, restartable=not parent)
         if permit.tool.steps:
-            conditions.require_a_person_for_steps(permit.tool, request.caller, policy)
+            conditions.require_a_person_for_steps(permit, request.caller, policy)
 
     async def send(self, request: Request) -> None:
         """Hand the request to its source."""

@@ -169,8 +169,12 @@ class Toolbox:
         server: str | None = None,
         limit: int = 5,
         caller: Caller = LOCAL,
+        record: bool = True,
     ) -> Hits:
-        """The best tools that the caller may use. `also` holds one query for each further need."""
+        """The best tools that the caller may use. `also` holds one query for each further need.
+
+        Without `record` it is a trial, which neither the audit log nor learning hears of.
+        """
         queries = checked_queries(query, also, limit)
         view = await self._registry.settled(briefly=True)
         await self._returns.load(caller.user)
@@ -183,6 +187,8 @@ class Toolbox:
             allowed=visible.names,
             user=caller.user,
         )
+        if not record:
+            return hits
         if self.config.search.learn:
             self._learner.searched(caller.user, queries, hits)
         facts = {"user": caller.user, "queries": queries, "fits": hits.fits}

@@ -12,7 +12,7 @@ from toolsift.base.caller import LOCAL, Caller, Host
 from toolsift.base.errors import SignInRequired, SourceError
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import Masker
-from toolsift.base.tasks import BackgroundTasks
+from toolsift.base.tasks import BackgroundTasks, within
 from toolsift.base.window import current_window, environ
 from toolsift.catalog import Server, Tool
 from toolsift.config.sections.server import ServerSettings
@@ -288,6 +288,22 @@ class McpSource(Source):
             else:
                 return
         await supervisor.connect(afresh=True)
+
+    async def restart(self) -> None:
+        """End its connection, once the calls in flight have, and make a new one."""
+        if (supervised := self._supervisor.current) is not None:
+            self._supervisor.retire(supervised)
+            if self.settings.url is None:  # Two of its processes might fight over a lock.
+                await within(self.settings.timeout, supervised.connection.transport.ending())
+        await self.refresh()
+
+    @property
+    def stderr(self) -> str:
+        """The end of what it wrote there, with secrets masked."""
+        if (supervised := self._supervisor.current) is None:
+            return self.status.stderr
+        # An unfinished line may end in half a secret.
+        return self._masker.text(supervised.connection.transport.stderr).rpartition("\n")[0]
 
     async def prepare(self, caller: Caller) -> None:
         scoped = await self._scoped(caller)
