@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +109,15 @@ async def test_a_yes_is_good_once_for_its_own_call(config, era):
         assert "n__next" in run("approve", "--allowed", "-c", config)
         assert "no tool" in run("approve", "--revoke", "n__next", "-c", config)
         assert "Nothing was sent" in await call(k=3)
+
+
+async def test_always_ends_when_the_servers_command_changes(config):
+    async with window(config) as opened:
+        await opened.call("n__next")
+        answer("always")
+        assert [text_of(await opened.call("n__next")) for _ in "12"] == ["1", "2"]
+        Path(config).write_text(
+            Path(config).read_text().replace('"counter.py"', '"-u", "counter.py"')
+        )
+        assert [reloaded["problem"] for reloaded in control.reload(Path(config))] == [None]
+        assert "needs the user's confirmation" in text_of(await opened.call("n__next"))

@@ -46,7 +46,7 @@ class _Commands(TyperGroup):
     module_prefix = ""
     names: ClassVar[tuple[str, ...]] = (
         *("demo", "init", "serve", "status", "stop", "doctor", "login"),
-        *("add", "remove", "enable", "disable", "restart", "logs"),
+        *("add", "remove", "enable", "disable", "restart", "logs", "ui"),
         *("search", "list", "describe", "call", "run", "read", "ask", "snapshot"),
         *("policy", "approve", "stats", "forget", "key"),
         *("lint", "rewrite", "report", "eval", "check", "diff"),

@@ -44,7 +44,7 @@ async def require_check(server: Server, store: Store, max_age_hours: float) -> N
 async def confirm(permit: Permit, caller: Caller, masker: Masker, *, restartable: bool) -> None:
     tool, decision = permit.tool, permit.decision
     if caller.confirm is None:
-        raise _cannot_ask(tool, decision.why)
+        raise _cannot_ask(tool, decision.why, caller)
     shown = masker.value(permit.arguments).items()
     lines = [f"Allow {tool.name}? It counts as {decision.risk}, and {decision.why} asks first."]
     lines += [f"  {compact(name)[1:-1]}: {_brief(value)}" for name, value in shown]
@@ -55,7 +55,7 @@ async def confirm(permit: Permit, caller: Caller, masker: Masker, *, restartable
     try:
         agreed = await caller.confirm(question)
     except CannotAsk:
-        raise _cannot_ask(tool, decision.why) from None
+        raise _cannot_ask(tool, decision.why, caller) from None
     if agreed is not True:
         raise Refusal(
             "unconfirmed", f"The user declined {tool.name}. Nothing was sent. Do not retry."
@@ -78,14 +78,14 @@ def require_a_person_for_steps(composite: Permit, caller: Caller, policy: Policy
     is_alone = caller.confirm is None or caller.confirms == "later"
     for step in policy.steps_of(composite.tool) if is_alone else ():
         if step.needs_person:
-            raise _cannot_ask(step, MARKED)
+            raise _cannot_ask(step, MARKED, caller)
         for number, rule in policy.rules_for(step, caller)[:1]:
             if (
                 rule.action == "confirm"
                 and not rule.arguments
                 and number != composite.decision.rule
             ):
-                raise _cannot_ask(step, f"policy rule {number}")
+                raise _cannot_ask(step, f"policy rule {number}", caller)
 
 
 def _brief(value: Any) -> str:
@@ -96,13 +96,14 @@ def _brief(value: Any) -> str:
     )
 
 
-def _cannot_ask(tool: Tool, why: str) -> Refusal:
+def _cannot_ask(tool: Tool, why: str, caller: Caller) -> Refusal:
+    on_page = "keep `toolsift ui` open for the next try, " if caller.confirms == "later" else ""
     last_cure = (
         "add it to `pin`, for the host to ask" if why == MARKED else "change the rule to `allow`"
     )
     return Refusal(
         "unconfirmed",
         f"{tool.name} needs a person's confirmation ({why}), and nobody can be asked here. "
-        "Nothing was sent. The user can run it with `toolsift call` in a terminal, use a host "
-        f"that supports elicitation, or {last_cure}.",
+        f"Nothing was sent. The user can {on_page}run it with `toolsift call` in a terminal, "
+        f"use a host that supports elicitation, or {last_cure}.",
     )

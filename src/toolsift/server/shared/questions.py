@@ -20,7 +20,7 @@ WAIT_SECONDS = 45
 KEEP_SECONDS = 600
 """How long a question, and then its answer, waits for the call to come again."""
 MAX_QUESTIONS = 20
-_WATCH_SECONDS = 5
+_WATCH_SECONDS = 15
 _LONGEST_SHOWN = 100_000
 
 
