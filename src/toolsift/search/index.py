@@ -64,8 +64,8 @@ class Index:
         """Only the tools that differ from the `earlier` index's are read."""
         self.catalog: Catalog = catalog
         change = Change.between(earlier.catalog.tools if earlier else (), catalog.tools)
-        self.lexical: Lexical = Lexical(change, earlier and earlier.lexical)
-        self._names: Names = Names(change, earlier and earlier._names)
+        self.lexical: Lexical = Lexical(change, earlier.lexical if earlier else None)
+        self._names: Names = Names(change, earlier._names if earlier else None)
         self._row_of = {tool.name: row for row, tool in enumerate(catalog)}
         self._models: Models | None = None
         self._served: dict[tuple[str, bool], Hit | None] = {}

@@ -100,7 +100,7 @@ class Lexical:
             kept = (earlier._all, earlier._name, earlier._parameters, earlier._server)
             for builder, field in zip(fields, kept, strict=True):
                 builder.take_over(field, change.moved)
-            for row in np.flatnonzero(change.moved < 0):
+            for row in np.flatnonzero(change.moved < 0).tolist():
                 holders.subtract(set().union(*self._fields_of(document_of(change.before[row]))))
         actions, lengths = [], []
         for row in change.fresh.tolist():
