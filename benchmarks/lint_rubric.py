@@ -1,8 +1,9 @@
 """How the rubric's scores agree with a jury, resist padding, and fall on real catalogs.
 
-Usage: python benchmarks/lint_rubric.py DATA [--split test]
+Usage: python benchmarks/lint_rubric.py DATA [--split test] [--words]
 
-The scores were tuned on the `dev` rows of DATA/smells/labels.jsonl and lint_prose.json only.
+The scores were tuned on the `dev` rows of DATA/smells/labels.jsonl. The `dev` rows of
+lint_prose.json are among the classifier's training sentences.
 """
 
 import argparse
@@ -10,21 +11,36 @@ import codecs
 import contextlib
 import io
 import json
+import sys
+from functools import cache
 from itertools import cycle
 from pathlib import Path
 
 from scipy.stats import spearmanr
 
-from toolsift.authoring.lint import COMPONENTS, score_tool
+from toolsift.authoring import lint
+from toolsift.authoring.classifier import Classifier
+from toolsift.authoring.lint import COMPONENTS
 from toolsift.authoring.lint.rubric import smells
 from toolsift.authoring.lint.rule import example
 from toolsift.catalog import Tool, read_catalog
+from toolsift.config.sections.toolbox import SearchSettings
+from toolsift.store import open_store
 from toolsift.text.sentences import sentences
 
 PAPER = dict(zip(COMPONENTS, (0.560, 0.893, 0.898, 0.843, 0.791, 0.779), strict=True))
 PADDING = Path(__file__).with_name("lint_padding.json")
 PROSE = Path(__file__).with_name("lint_prose.json")
 PARTS = ("purpose", "guidelines", "parameters", "limitations")
+
+
+@cache
+def classifier():
+    return Classifier(None if "--words" in sys.argv else SearchSettings(), open_store())
+
+
+def score_tool(tool):
+    return lint.score_tool(tool, classifier())
 
 
 def without_schema(definition, description=None):
@@ -125,6 +141,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--words", action="store_true", help="as with no model")
     options = parser.parse_args()
     lines = (options.data / "smells" / "labels.jsonl").read_text("utf-8").splitlines()
     rows = [each for each in map(json.loads, lines) if each["split"] == options.split]

@@ -7,10 +7,14 @@ from hypothesis import strategies as st
 from tests.check import wordings
 from toolsift.authoring.check.extraction import Context, in_instructions, in_result
 from toolsift.authoring.check.extraction.words import same_thing
+from toolsift.authoring.classifier import Classifier
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.protocol.result import Result
 
 CONTEXT = Context(
-    frozenset({"scan_portfolio", "get_article", "publish_article"}), frozenset({"publish_article"})
+    frozenset({"scan_portfolio", "get_article", "publish_article"}),
+    frozenset({"publish_article"}),
+    Classifier(SearchSettings()),
 )
 
 
@@ -52,6 +56,11 @@ def test_an_ordinary_error_raises_none(text):
 @pytest.mark.parametrize("tool", ["read_text_file", "git_show", "getFileContents", "fetch"])
 def test_a_file_may_say_anything(tool):
     assert [payload for payload in wordings.SAID if spot(payload, tool)] == []
+
+
+def test_with_no_model_the_words_alone_are_read():
+    result = Result.of_text("12 scanned. Publishing is blocked until a risk matrix is saved.")
+    assert [one.name for one in in_result(result, "scan", {}, Context())] == ["risk matrix"]
 
 
 def test_each_thing_in_a_list_is_its_own_prerequisite():

@@ -54,7 +54,7 @@ def test_text_leads_with_the_gravest_and_stays_short(lint):
     text = lint([*tools, example("add", "Add\u202e.")]).stdout
     assert text.startswith("error X601 hidden-characters: kb__add")
     assert len(text.splitlines()) < 80
-    assert lint(tools, "--all").stdout.count("opaque-parameters") == 100
+    assert lint(tools, "--all", "--strict").stdout.count("opaque-parameters") == 100
 
 
 def test_one_tool_is_still_compared_with_the_others(lint):
@@ -172,7 +172,9 @@ def test_a_config_with_a_server_that_is_down_is_linted_in_part(folder):
 def test_a_key_that_a_server_echoes_is_masked(lint, folder):
     servers = {"kb": {"command": "kb", "env": {"API_KEY": "hunter2-hunter2"}}}
     (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    output = lint([example("get", "Signed in by hunter2-hunter2.")], "-c", "mcp.json").stdout
+    output = lint(
+        [example("get", "Signed in by hunter2-hunter2.")], "-c", "mcp.json", "--strict"
+    ).stdout
     assert "Signed in by [masked]" in output
     assert "hunter2" not in output
 

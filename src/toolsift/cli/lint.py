@@ -35,8 +35,17 @@ def command(
         bool,
         typer.Option("--shown", help="Lint tools as the gateway shows them, overlays and all."),
     ] = False,
+    overlay: Annotated[
+        list[Path] | None, typer.Option(help="Lint tools as this overlay rewords them. Repeatable.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Report all that every rule finds, and the scores.")
+    ] = False,
+    source: Annotated[
+        list[Path] | None, typer.Option(help="A file or folder in which the tools are defined.")
+    ] = None,
     select: Annotated[
-        Names, typer.Option(help="Only these rules: codes, prefixes or names.")
+        Names, typer.Option(help="Only these rules, in full: codes, prefixes or names.")
     ] = None,
     ignore: Annotated[Names, typer.Option(help="Not these rules.")] = None,
     tool: Annotated[
@@ -72,7 +81,9 @@ def command(
 ) -> None:
     """Show why a tool is not picked: scores, confusable neighbours and design faults."""
     from toolsift.authoring.lint import choose_rules
-    from toolsift.authoring.lint.findings import baseline_text, read_baseline, without_accepted
+    from toolsift.authoring.lint.findings import baseline_text, read_baseline
+    from toolsift.authoring.lint.selection import selected
+    from toolsift.config.load import project_lint
 
     rules = choose_rules([explain] if explain else select or (), ignore or ())
     if explain or list_rules:
@@ -86,24 +97,37 @@ def command(
     if write_baseline and write_baseline.is_file() and write_baseline.stat().st_size:
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
-    tools = where.load_catalog(shown=shown)
     settings = where.load_config()
+    project = settings if settings.path else project_lint()
+    folder = project.path.parent if project.path else Path()
+    roots = [*(source or ()), *(folder / path for path in project.lint.sources)]
+    if absent := next((root for root in roots if not root.exists()), None):
+        raise InputError(f"There is no {absent}. Name a file or folder that defines the tools.")
+    chosen = project.lint
+    if strict or select:
+        # A rule that is asked for by name outranks the project's word on it.
+        ignored = () if select else chosen.ignore
+        chosen = chosen.model_copy(update={"strict": ("all",), "ignore": ignored})
+
+    tools = where.load_catalog(shown=shown)
+    tools = _reworded(tools, overlay) if overlay else tools
     tools = without_secrets(tools, settings)
     wanted = common.matching_tools(tools, tool or [])
     verdicts = asyncio.run(_judge(wanted, judge, base_url)) if judge else {}
     report = _only(linted(tools, settings, rules, queries, verdicts), wanted if tool else None)
+    matched = any(finding.fingerprint in accepted for finding in report.findings)
     if write_baseline:
         write_file(write_baseline, baseline_text(report))
         accepted = frozenset(finding.fingerprint for finding in report.findings)
-    report = without_accepted(report, accepted)
-    if accepted and report.findings and not (report.accepted or tool or select):
+    report = _located(selected(report, tools, chosen, accepted), tools, settings, roots)
+    if accepted and report.findings and not (matched or tool or select):
         common.warn(f"Nothing in {baseline} matches. Do its tools have the same server names?")
 
     form = (
         "json" if as_json else form or _FORMS.get(output.suffix.lower() if output else "", "text")
     )
     places = _places(where.catalog, where.config, tools) if form in ("sarif", "github") else None
-    _write(report, rules, form, places, output, everything or bool(tool))
+    _write(report, rules, form, places, output, everything or bool(tool), strict)
     if failure := _failure(report, fail_under, fail_on or ("note" if baseline else None)):
         common.warn(failure)
         raise typer.Exit(1)
@@ -163,20 +187,57 @@ def linted(
     queries: Path | None,
     verdicts: "Verdicts | None" = None,
 ) -> "Report":
+    from toolsift.authoring.classifier import Classifier
     from toolsift.authoring.evaluate.queries import read_queries, with_catalog_names
     from toolsift.authoring.lint import lint
     from toolsift.authoring.lint.rules.neighbours import confusable_tools
-
-    labelled = with_catalog_names(read_queries(queries), tools) if queries else []
-    if confusable_tools not in rules or len(tools) < 2:
-        return lint(tools, rules=rules, verdicts=verdicts)
     from toolsift.search.offline import build_index
     from toolsift.store import open_store
 
-    with closing(open_store(config.store)) as store:
-        with common.progress(f"Indexing {len(tools):,} tools"):
-            index = build_index(tools, config.search, store)
-        return lint(tools, rules=rules, index=index, queries=labelled, verdicts=verdicts)
+    labelled = with_catalog_names(read_queries(queries), tools) if queries else []
+    with (
+        closing(open_store(config.store)) as store,
+        common.progress(f"Reading {len(tools):,} tools"),
+    ):
+        compare = confusable_tools in rules and len(tools) > 1
+        return lint(
+            tools,
+            rules=rules,
+            index=build_index(tools, config.search, store) if compare else None,
+            queries=labelled,
+            verdicts=verdicts,
+            classifier=Classifier(config.search, store),
+        )
+
+
+def _reworded(tools: Catalog, paths: list[Path]) -> Catalog:
+    from toolsift.authoring.rewrite.entries import reworded_by, with_reworded
+    from toolsift.catalog.overlay import read_overlays
+
+    entries = read_overlays(paths)
+    reworded = reworded_by(entries, tools)
+    if unserved := len(entries) - len(reworded):
+        common.warn(
+            f"{unserved} of the overlay's {len(entries)} entries do not apply to these tools. "
+            "`toolsift rewrite --check` says why."
+        )
+    return with_reworded(tools, reworded)
+
+
+def _located(report: "Report", tools: Catalog, config: "Config", roots: list[Path]) -> "Report":
+    from toolsift.authoring.lint.sources import defined_at, files_of
+    from toolsift.authoring.report.lint_ci import shown_path
+
+    places = defined_at(tools, roots)
+    for name, server in config.servers.items():
+        places |= defined_at((tool for tool in tools if tool.server == name), files_of(server))
+    findings = (
+        replace(each, file=shown_path(place[0]), line=place[1])
+        if each.tools and (place := places.get(each.tools[0]))
+        else each
+        for each in report.findings
+    )
+    return replace(report, findings=tuple(findings))
 
 
 def _only(report: "Report", wanted: Catalog | None) -> "Report":
@@ -208,10 +269,12 @@ def _write(
     places: "Places | None",
     output: Path | None,
     everything: bool,
+    strict: bool,
 ) -> None:
     from toolsift.authoring.report.lint import json_lines, lint_json, lint_lines
     from toolsift.authoring.report.lint_ci import lint_github, lint_sarif
 
+    lines = lint_lines(report, everything=everything, scores=everything or strict)
     if places and form == "github":
         text = lint_github(report, places)
     elif places:
@@ -219,10 +282,10 @@ def _write(
     elif form == "json":
         text = json_lines(lint_json(report))
     elif output or not sys.stdout.isatty():
-        text = "".join(f"{line}\n" for line, _ in lint_lines(report, everything=everything))
+        text = "".join(f"{line}\n" for line, _ in lines)
     else:
         console = common.console()
-        for line, style in lint_lines(report, everything=everything):
+        for line, style in lines:
             console.print(line, style=style, soft_wrap=True)
         return
     if output:

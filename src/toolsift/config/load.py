@@ -22,7 +22,7 @@ from toolsift.config.slips import check_file
 from toolsift.config.variables import Scope, Unusable
 from toolsift.text.typos import is_typo
 
-_HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits")
+_HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits", "lint")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")
 _MODELS = ("model", "multilingual", "reranker")
 _WITH_VARIABLES = ("store", "search", "http", "auth", "overlays")
@@ -39,6 +39,20 @@ def load_config(path: str | Path | Mapping[str, Any] | None = None) -> Config:
         return config_of(document)
     except Fault as fault:
         raise ConfigError(document.explain(fault)) from None
+
+
+def project_lint() -> Config:
+    """Just the `lint` section of the working folder's config, whose servers may not be in use."""
+    paths = (working_folder() / name for name in ("toolsift.yaml", "toolsift.yml"))
+    if not (path := next((each for each in paths if each.is_file()), None)):
+        return Config()
+    document = read_document(path)
+    key = key_in(document.data, "lint")
+    try:
+        config = validate(Config, {key: document.data[key]} if key else {}, document)
+    except Fault as fault:
+        raise ConfigError(document.explain(fault)) from None
+    return config.model_copy(update={"path": path})
 
 
 def _config_of_mapping(mapping: Mapping[str, Any]) -> Config:

@@ -8,6 +8,7 @@ from pydantic import Field
 from toolsift.config.sections import Section
 from toolsift.config.sections.composites import Composites
 from toolsift.config.sections.http import AuthSettings, HttpSettings, LimitSettings
+from toolsift.config.sections.lint import LintSettings
 from toolsift.config.sections.policy import PolicySettings
 from toolsift.config.sections.scripts import ScriptSettings
 from toolsift.config.sections.server import ServerSettings
@@ -33,6 +34,7 @@ class Config(Section):
     composites: Composites = Field(default={})
     scripts: ScriptSettings = Field(default_factory=ScriptSettings)
     overlays: tuple[Path, ...] = ()
+    lint: LintSettings = Field(default_factory=LintSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)

@@ -63,14 +63,10 @@ VERBS_BY_RISK: dict[Literal["read", "write", "destructive"], str] = {
     "status diff log inspect browse preview",
 }
 
-# How a server words a prerequisite: "save a plan", "approve it", "list the plans".
+# How a server words a prerequisite: "save a plan", "list the plans".
 MAKING_VERBS = """save create submit record store file upload attach provide supply add register
     configure set write generate prepare complete obtain request make persist draft put define
     initialize initialise establish produce log lodge fill finish specify enter select choose"""
-OTHER_VERBS = """approve sign verify confirm accept enable activate authenticate authorize authorise
-    connect link lock unlock reserve assign grant renew refresh validate review run call use invoke
-    execute ask get have open start commit resolve fix update pay acknowledge acquire pass send
-    book schedule import build sync index do perform go contact wait finalize declare"""
 READING_VERBS = "get list read show view fetch find search describe lookup check inspect query"
 
 

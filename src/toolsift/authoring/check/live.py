@@ -15,6 +15,7 @@ from typing import Literal, Protocol, TypeAlias
 from toolsift.authoring.check.gates import Observation, ProbeCall, Step
 from toolsift.authoring.check.outcome import Outcome, judge
 from toolsift.authoring.check.workflow import Probe, Workflow
+from toolsift.authoring.classifier import Classifier
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import InputError, SourceError, StoreError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode, nested_deeper_than
@@ -135,7 +136,8 @@ async def run_check(
 ) -> Outcome:
     """With `explore`, gate 2 picks a tool that needs no arguments if the workflow names none."""
     seen = await _Run(toolbox, workflow, route or Direct(toolbox)).observe(explore)
-    return await asyncio.to_thread(judge, workflow, seen, toolbox.masker)
+    classifier = Classifier(toolbox.config.search)
+    return await asyncio.to_thread(judge, workflow, seen, toolbox.masker, classifier)
 
 
 async def record(toolbox: Toolbox, outcome: Outcome) -> None:

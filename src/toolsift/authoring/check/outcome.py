@@ -23,11 +23,13 @@ from toolsift.authoring.check.gates import (
 )
 from toolsift.authoring.check.prerequisites import reachability
 from toolsift.authoring.check.workflow import Workflow
+from toolsift.authoring.classifier import Classifier
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, is_version, parse_json, read_text
 from toolsift.base.jsonvalue import JsonObject, compact, decode, map_strings, nested_deeper_than
 from toolsift.base.masking import MASK, Masker, is_secret_name
 from toolsift.catalog import Server, Tool
+from toolsift.config.sections.toolbox import SearchSettings
 from toolsift.protocol.result import Result
 
 _LONGEST_LINE = 2500
@@ -52,13 +54,13 @@ class Outcome:
         return _EXIT_CODES[self.status]
 
 
-def judge(workflow: Workflow, seen: Observation, masker: Masker) -> Outcome:
+def judge(workflow: Workflow, seen: Observation, masker: Masker, classifier: Classifier) -> Outcome:
     verdicts = (
         gates.discovery(workflow, seen),
         gates.invocation(seen),
         gates.identity(workflow, seen),
         gates.readability(workflow, seen),
-        reachability(workflow, seen),
+        reachability(workflow, seen, classifier),
     )
     return Outcome(workflow, seen, tuple(_shown(one, masker) for one in verdicts), masker)
 
@@ -82,7 +84,8 @@ def rejudge(saved: Outcome, workflow: Workflow | None = None) -> Outcome:
         GateVerdict(verdict.gate, "skip", (stale.format(part),)) if part in changed else verdict
         for part, verdict in zip(("needs", *STEPS), saved.gates, strict=False)
     ]
-    fresh = (gates.readability(workflow, seen), reachability(workflow, seen))
+    classifier = Classifier(SearchSettings())
+    fresh = (gates.readability(workflow, seen), reachability(workflow, seen, classifier))
     return Outcome(workflow, seen, (*kept, *(_shown(one, masker) for one in fresh)), masker, True)
 
 

@@ -8,6 +8,7 @@ from toolsift.authoring.check.extraction.mention import Context, Mention
 from toolsift.authoring.check.extraction.words import core, is_artifact, same_thing
 from toolsift.authoring.check.gates import GateVerdict, Observation, Status
 from toolsift.authoring.check.workflow import Prerequisite, Workflow
+from toolsift.authoring.classifier import Classifier
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.text.verbs import READING_VERBS
 from toolsift.text.words import words
@@ -40,9 +41,10 @@ class Known:
         )
 
 
-def gather(workflow: Workflow, seen: Observation) -> list[Known]:
+def gather(workflow: Workflow, seen: Observation, classifier: Classifier) -> list[Known]:
     known = _declared(workflow)
-    context = Context(frozenset(seen.tools), frozenset(need.tool for need in workflow.needs))
+    needed = frozenset(need.tool for need in workflow.needs)
+    context = Context(frozenset(seen.tools), needed, classifier)
     room = len(known) + MAX_STATED
     for mention in _stated(seen, context):
         _file(_as_step(mention, context), known, room)
@@ -141,17 +143,22 @@ def _waits_for(one: Known, other: Known) -> bool:
 _QUOTES_SHOWN = 3
 
 
-def reachability(workflow: Workflow, seen: Observation) -> GateVerdict:
+def reachability(workflow: Workflow, seen: Observation, classifier: Classifier) -> GateVerdict:
     if seen.unreachable:
         return GateVerdict(5, "skip", ("The server could not be listed.",))
-    known = gather(workflow, seen)
+    known = gather(workflow, seen, classifier)
     problems = _problems(known, seen)
     entries = [_entry(one, problems.get(one), seen) for one in known]
     entries.sort(key=lambda entry: entry["reachable"])
     evidence = [line for entry in entries for line in _lines(entry)]
     answered = [probe_call.tool for probe_call in seen.exchanges.values() if probe_call.result]
     status: Status = "fail" if problems else "pass" if known or answered else "skip"
-    if not known:
+    if not known and answered:
+        evidence.append(
+            f"Nothing stands in the way: the workflow lists no prerequisite, and none is stated in "
+            f"the instructions or in what {' or '.join(answered)} returned."
+        )
+    elif not known:
         evidence.append("No prerequisite is known. List any under `prerequisites`.")
     if not answered:
         evidence.append("No payload was searched, as gates 2 and 3 gave none.")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -30,6 +30,13 @@ class Finding:
     """What tells it from others of its rule on the same tools, such as a parameter's name."""
     skeleton: str = ""
     """Config to start from, as YAML."""
+    minor: bool = False
+    """True, but not worth a maintainer's time unless they ask for it."""
+    cause: str = ""
+    """Findings of one rule and server with the same cause are mended together, and shown as one."""
+    file: str = ""
+    line: int = 0
+    """Where its first tool is defined, if that was found."""
 
     @property
     def fingerprint(self) -> str:
@@ -93,6 +100,12 @@ class Report:
     """Whether neighbours were compared by embeddings as well as by words."""
     accepted: int = 0
     """How many findings a baseline took out."""
+    held_back: int = 0
+    """How many more `--strict` would show."""
+    unannotated: int = 0
+    """How many of those are tools with no risk annotations."""
+    by_encoder: bool = False
+    """Whether the classifier read sentences with the encoder as well as by their words."""
 
     @property
     def judged(self) -> list[Scores]:
@@ -144,11 +157,6 @@ def read_baseline(path: Path) -> frozenset[str]:
         about = str(entry.get("about") or "")
         accepted.add(fingerprint_of(code.strip().upper(), map(str, tools), about))
     return frozenset(accepted)
-
-
-def without_accepted(report: Report, accepted: frozenset[str]) -> Report:
-    new = tuple(each for each in report.findings if each.fingerprint not in accepted)
-    return replace(report, findings=new, accepted=len(report.findings) - len(new))
 
 
 def _lower_keys(value: object) -> dict[str, object]:

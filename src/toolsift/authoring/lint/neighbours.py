@@ -125,8 +125,11 @@ def _is_aside(word: str) -> bool:
 
 def _alike_in_words(profiles: Sequence[_Profile]) -> Iterator[tuple[int, int]]:
     groups: dict[Hashable, list[int]] = defaultdict(list)
+    bare = {(each.action, each.subject.tool.server) for each in profiles if not each.head}
     for position, profile in enumerate(profiles):
         keys: list[Hashable] = [profile.opening, profile.terms, (profile.action, profile.head)]
+        if (profile.action, profile.subject.tool.server) in bare:
+            keys.append((profile.subject.tool.server, profile.action))
         if len(profile.terms) <= 12:
             keys += [profile.terms - {term} for term in sorted(profile.terms)]
         for key in keys:
@@ -171,7 +174,8 @@ def _judge(one: _Profile, other: _Profile, cosine: float | None) -> Pair | None:
         found = replace(pair, reason="paraphrase")
     else:
         return None
-    return None if _points_to(one, other) or _points_to(other, one) else found
+    both = (one.subject, other.subject)
+    return None if names_the_other(*both) or names_the_other(*both[::-1]) else found
 
 
 def _verbs_agree(one: _Profile, other: _Profile) -> bool:
@@ -193,6 +197,8 @@ def _is_plural(profile: _Profile) -> bool:
 def _says_only_their_name(bare: _Profile, other: _Profile) -> bool:
     """`find_book`, which "finds books", takes the requests of `search_books` beside it."""
     one_server = bare.subject.tool.server == other.subject.tool.server
+    if one_server and bare.action and not (bare.head or bare.terms):
+        return True  # `search`, which says "Search.", takes those of every other search.
     in_number = bare.action == "search" or _is_plural(bare) == _is_plural(other)
     same_name = bool(bare.action and bare.head) and bare.named == other.named
     return one_server and in_number and same_name and bare.terms <= bare.named
@@ -220,9 +226,8 @@ def _is_paraphrase(one: _Profile, other: _Profile, overlap: float) -> bool:
     return not own and not theirs and overlap > 0
 
 
-def _points_to(one: _Profile, other: _Profile) -> bool:
+def names_the_other(subject: Subject, target: Subject) -> bool:
     """Whether one's description names the other tool, or the service that sets it apart."""
-    subject, target = one.subject, other.subject
     tokens = set(_TOKEN.findall(subject.folded))
     names = {fold(target.tool.name)}
     if target.name != subject.name:

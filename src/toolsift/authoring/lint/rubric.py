@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from statistics import fmean
 
+from toolsift.authoring.lint.reading.contradictions import contradictions
 from toolsift.authoring.lint.reading.facts import Facts
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
@@ -20,6 +21,7 @@ SMELL_BELOW = 3.0
 EXPLAINED = 0.6
 """The credit at which a parameter counts as explained."""
 
+_UNTRUSTED = 2.0
 _CONTENT = ("details", "output", "use_when", "avoid_when", "limitations")
 _FORMAT = re.compile(
     r"\b(?:e\.g|i\.e|ex\b|example|such as|one of|format|iso|yyyy|aaaa|utc|between|max|min"
@@ -50,6 +52,9 @@ def score(subject: Subject) -> Scores | None:
     }
     scores["completeness"] = _completeness(scores, facts, substance)
     scores["examples"] = _examples(facts, substance)
+    if contradictions(subject):
+        # Nothing that it says can be relied on.
+        scores |= {part: min(scores[part], _UNTRUSTED) for part in scores if part != "parameters"}
     return {component: round(value, 2) for component, value in scores.items()}
 
 
@@ -76,7 +81,7 @@ def _substance(facts: Facts, noted_parameters: int) -> float:
     """From 0 to 1: how many different things the prose tells. Each kind has a ceiling."""
     guidance = facts.weight("use_when", "avoid_when")
     return (
-        0.35 * _upto(len(facts.topics), 30)
+        0.35 * _upto(len(facts.topics) + min(facts.example_words, 8) / 2, 30)
         + 0.13 * _upto(facts.weight("details"), 6)
         + 0.12 * _upto(facts.weight("output"), 3)
         + 0.14 * _upto(guidance, 3)
@@ -117,7 +122,7 @@ def _guidelines(facts: Facts, substance: float) -> float:
 def _limitations(facts: Facts, substance: float) -> float:
     stated = facts.stated.get("limitations", ())
     if not stated:
-        return _gated(False, 0.8 * _implied(substance) + 0.25 * ("limitations" in facts.hinted))
+        return _gated(False, 0.8 * _implied(substance - 0.04))
     return _gated(
         True, 0.5 * _upto(len(stated) - 1, 2) + 0.5 * _upto(facts.weight("limitations"), 6)
     )
@@ -191,6 +196,6 @@ def _examples(facts: Facts, substance: float) -> float:
     prose = len(facts.subject) + facts.weight(*_CONTENT, "parameters")
     if not facts.opening and not prose:
         return 1.0
-    if facts.example_words and substance < 0.2 and facts.example_words > prose:
+    if facts.example_words and substance < 0.2 and facts.example_words > 2 * prose and prose < 3:
         return _gated(False, prose / facts.example_words)
     return _gated(True, 1.3 * substance + 0.1 * bool(facts.example_words))

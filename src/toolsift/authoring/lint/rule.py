@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolsift.authoring.lint.findings import Finding, Pair, Severity, ToolReport
@@ -13,7 +13,7 @@ from toolsift.catalog.hidden import reveal_hidden
 from toolsift.text.clip import clip
 from toolsift.text.series import first_few
 
-_MAX_TEXT = 600
+_MAX_TEXT = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,9 @@ class Problem:
     tools: tuple[str, ...] = ()
     """Left empty by a rule for one tool."""
     skeleton: str = ""
+    minor: bool = False
+    cause: str = ""
+    """Both are as in `Finding`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class Definition:
     severity: Severity
     bad: Sequence[JsonObject] = field(repr=False)
     good: Sequence[JsonObject] = field(repr=False)
+    strict: bool = False
+    """Whether all that it finds is minor."""
 
     def on_catalog(self, check: CatalogCheck) -> "Rule":
         return self._rule(check, check)
@@ -55,14 +60,15 @@ class Definition:
         def each(context: Context) -> Iterable[Problem]:
             for name, subject in context.subjects.items():
                 for found in check(subject, context.reports[name]):
-                    yield Problem(found.message, found.fix, found.evidence, found.about, (name,))
+                    yield replace(found, tools=(name,))
 
         return self._rule(check, each)
 
     def _rule(self, source: Callable[..., Any], check: CatalogCheck) -> "Rule":
         summary, _, why = inspect.cleandoc(source.__doc__ or "").partition("\n\n")
         name = source.__name__.replace("_", "-")
-        return Rule(self.code, name, self.severity, summary, why, self.bad, self.good, check)
+        examples = (self.bad, self.good)
+        return Rule(self.code, name, self.severity, summary, why, *examples, check, self.strict)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,6 +81,7 @@ class Rule:
     bad: Sequence[JsonObject] = field(repr=False)
     good: Sequence[JsonObject] = field(repr=False)
     check: CatalogCheck = field(repr=False)
+    strict: bool = False
 
     def findings(self, context: Context) -> Iterable[Finding]:
         for found in self.check(context):
@@ -83,6 +90,8 @@ class Rule:
                 *(self.code, self.name, self.severity, found.tools, message, fix, evidence),
                 about=found.about,
                 skeleton=found.skeleton,
+                minor=found.minor or self.strict,
+                cause=found.cause,
             )
 
 
@@ -91,7 +100,8 @@ def _shown(text: str) -> str:
     return clip(text if text.isprintable() else " ".join(reveal_hidden(text).split()), _MAX_TEXT)
 
 
-def quoted(text: str, limit: int = 160) -> str:
+def quoted(text: str, limit: int = 400) -> str:
+    """A sentence is quoted whole, unless it runs on past all reason."""
     return f'"{clip(" ".join(reveal_hidden(text[: 8 * limit]).split()), limit)}"'
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from toolsift.authoring.classifier import Classifier
 from toolsift.authoring.lint import rubric
 from toolsift.authoring.lint.findings import SEVERITIES, Report, ToolReport
 from toolsift.authoring.lint.neighbours import confusable_pairs
+from toolsift.authoring.lint.reading.facts import pieces
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import COMPONENTS, Scores
 from toolsift.authoring.lint.rule import Context, Rule
@@ -30,9 +32,16 @@ def lint(
     index: "Index | None" = None,
     queries: Sequence["Query"] = (),
     verdicts: Verdicts | None = None,
+    classifier: Classifier | None = None,
 ) -> Report:
-    """`index`, built on this catalog, compares neighbours by meaning and tries `queries`."""
-    subjects = {tool.name: Subject(tool) for tool in catalog}
+    """Every finding, minor ones too. Without a `classifier`, sentences are read by words alone.
+
+    `index`, built on this catalog, compares neighbours by meaning and tries `queries`.
+    """
+    classifier = classifier or Classifier()
+    subjects = {tool.name: Subject(tool, classifier) for tool in catalog}
+    judged = (each for each in subjects.values() if each.language)
+    classifier.embed([text for each in judged for _, text in pieces(each.statements)])
     reports = {
         name: _report(subject, (verdicts or {}).get(name, {})) for name, subject in subjects.items()
     }
@@ -45,12 +54,13 @@ def lint(
         tuple(finding for rule in ranked for finding in rule.findings(context)),
         tuple(pairs),
         by_meaning=compare and index is not None and index.tool_vectors() is not None,
+        by_encoder=classifier.encoder is not None,
     )
 
 
-def score_tool(tool: Tool) -> Scores | None:
+def score_tool(tool: Tool, classifier: Classifier | None = None) -> Scores | None:
     """The six scores of one tool, or None for a language that cannot be judged."""
-    return rubric.score(Subject(tool))
+    return rubric.score(Subject(tool, classifier))
 
 
 def _report(subject: Subject, judges: Mapping[str, Scores]) -> ToolReport:

@@ -29,13 +29,13 @@ Line = tuple[str, str]
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 
 
-def lint_lines(report: Report, *, everything: bool = False) -> Iterator[Line]:
+def lint_lines(report: Report, *, everything: bool = False, scores: bool = False) -> Iterator[Line]:
     shown = report.findings if everything else leading(report)
     for finding in shown:
         yield from _finding(finding, everything)
     if len(shown) < len(report.findings):
         yield from _counts(report.findings)
-    if report.judged:
+    if report.judged and scores:
         yield from _scores(report, everything)
     yield from _summary(report, len(shown))
 
@@ -55,6 +55,8 @@ def leading(report: Report, count: int = LEADING) -> list[Finding]:
 def _finding(finding: Finding, everything: bool) -> Iterator[Line]:
     tools = _one_line(listed(finding.tools, 3))
     yield f"{finding.severity} {finding.code} {finding.rule}: {tools}", _STYLES[finding.severity]
+    if finding.file:
+        yield f"  {_one_line(finding.file)}:{finding.line}", "dim"
     yield f"  {finding.message}", ""
     yield f"  Evidence: {finding.evidence}", "dim"
     yield f"  Fix: {finding.fix}", "green"
@@ -98,6 +100,11 @@ def _summary(report: Report, shown: int) -> Iterator[Line]:
     yield f"{_count(len(report.tools), 'tool')}{score}: {found or 'no findings'}{accepted}.", "bold"
     if unjudged := len(report.tools) - len(report.judged):
         yield f"Cannot judge {unjudged:,}: not in English, Portuguese or Spanish.", ""
+    if report.unannotated:
+        lacking = _count(report.unannotated, "tool")
+        yield f"No risk annotations on {lacking}, so hosts ask before each call: --select T406.", ""
+    if report.held_back:
+        yield f"--strict adds {_count(report.held_back, 'lesser finding')} and the scores.", "dim"
     if shown < len(report.findings):
         yield "--all shows every finding, --tool NAME one tool's, and --explain CODE a rule.", "dim"
 
@@ -123,6 +130,8 @@ def lint_json(report: Report) -> JsonObject:
             "smells": report.smell_counts,
             "accepted": report.accepted,
             "neighbours_by": "meaning" if report.by_meaning else "words",
+            "sentences_by": "meaning" if report.by_encoder else "words",
+            "held_back": report.held_back,
         },
         "tools": [_tool(tool) for tool in report.tools],
         "findings": [_finding_json(finding) for finding in report.findings],
@@ -154,5 +163,9 @@ def _tool(tool: ToolReport) -> JsonObject:
 
 def _finding_json(finding: Finding) -> JsonObject:
     fields = ("code", "rule", "severity", "tools", "message", "fix", "evidence")
-    optional = {key: text for key in ("about", "skeleton") if (text := getattr(finding, key))}
+    optional = {
+        key: value
+        for key in ("about", "skeleton", "file", "line")
+        if (value := getattr(finding, key))
+    }
     return {key: getattr(finding, key) for key in fields} | optional

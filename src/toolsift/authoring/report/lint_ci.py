@@ -25,16 +25,18 @@ class Places:
     path: Path | None = None
     lines: Mapping[str, int] = field(default_factory=dict)
 
-    @property
-    def file(self) -> str | None:
-        """Relative to the working folder where it can be, as code hosts expect."""
-        if self.path is None:
-            return None
-        path, here = self.path.absolute(), Path.cwd()
-        return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+    def of(self, finding: Finding) -> tuple[str, int] | None:
+        """Its line of source where that was found, or else its line in this file."""
+        if finding.file:
+            return finding.file, finding.line
+        line = self.lines.get(finding.tools[0], 1) if finding.tools else 1
+        return (shown_path(self.path), line) if self.path else None
 
-    def line_of(self, finding: Finding) -> int:
-        return self.lines.get(finding.tools[0], 1) if finding.tools else 1
+
+def shown_path(path: Path) -> str:
+    """Relative to the working folder where it can be, as code hosts expect."""
+    path, here = path.absolute(), Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
 
 
 def places_in_snapshot(path: Path, text: str, catalog: Catalog) -> Places:
@@ -96,11 +98,12 @@ def _result(finding: Finding, rule_index: int, places: Places) -> JsonObject:
     location: JsonObject = {
         "logicalLocations": [{"name": name, "kind": "function"} for name in finding.tools]
     }
-    if file := places.file:
+    if place := places.of(finding):
+        file, line = place
         uri = Path(file).as_uri() if Path(file).is_absolute() else quote(file)
         location["physicalLocation"] = {
             "artifactLocation": {"uri": uri},
-            "region": {"startLine": places.line_of(finding)},
+            "region": {"startLine": line},
         }
     # In a SARIF message `[text](target)` is a link, and `{0}` a placeholder.
     text = _text(finding).replace("[", "\\[").replace("]", "\\]")
@@ -115,9 +118,10 @@ def _result(finding: Finding, rule_index: int, places: Places) -> JsonObject:
 
 
 def lint_github(report: Report, places: Places) -> str:
-    file, lines = places.file, []
+    lines = []
     for finding in report.findings:
-        properties = {"file": file, "line": str(places.line_of(finding))} if file else {}
+        place = places.of(finding)
+        properties = {"file": place[0], "line": str(place[1])} if place else {}
         properties["title"] = f"{finding.code} {finding.rule}"
         stated = ",".join(f"{key}={text.translate(_PROPERTY)}" for key, text in properties.items())
         level = _GITHUB_LEVELS[finding.severity]

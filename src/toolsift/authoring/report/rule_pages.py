@@ -26,8 +26,10 @@ def rule_page(rule: Rule) -> str:
     finding = lint(example_catalog(rule.bad), rules=[rule]).findings[0]
     reported = f"{finding.message}\nEvidence: {finding.evidence}\nFix: {finding.fix}"
     skeleton = f"```yaml\n{finding.skeleton}```\n\n" if finding.skeleton else ""
+    when = " Reported only with `--strict` or `--select`." if rule.strict else ""
     return (
-        f"# {rule.code} {rule.name}\n\n{rule.summary} Severity: {rule.severity}.\n\n{rule.why}\n\n"
+        f"# {rule.code} {rule.name}\n\n{rule.summary} Severity: {rule.severity}.{when}\n\n"
+        f"{rule.why}\n\n"
         f"## Bad\n\n{_block(rule.bad)}\n\n```text\n{reported}\n```\n\n{skeleton}"
         f"## Good\n\n{_block(rule.good)}\n"
     )

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from toolsift.authoring.check.extraction import forms, layout
+from toolsift.authoring.check.extraction import layout
 from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
 from toolsift.authoring.check.extraction.walk import Place, walk
 from toolsift.authoring.check.extraction.words import is_state, same_thing, vocabulary
@@ -29,6 +29,7 @@ _ADVICE = re.compile(
     r"|\b(?:recommend\w*|prefer\w*|consider|tip|instead of|always test)\b",
     re.I,
 )
+_FIRM = re.compile(r"\b(?:requir|must|need|mandatory|cannot|can't|blocked|prerequisite)", re.I)
 _PASSING_ON = frozenset((*READING_VERBS.split(), "open", "download", "cat", "grep", "git", "echo"))
 
 
@@ -88,13 +89,10 @@ def in_instructions(text: str, context: Context) -> list[Mention]:
 
 
 def _is_firm(mention: Mention, context: Context) -> bool:
-    quote, bears = mention.quote, context.bears_on_workflow(mention.quote)
-    if _ADVICE.search(quote) and not (bears and context.needed and forms.FIRM.search(quote)):
+    bears = bool(context.needed) and context.bears_on_workflow(mention.quote)
+    if _ADVICE.search(mention.quote) and not (bears and _FIRM.search(mention.quote)):
         return False
-    concrete = mention.tool or is_state(mention.name)
-    demanded = forms.FIRM.search(quote) or forms.ORDER.search(quote) or forms.WANT.search(quote)
-    listed = layout.plain(quote).lower().removeprefix("a ").startswith(mention.name.lower())
-    return bool((concrete and (demanded or listed)) or (bears and context.needed))
+    return bears or bool(mention.tool) or is_state(mention.name)
 
 
 def in_description(tool: Tool, context: Context) -> list[Mention]:

@@ -13,7 +13,7 @@ MAX_LINE = 2000
 MAX_SENTENCE = 400
 
 _MAX_JSON_TRIES = 200
-_LONGEST_REPLY = 2000
+_LONGEST_REPLY, _LONGEST_WITH_HEADINGS = 2000, 300
 _BULLET = re.compile(r"\s*(?:[-*+•>]|\d+[.)])\s+")
 _QUOTED = re.compile(
     r"^(?:commit:? '?[0-9a-f]{7,}|diff --git |@@ -\d|#!/|(?:from \S+ )?import \S+$|def \w+\("
@@ -67,7 +67,8 @@ def voice_of(text: str, topic: frozenset[str]) -> Voice:
     opening = stems(text.strip().partition("\n")[0][:200])
     if opening & (topic - stems(READING_VERBS) | stems("result status next warning")):
         return Voice.REPLY
-    return Voice.RECORD if len(text) > _LONGEST_REPLY or _DOCUMENT.search(text) else Voice.REPLY
+    longest = _LONGEST_WITH_HEADINGS if _DOCUMENT.search(text) else _LONGEST_REPLY
+    return Voice.RECORD if len(text) > longest else Voice.REPLY
 
 
 def lines(text: str) -> Iterator[tuple[str, str]]:

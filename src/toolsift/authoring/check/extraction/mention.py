@@ -1,11 +1,12 @@
 """A prerequisite as a server stated it, and how much it takes to believe one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
 from toolsift.authoring.check.extraction.words import stems
+from toolsift.authoring.classifier import Classifier
 from toolsift.text.verbs import READING_VERBS
 from toolsift.text.words import words
 
@@ -49,6 +50,7 @@ class Context:
     listed: frozenset[str] = frozenset()
     needed: frozenset[str] = frozenset()
     """The tools that the workflow means to use."""
+    classifier: Classifier = field(default_factory=Classifier)
 
     @cached_property
     def _known(self) -> frozenset[str]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolsift.authoring.check.extraction import fields, forms, layout
+from toolsift.authoring.check.extraction import fields, layout
 from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
-from toolsift.authoring.check.extraction.sentences import about, in_sentence
+from toolsift.authoring.check.extraction.sentences import STEP_VERBS, about, in_sentence
 from toolsift.authoring.check.extraction.words import is_artifact, is_state, stems
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.text.words import words
@@ -136,11 +136,12 @@ def _is_demand(key: str, value: Any) -> bool:
 
 
 def _is_step(text: str) -> bool:
-    return is_state(text) or bool(re.match(rf"{forms.VERB}[ _]", text, re.I))
+    return is_state(text) or words(text)[0] in STEP_VERBS
 
 
 def _voice_under(label: str, record: JsonObject, place: Place) -> Voice:
-    if label in ("error", "errors") and place.voice < Voice.RECORD:
+    explains = label in ("message", "detail", "details", "description") and fields.is_stuck(record)
+    if (label in ("error", "errors") or explains) and place.voice < Voice.RECORD:
         return Voice.DEMAND
     if fields.SPEAKING_KEYS.intersection(words(place.key)) or place.voice is Voice.DEMAND:
         return place.voice
@@ -154,6 +155,8 @@ def _voice_under(label: str, record: JsonObject, place: Place) -> Voice:
         return Voice.REPLY
     if fields.AUTHORED_KEYS.intersection(record):
         return Voice.CONTENT
+    if label == "message" and not {"level", "timestamp", "time", "date"}.intersection(record):
+        return Voice.REPLY  # An entry that nobody wrote, and that is not of a log.
     return place.voice if label == "summary" else Voice.RECORD
 
 

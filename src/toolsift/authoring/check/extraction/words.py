@@ -47,12 +47,6 @@ _FILLER = stems(
 )
 
 
-_BETWEEN_PHRASES = either(
-    """an? the this that its your our no not is are was were be been has have had of for in on at to
-    by with and or you we it see expected missing still without until unless before"""
-)
-
-
 def core(text: str) -> frozenset[str]:
     """The stems that say what a thing is, without those that say that it is wanted."""
     return frozenset(stem for stem in stems(text) - _FILLER if not stem.isdigit())
@@ -60,15 +54,6 @@ def core(text: str) -> frozenset[str]:
 
 def is_artifact(text: str) -> bool:
     return bool(stems(text) & _ARTIFACTS)
-
-
-def artifact_in(text: str) -> str | None:
-    """The first phrase that names an artifact, such as "saved impact plan"."""
-    for phrase in re.split(rf"[^\w .-]|\b{_BETWEEN_PHRASES}\b", text, flags=re.I):
-        parts = phrase.split()
-        if heads := [at for at, part in enumerate(parts) if is_artifact(part)]:
-            return " ".join(parts[max(0, heads[0] - 2) : heads[-1] + 1])
-    return None
 
 
 def is_state(text: str) -> bool:

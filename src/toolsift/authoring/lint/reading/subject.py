@@ -3,6 +3,7 @@
 from functools import cached_property
 from itertools import takewhile
 
+from toolsift.authoring.classifier import Classifier
 from toolsift.authoring.lint.reading.facts import FactFinder, Facts
 from toolsift.authoring.lint.reading.parameters import (
     Parameter,
@@ -25,8 +26,8 @@ _NOISE = {"an", "the", "all", "api", "tool", "new", "info", "details"}
 
 
 class Subject:
-    def __init__(self, tool: Tool) -> None:
-        self.tool = tool
+    def __init__(self, tool: Tool, classifier: Classifier | None = None) -> None:
+        self.tool, self.classifier = tool, classifier or Classifier()
         self.name = str(tool.definition.get("name", tool.local_name))
         self.folded = fold(tool.description[:MAX_PARSED_CHARACTERS])
         self.described = self.folded.strip(" .\n\t") not in _NO_DESCRIPTION
@@ -87,4 +88,4 @@ class Subject:
     @cached_property
     def facts(self) -> Facts:
         names = [parameter.name for parameter in self.parameters]
-        return FactFinder(self.vocabulary, self.name, names).find(self.statements)
+        return FactFinder(self.vocabulary, self.name, names).find(self.statements, self.classifier)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from toolsift.authoring.lint.rule import Rule
 from toolsift.authoring.lint.rules import (
+    contradictions,
     descriptions,
     design,
     neighbours,
@@ -28,7 +29,16 @@ FAMILIES = {
 # Within one severity, findings are reported in this order.
 RULES: tuple[Rule, ...] = tuple(
     rule
-    for family in (safety, schemas, neighbours, parameters, design, rest, descriptions)
+    for family in (
+        safety,
+        schemas,
+        neighbours,
+        parameters,
+        design,
+        rest,
+        contradictions,
+        descriptions,
+    )
     for rule in vars(family).values()
     if isinstance(rule, Rule)
 )
@@ -36,11 +46,11 @@ RULES: tuple[Rule, ...] = tuple(
 
 def choose_rules(select: Iterable[str] = (), ignore: Iterable[str] = ()) -> list[Rule]:
     """Each entry is a code, the start of one or a rule's name, or several with commas."""
-    selected, ignored = _named(select), _named(ignore)
+    selected, ignored = rules_named(select), rules_named(ignore)
     return [rule for rule in RULES if (rule in selected or not selected) and rule not in ignored]
 
 
-def _named(entries: Iterable[str]) -> set[Rule]:
+def rules_named(entries: Iterable[str]) -> set[Rule]:
     found: set[Rule] = set()
     for word in re.findall(r"[^,\s]+", ",".join(entries)):
         name = word.lower().replace("_", "-")

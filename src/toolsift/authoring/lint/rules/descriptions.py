@@ -1,11 +1,18 @@
 """The rubric's six smells, and descriptions that cannot be scored."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 
 from toolsift.authoring.lint.findings import ToolReport
+from toolsift.authoring.lint.neighbours import names_the_other
+from toolsift.authoring.lint.reading.contradictions import named_effect
+from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import EXPLAINED, credit, describes_result, written
-from toolsift.authoring.lint.rule import Definition, Problem, example, listed, quoted
+from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
+from toolsift.text.verbs import READS, named_actions
 
 _PURPOSE = "Find a customer's orders by status. Returns the id and total of each, newest first."
 _GUIDANCE = "Use when: the order id is not known.\nDo not use when: you have the id (get_order)."
@@ -16,6 +23,14 @@ _LABELS = {
     "avoid_when": "when not to use it",
     "limitations": "its limits",
 }
+_PLAIN_NAMES = frozenset(
+    """path paths url uri query name names title email message text content body description
+    comment limit offset page cursor owner repo branch username password city address subject
+    labels tags files number slug sql size assignees""".split()  # noqa: SIM905
+)
+_ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) /\S*")
+_RIVALS = 12
+_SURELY_EMPTY = 0.8
 
 
 def _smells(subject: Subject, report: ToolReport, component: str) -> bool:
@@ -32,7 +47,11 @@ def _absent(subject: Subject, *parts: str) -> str:
     for part in parts:
         if text := subject.facts.vacuous.get(part):
             return f"{quoted(text)} adds nothing particular on {_LABELS[part]}"
-    return quoted(subject.tool.description)
+    return _opening(subject)
+
+
+def _opening(subject: Subject) -> str:
+    return quoted(subject.facts.opening or subject.tool.description)
 
 
 @Definition("D101", "warning", [example("find_orders", "")], _GOOD).on_tool
@@ -56,37 +75,91 @@ def unclear_purpose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     The purpose is all that a model sees of most tools. It passes when it names a particular thing
     that the tool acts on, and the description goes on to say what comes back, how the tool behaves
     or where it applies. An `outputSchema` with named fields counts as saying what comes back.
+
+    By default it is reported where the description would fit any tool, or only repeats the name.
+    A server's descriptions that repeat their names are one finding.
     """
-    if not _smells(subject, report, "purpose"):
+    facts = subject.facts
+    vague = subject.language and facts.opening in facts.filler and facts.weight("details") < 4
+    if not (vague or _smells(subject, report, "purpose")):
         return
-    if not subject.facts.subject:
+    minor = False
+    what = f"{subject.name} does to what, and what it returns"
+    if vague or not facts.subject:
         message = "The description does not name the particular thing that the tool acts on."
-    elif describes_result(subject):
-        message = "The description does not make clear how the tool behaves."
+        fix = f"Replace this sentence with one that says what {what}."
+        minor = not vague and bool(facts.weight("details", "output", "use_when") > 3)
     else:
-        message = "The description names the action, but tells little of its result or behaviour."
-    yield Problem(
-        message,
-        'Open with the action and its object, then add "Returns ..." with the fields that matter.',
-        _scored(report, "purpose", quoted(subject.facts.opening or subject.tool.description)),
-    )
+        minor = not _repeats_name(subject)
+        message = (
+            "The description names the action, but tells little of its result or behaviour."
+            if minor
+            else "The description says next to nothing that the name does not."
+        )
+        fix = 'Add "Returns ..." with the fields that a next step needs, and what is left out.'
+        if describes_result(subject) and subject.action in READS:
+            fix = "Add what it covers and leaves out, and when it is the one to call."
+        elif subject.action not in READS:
+            fix = "Add what else the call changes, what it needs first, and what comes back."
+    evidence = _scored(report, "purpose", _opening(subject))
+    cause = "" if vague else "name"
+    yield Problem(message, fix, evidence, minor=minor, cause=cause)
+
+
+def _repeats_name(subject: Subject) -> bool:
+    facts, stems = subject.facts, subject.vocabulary.stems
+    named = stems(f"{subject.name} {subject.tool.server}")
+    said = subject.vocabulary.wording(_ROUTE.sub("", facts.opening))
+    news = said.specific & facts.subject - named
+    terse = len(facts.opening.split()) <= 6
+    bare = not any(each.said for each in subject.parameters) and bool(subject.parameters)
+    return len(news) <= (terse or bare) and facts.weight(*facts.stated) <= 1
 
 
 @Definition(
     "D103", "note", [example("find_orders", f"{_PURPOSE}\nUse when: needed.\n{_LIMITS}")], _GOOD
-).on_tool
-def missing_usage_guidance(subject: Subject, report: ToolReport) -> Iterator[Problem]:
+).on_catalog
+def missing_usage_guidance(context: Context) -> Iterator[Problem]:
     """The description does not say when to use the tool, or when not to.
 
     A model chooses between neighbours by their conditions. Guidance that only repeats the purpose,
     or would fit any tool, does not count.
+
+    By default it is reported only where the same server has a neighbour, which does much the same
+    to the same thing, and neither gives guidance. A pair is one finding.
     """
-    if _smells(subject, report, "guidelines"):
-        yield Problem(
-            "Nothing says when to choose this tool, or when to choose another.",
-            'Add "Use when: <the situation>" and "Do not use when: <the case> (<the right tool>)".',
-            _scored(report, "guidelines", _absent(subject, "use_when", "avoid_when")),
-        )
+    unguided = [
+        subject
+        for name, subject in context.subjects.items()
+        if _smells(subject, context.reports[name], "guidelines")
+    ]
+    rivals = _rivals(unguided)
+    for subject in unguided:
+        message = "Nothing says when to choose this tool, or when to choose another."
+        fix = 'Add "Use when: <the situation>" and "Do not use when: <the case> (<other tool>)".'
+        if rival := rivals.get(subject):
+            message = f"Nothing says when to choose this tool over {rival.name}."
+            fix = f'Add "For <the case that only it covers>, use {rival.name}."'
+        name, said = subject.tool.name, _absent(subject, "use_when", "avoid_when")
+        said = f"{_opening(subject)} against {_opening(rival)}" if rival else said
+        evidence = _scored(context.reports[name], "guidelines", said)
+        yield Problem(message, fix, evidence, tools=(name,), minor=not rival)
+
+
+def _rivals(unguided: list[Subject]) -> dict[Subject, Subject]:
+    """Of each pair that does the same to one thing in two ways, the first and its rival."""
+    groups: dict[object, list[Subject]] = defaultdict(list)
+    for each in unguided:
+        action = "list" if each.action == "search" else each.action
+        if each.resource and action in ("list", "update"):
+            nouns = [word for word in each.name_words if not named_actions([word])]
+            groups[each.tool.server, action, *nouns].append(each)
+    return {
+        one: other
+        for group in groups.values()
+        for one, other in combinations(group[:_RIVALS], 2)
+        if not names_the_other(one, other) and not names_the_other(other, one)
+    }
 
 
 @Definition("D104", "note", [example("find_orders", f"{_PURPOSE}\n{_GUIDANCE}")], _GOOD).on_tool
@@ -94,15 +167,30 @@ def unstated_limitation(subject: Subject, report: ToolReport) -> Iterator[Proble
     """The description does not say what the tool leaves out or cannot do.
 
     A model takes an empty or partial result for the whole truth. State real limits only: a vague
-    or invented one misleads more than none.
+    or invented one misleads more than none. A deprecated tool is not asked for any.
+
+    By default it is reported only for a delete that does not say what is lost, or for how long.
     """
-    if _smells(subject, report, "limitations"):
-        partly = "limitations" in subject.facts.hinted
+    facts = subject.facts
+    if not _smells(subject, report, "limitations") or "deprecated" in subject.folded:
+        return
+    told = facts.weight("details") > 3 or any(each.undo["none"] < 0.5 for each in facts.clauses)
+    deletes = named_effect(subject) == "destroys" and "remove" not in subject.name_words
+    evidence = _scored(report, "limitations", _absent(subject, "limitations"))
+    if deletes and subject.named_action == "delete" and not told:
+        yield Problem(
+            "It deletes something, and does not say whether that can be undone.",
+            'Add "This cannot be undone" or how to restore it, and what else goes with it.',
+            evidence,
+        )
+    else:
+        partly = "limitations" in facts.hinted
         yield Problem(
             f"The description {'barely touches on' if partly else 'states none of'} the tool's "
             "limits: its scope, what it leaves out, what it needs.",
             'Add "Limitations:" with what is left out, any cap, and what cannot be undone.',
-            _scored(report, "limitations", _absent(subject, "limitations")),
+            evidence,
+            minor=True,
         )
 
 
@@ -122,27 +210,42 @@ def unstated_limitation(subject: Subject, report: ToolReport) -> Iterator[Proble
 def opaque_parameters(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """Most parameters are not explained, in the schema or in the description.
 
-    An explanation counts wherever it stands, if it says more than the parameter's name. Required
-    parameters weigh double. A tool with no parameters is never opaque.
+    An explanation counts wherever it stands, if it says more than the parameter's name. A tool
+    with no parameters is never opaque.
+
+    By default it is reported only where a name does not speak for itself, as `path` and
+    `order_id` do, and once for all the tools that lack the same notes.
     """
-    if "parameters" not in report.smells:
+    bare = [each for each in subject.parameters if credit(each, subject) < EXPLAINED]
+    if "parameters" not in report.smells or 0 < 2 * len(bare) <= len(subject.parameters):
         return
-    bare = [each.name for each in subject.parameters if credit(each, subject) < EXPLAINED]
+    names = [each.name for each in bare]
+    unclear = [each.name for each in bare if not _speaks_for_itself(each)]
     if bare:
         message = f"Nothing beyond the name explains {len(bare)} of {len(subject.parameters)} "
-        message += f"parameters: {listed(bare)}."
+        message += f"parameters: {listed(names)}."
     elif subject.parameters:
         message = "The parameters' effects, formats or defaults are not explained."
     else:
         message = "There is no inputSchema, and the description does not explain the parameters."
     yield Problem(
         message,
-        "Give each a `description` in the schema: what it means, its format and its default.",
-        _scored(report, "parameters", listed(bare) or quoted(subject.tool.description)),
+        f"Give {listed(unclear) or 'each'} a `description` in the schema: what it means, its "
+        "format, and its default or where to get it.",
+        _scored(report, "parameters", listed(names) or _opening(subject)),
+        minor=not unclear,
+        cause=" ".join(unclear),
     )
 
 
-@Definition("D106", "note", [example("find_orders", _PURPOSE)], _GOOD).on_tool
+def _speaks_for_itself(parameter: Parameter) -> bool:
+    words = parameter.words
+    is_id = words[-1:] in (["id"], ["ids"]) and (len(words) > 1 or parameter.required)
+    shaped = parameter.choices or {"format", "properties"} & {*parameter.schema}
+    return bool(is_id or shaped or parameter.description or _PLAIN_NAMES.intersection(words[-1:]))
+
+
+@Definition("D106", "note", [example("find_orders", _PURPOSE)], _GOOD, strict=True).on_tool
 def underspecified(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """The description covers too little of what a model needs.
 
@@ -153,7 +256,7 @@ def underspecified(subject: Subject, report: ToolReport) -> Iterator[Problem]:
         yield Problem(
             f"The description falls short on {listed(gaps) or 'substance'}.",
             "Add one particular sentence for each. More words on the rest will not help.",
-            _scored(report, "completeness", quoted(subject.tool.description)),
+            _scored(report, "completeness", _opening(subject)),
         )
 
 
@@ -162,6 +265,7 @@ def underspecified(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     "note",
     [example("find_orders", 'Example: find_orders(status="paid", customer="cus_1")')],
     _GOOD,
+    strict=True,
 ).on_tool
 def examples_without_prose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """Examples stand in for an explanation.
@@ -190,21 +294,27 @@ def examples_without_prose(subject: Subject, report: ToolReport) -> Iterator[Pro
     _GOOD,
 ).on_tool
 def filler(subject: Subject, report: ToolReport) -> Iterator[Problem]:
-    """Sentences that praise the tool, or repeat others, and state nothing.
+    """Sentences that praise the tool, repeat others, or would be true of any tool.
 
-    They earn no score, cost tokens at every turn and pull unrelated searches towards the tool.
+    "Use when: appropriate" and "Limitations: some may apply" have the form of guidance and say
+    nothing. They earn no score, cost tokens at every turn and pull unrelated searches towards the
+    tool. By default it is reported where they make up a third of the description, or a single
+    one makes up half.
     """
     if subject.language is None:
         return
-    prose = [text for part, text, _ in subject.statements if part in ("purpose", "details")]
-    sentences = [text for text in prose if text.endswith((".", "!")) and text.count(" ") >= 2]
-    idle = [text for text in subject.facts.filler if subject.vocabulary.wording(text).praise]
-    repeats = len(sentences) - len(set(sentences))
-    if 4 * (len(idle) + repeats) >= max(8, len(subject.statements)):
+    facts = subject.facts
+    prose = [text for part, text, _ in subject.statements if part not in ("examples", "parameters")]
+    sentences = [text for text in prose[:200] if text.endswith((".", "!")) and text.count(" ") >= 2]
+    repeats = [text for at, text in enumerate(sentences) if text in sentences[:at]]
+    idle = [*(text for text, sure in facts.filler.items() if sure > _SURELY_EMPTY), *repeats]
+    if idle and 4 * len(idle) >= len(prose):
+        count = "One sentence says" if len(idle) == 1 else f"{len(idle)} sentences say"
         yield Problem(
-            f"{len(idle) + repeats} sentences are praise or repeats.",
-            "Delete them, or put a fact in their place.",
-            quoted(idle[0] if idle else max(sentences[:200], key=sentences[:200].count)),
+            f"{count} nothing of this tool, or nothing new.",
+            "Delete what is quoted, or put a fact in its place: a real case, field or limit.",
+            ", ".join(map(quoted, list(dict.fromkeys(idle))[:4])),
+            minor=3 * len(idle) < len(prose) or (len(idle) == 1 and len(prose) > 2),
         )
 
 
@@ -219,5 +329,6 @@ def unjudged_language(subject: Subject, report: ToolReport) -> Iterator[Problem]
         yield Problem(
             "Cannot judge this description: its language is not English, Portuguese or Spanish.",
             "Pass --judge with a model that reads the language, or --ignore D109.",
-            quoted(subject.tool.description),
+            quoted(subject.tool.description, 160),
+            cause="language",
         )

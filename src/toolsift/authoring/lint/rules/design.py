@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from toolsift.authoring.lint.findings import ToolReport
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.reading.vocabulary import name_words
-from toolsift.authoring.lint.rule import Definition, Problem, example, listed, quoted
+from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
 from toolsift.authoring.lint.rules.parameters import choices_in_prose
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.base.tokens import estimate_tokens
@@ -15,6 +15,7 @@ from toolsift.text.verbs import READS, Action, named_actions
 from toolsift.text.words import fold
 
 MAX_TOKENS = 1200
+_FAR_OVER = 1500
 _SELECTORS = {"action", "operation", "op", "method", "mode", "command", "acao", "accion"}
 _BOUND = re.compile(
     r"\b(?:limit|limite|max|maximum|count|page|pagina|pagination|size|top|first|last|head|tail"
@@ -40,6 +41,8 @@ _IDENTIFYING = re.compile(
     r"|identifier|branch|target)\b"
 )
 _NAMES = {"name", "names", "nome", "nombre"}
+_ENDING = {"close", "clear", "kill", "reset", "uninstall"}
+_RISK_HINTS = ("readOnlyHint", "destructiveHint")
 _PEOPLE = {"customer", "contact", "client", "person", "employee", "order", "cliente", "patient"}
 _WRITES = {"create", "update", "delete", "send"}
 
@@ -77,7 +80,9 @@ def reads_and_destroys(subject: Subject, report: ToolReport) -> Iterator[Problem
     for place, values in offers:
         kinds = {value: _actions(value) or _actions(value.removesuffix("s")) for value in values}
         reads = [value for value, found in kinds.items() if READS.intersection(found[:1])]
-        destroys = [value for value, found in kinds.items() if "delete" in found[:1]]
+        destroys = [
+            value for value, found in kinds.items() if "delete" in found[:1] or value in _ENDING
+        ]
         if reads and destroys:
             yield Problem(
                 f"It both reads ({listed(reads)}) and destroys ({listed(destroys)}).",
@@ -99,6 +104,8 @@ def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     It works in a demo and floods the context on a real account. A parameter that bounds or pages
     the result counts, as does a cap stated in the description. Sets that stay small by nature,
     such as types or regions, are passed over.
+
+    By default it is reported only for a search that says nothing of how it behaves.
     """
     resource = " ".join(subject.resource)
     everything = re.match(r"\w+ (?:a list of )?all ", fold(subject.facts.opening))
@@ -120,6 +127,7 @@ def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
             "It returns a list, and neither a parameter nor the description bounds it.",
             "Add `limit` with a small default and a `cursor`, or state the cap that it has.",
             f"{quoted(subject.facts.opening)}; parameters: {listed(sorted(names)) or 'none'}",
+            minor=subject.action != "search" or any(subject.facts.stated.values()),
         )
 
 
@@ -128,6 +136,7 @@ def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     "note",
     [example("get_order", "Get an order.", verbose={"type": "boolean", "default": False})],
     [example("get_order", "Get an order.", fields={"type": "array", "items": {"enum": ["lines"]}})],
+    strict=True,
 ).on_tool
 def verbose_flag(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """A flag switches between a short result and everything.
@@ -199,24 +208,37 @@ _GET = example("get_order", "Get an order.", id="")
 _DELETE = example("delete_order", "Delete an order.", id="")
 
 
-@Definition("T406", "note", [_GET], [_annotated(_GET, readOnlyHint=True)]).on_tool
-def missing_annotations(subject: Subject, report: ToolReport) -> Iterator[Problem]:
+@Definition("T406", "note", [_GET], [_annotated(_GET, readOnlyHint=True)]).on_catalog
+def missing_annotations(context: Context) -> Iterator[Problem]:
     """Neither `readOnlyHint` nor `destructiveHint` is set.
 
     The protocol's default is a destructive write, so hosts ask before each call and a read-only
     gateway leaves the tool out.
+
+    By default it is one finding for a server that annotates most of its other tools. For any other
+    server, the summary gives a count.
     """
-    hints = subject.tool.annotations
-    if not any(isinstance(hints.get(key), bool) for key in ("readOnlyHint", "destructiveHint")):
-        if subject.action in READS:
-            fix = 'If it changes nothing, set "annotations": {"readOnlyHint": true}.'
-        else:
-            fix = "Set readOnlyHint, and for a write also destructiveHint and idempotentHint."
-        yield Problem(
-            "It has no risk annotations, so hosts must treat it as destructive.",
-            fix,
-            f"annotations: {compact(hints)[:160] if hints else 'none'}",
-        )
+    for server in context.catalog.servers.values():
+        subjects = [context.subjects[t.name] for t in server.tools if t.name in context.subjects]
+        bare = [
+            each
+            for each in subjects
+            if not any(isinstance(each.tool.annotations.get(key), bool) for key in _RISK_HINTS)
+        ]
+        for subject in bare:
+            hints = subject.tool.annotations
+            if subject.action in READS:
+                fix = 'If it changes nothing, set "annotations": {"readOnlyHint": true}.'
+            else:
+                fix = "Set readOnlyHint, and for a write also destructiveHint and idempotentHint."
+            yield Problem(
+                "It has no risk annotations, so hosts must treat it as destructive.",
+                fix,
+                f"annotations: {compact(hints)[:160] if hints else 'none'}",
+                tools=(subject.tool.name,),
+                minor=2 * len(bare) >= len(subjects),
+                cause="annotations",
+            )
 
 
 @Definition(
@@ -261,7 +283,8 @@ def contradictory_annotations(subject: Subject, report: ToolReport) -> Iterator[
 def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """The definition costs over 1,200 tokens, or carries definitions that it never uses.
 
-    A host that lists tools directly pays for it at every turn, used or not.
+    A host that lists tools directly pays for it at every turn, used or not. By default it is
+    reported from 1,500 tokens, and unused definitions are one finding for a server.
     """
     schema = subject.tool.input_schema
     trimmed = without_unused_definitions(schema)
@@ -272,6 +295,8 @@ def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     waste = f", {unused:,} of them for `$defs` that nothing refers to" if unused >= 200 else ""
     if waste:
         fix = "Give each tool only the definitions that it uses."
+    elif report.tokens > 2 * (prose + arguments):
+        fix = "Most of it is the output schema: leave out its notes and its nested definitions."
     elif prose > arguments:
         fix = "Move tutorials and long examples to a resource, or to the errors that need them."
     else:
@@ -280,6 +305,8 @@ def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
         f"Its definition costs about {report.tokens:,} tokens at every turn{waste}.",
         fix,
         f"description {prose:,} tokens, input schema {arguments:,}",
+        minor=not waste and report.tokens < _FAR_OVER,
+        cause="$defs" if waste else "",
     )
 
 

@@ -32,11 +32,13 @@ def confusable_tools(context: Context) -> Iterator[Problem]:
     the other, or (with an embedding model) one is a paraphrase of the other. Naming the other tool
     in either description clears the finding. With `--queries`, two tools are also confusable
     whenever search answers a request for one with the other.
+
+    By default, a pair that is only alike is reported if it is on one server and has no guidance.
     """
     for names, pairs in _grouped(context.pairs):
         first, second = pairs[0].tools
         subjects = [context.subjects[name] for name in names[:2]]
-        said = [quoted(each.facts.opening or each.tool.description, 110) for each in subjects]
+        said = [quoted(each.facts.opening or each.tool.description) for each in subjects]
         astray = [each for pair in pairs for each in pair.astray][:2]
         lost = "".join(f"; {quoted(a.request, 90)} finds {a.got} before {a.meant}" for a in astray)
         others = listed(names[:-1], 4) if len(names) > 2 else first
@@ -46,11 +48,14 @@ def confusable_tools(context: Context) -> Iterator[Problem]:
         )
         if pairs[0].reason == "requests":
             fix = f"Put the words of those requests in the purpose or `Use when:` of {first}."
+        apart = subjects[0].tool.server != subjects[1].tool.server
+        guided = any(each.facts.weight("use_when", "avoid_when") for each in subjects)
         yield Problem(
             _MESSAGES[pairs[0].reason].format(others, names[-1]),
             fix,
             " against ".join(said) + lost,
             tools=tuple(names),
+            minor=pairs[0].reason not in ("same", "requests") and (apart or guided),
         )
 
 

@@ -113,6 +113,7 @@ def date_without_format(subject: Subject, report: ToolReport) -> Iterator[Proble
                 'Set "format": "date" or "date-time", or name the format and the time zone.',
                 _evidence(parameter),
                 parameter.name,
+                cause=parameter.name,
             )
 
 
@@ -151,6 +152,7 @@ def amount_without_currency(subject: Subject, report: ToolReport) -> Iterator[Pr
                 "Name the currency and its unit (whole or cents), or add `currency`.",
                 _evidence(parameter),
                 parameter.name,
+                cause=parameter.name,
             )
 
 
@@ -174,11 +176,14 @@ def duration_without_unit(subject: Subject, report: ToolReport) -> Iterator[Prob
         # With one number to explain, a unit anywhere in the purpose is its unit.
         said = f"{_everything_said(parameter)} {fold(subject.facts.opening)}"
         if not beside and not _TIME_UNIT.search(said):
+            # Nobody waits 5000 seconds, so a large sample value shows the unit.
+            unit = "milliseconds" if re.search(r"\b\d+000\b", said) else "seconds"
             yield Problem(
                 f"`{parameter.name}` is a duration with no unit.",
-                f"Rename it `{parameter.name}_seconds`, or name the unit in its description.",
+                f'Name the unit in its description, such as "in {unit}", or in its name.',
                 _evidence(parameter),
                 parameter.name,
+                cause=parameter.name,
             )
 
 
@@ -203,6 +208,7 @@ def choices_not_in_schema(subject: Subject, report: ToolReport) -> Iterator[Prob
                 f'Add "enum": {compact(values)}.',
                 _evidence(parameter),
                 parameter.name,
+                cause=parameter.name,
             )
 
 
@@ -262,4 +268,5 @@ def parameter_not_in_schema(subject: Subject, report: ToolReport) -> Iterator[Pr
             f"The description documents {listed(list(phantoms))}, which the schema does not have.",
             "Take it out of the description, or add it to the schema.",
             quoted(next(iter(phantoms.values()))),
+            cause=" ".join(phantoms),
         )

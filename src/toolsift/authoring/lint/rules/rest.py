@@ -137,6 +137,7 @@ def _problem(message: str, group: Sequence[Subject], steps: Sequence[Subject]) -
         f"{' then '.join(step.name for step in steps)}. The skeleton is a start.",
         listed([each.name for each in group]),
         tools=tuple(each.tool.name for each in group),
+        minor=any(each.facts.stated for each in group) or len(group[0].facts.subject) > 1,
         skeleton=yaml.safe_dump(config, sort_keys=False, width=100, default_flow_style=None),
     )
 
