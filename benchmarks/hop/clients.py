@@ -66,7 +66,7 @@ async def over_stdio(command, revision):
 
 
 class HttpClient(Client):
-    """One kept-alive connection, and in the older era one session."""
+    """One kept-alive connection, and in the legacy era one session."""
 
     def __init__(self, revision, port, key, reader, writer):
         super().__init__(revision)

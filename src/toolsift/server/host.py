@@ -23,7 +23,7 @@ class Channel(Protocol):
     def notify(self, method: str, params: Mapping[str, Any] | None = None) -> None: ...
 
     async def request(self, method: str, params: Mapping[str, Any] | None = None) -> JsonObject:
-        """Only in the older era. Raises `SourceError`."""
+        """Only in the legacy era. Raises `SourceError`."""
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ class Request:
 
 
 class HostLink:
-    """A `Host` that sends each question to the client as a request, as the older era does."""
+    """A `Host` that sends each question to the client as a request, as the legacy era does."""
 
     def __init__(self, request: Request) -> None:
         self.request = request

@@ -9,6 +9,9 @@ The steps up to `send` decide. Any of them may raise `Refusal` or `SourceError`.
 request's result, and the deciding steps that are left are skipped, so nothing is sent. The steps
 after `send` run for every result, a refusal too. So no result leaves unmasked or unrecorded.
 
+Every face ends here: stdio, HTTP, a relay's window, an integration, the agent and the commands.
+Which connection serves the caller (its scope) is the source's concern, and no step's.
+
 A call is permitted twice if need be. The first decision uses the cached listing, so that a refused
 call starts no server. `connect` then starts it, and decides again if its live listing differs.
 
