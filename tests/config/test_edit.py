@@ -3,11 +3,14 @@
 import json
 
 import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from toolsift.cli.logs import new_lines
 from toolsift.cli.main import app
-from toolsift.config import load_config
+from toolsift.config import load_config, yamltext
 
 FILES = {
     "block.yaml": "# mine\nmcpServers:\n    a:  # first\n        command: x\n        args:\n"
@@ -60,6 +63,18 @@ def test_each_edit_and_its_reverse_leave_every_byte(tmp_path, name, saved_as):
     assert load_config(path).servers == {}
     run("add", "b", "-c", path, "--", "uvx")
     assert list(load_config(path).servers) == ["b"]
+
+
+@given(
+    st.sampled_from([text for name, text in FILES.items() if name.endswith(".yaml")]),
+    st.lists(st.text(), max_size=3),
+    st.dictionaries(st.text(min_size=1, max_size=20), st.text(), max_size=2),
+)
+def test_any_text_goes_into_yaml_and_out_again(text, args, env):
+    entry = {"args": args, "env": env}
+    added = yamltext.add(text, ("mcpServers", "b"), entry)
+    assert yaml.safe_load(added)["mcpServers"] == yaml.safe_load(text)["mcpServers"] | {"b": entry}
+    assert yamltext.remove(added, ("mcpServers", "b")) == text
 
 
 def test_a_switch_with_a_comment_is_changed_in_place(tmp_path):

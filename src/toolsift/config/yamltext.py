@@ -23,7 +23,9 @@ def add(text: str, keys: Sequence[str], value: Any) -> str:
         return _with_lines(text, end, holder.value[0][0].start_mark.column, value)
     if is_filled or (parent and parent.flow_style):
         end = _end_before(text, holder.end_mark.index - 1)
-        member: str = yaml.safe_dump(value, default_flow_style=True, **_DUMP).strip()[1:-1]
+        member: str = yaml.dump(value, Dumper=_Dumper, default_flow_style=True, **_DUMP).strip()[
+            1:-1
+        ]
         return text[:end] + {"{": "", ",": " "}.get(text[end - 1], ", ") + member + text[end:]
     if not path:
         return _with_lines(text, len(text.rstrip()), 0, value)
@@ -68,11 +70,17 @@ _DUMP: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10*
 
 
 class _Dumper(yaml.SafeDumper):
-    """Mappings as lines, and each list on one line."""
+    """Mappings as lines, and each list and text on one line."""
 
 
 _Dumper.add_representer(
     list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, None if text.isprintable() else '"'
+    ),
 )
 
 

@@ -77,18 +77,23 @@ async def _overview(windows: Windows, request: JsonObject) -> JsonObject:
 async def _described(opened: OpenWindow, toolbox: Toolbox) -> JsonObject:
     status = opened.status()
     costs, held, allowed = await asyncio.to_thread(_slow_facts, toolbox)
+    stderr = await asyncio.to_thread(_masked_stderr, toolbox)
     running = {server["name"]: server for server in status["servers"]}
     servers = []
     for name in {**toolbox.config.servers, **running}:
-        source, entry = toolbox.sources.get(name), toolbox.config.servers.get(name)
+        entry = toolbox.config.servers.get(name)
         reason = toolbox.masker.text(entry.problem or "") if entry else ""
         off = {"name": name, "state": "disabled", "reason": reason, "tools": 0}
-        more: JsonObject = {"tokens": costs.get(name, 0)}
+        more: JsonObject = {"tokens": costs.get(name, 0), "stderr": stderr.get(name, "")}
         more["scope"] = (entry.scope or "session") if entry else None
-        more["stderr"] = source.stderr if isinstance(source, McpSource) else ""
         servers.append(running.get(name, off) | more)
     waiting = opened.questions.waiting()
     return status | {"servers": servers, "questions": waiting, "held": held, "allowed": allowed}
+
+
+def _masked_stderr(toolbox: Toolbox) -> dict[str, str]:
+    sources = toolbox.sources.items()
+    return {name: source.stderr for name, source in sources if isinstance(source, McpSource)}
 
 
 def _slow_facts(toolbox: Toolbox) -> tuple[dict[str, int], list[JsonObject], list[JsonObject]]:
