@@ -155,7 +155,7 @@ def test_a_version_may_be_spelled_as_editors_do(lint, folder, version):
 def test_a_live_command():
     entry = scripted_entry(era="both", tools=TWINS)
     result = invoke("--command", shlex.join([entry["command"], *entry["args"]]), "--json")
-    assert json.loads(result.stdout)["pairs"][0]["tools"][0] == "server__search_docs"
+    assert json.loads(result.stdout)["pairs"][0]["tools"][0] == "scripted__search_docs"
 
 
 def test_a_config_with_a_server_that_is_down_is_linted_in_part(folder):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from toolsift.base.jsonvalue import digest, nested_deeper_than
+from toolsift.catalog.names import full_name
 from toolsift.catalog.tool import Tool
 
 MAX_DEFINITION_NESTING = 100
@@ -23,6 +24,8 @@ class Server:
     """When its tools were listed, in ISO 8601 UTC."""
     skipped: tuple[str, ...] = ()
     """Why each unusable entry of its list was left out."""
+    former_name: str = ""
+    """Its tools answer to this prefix too."""
 
     def with_definitions(self, definitions: Iterable[Any]) -> "Server":
         """This server with the tools of a `tools/list` reply. A bad entry costs only itself."""
@@ -66,8 +69,15 @@ class Catalog:
         return tool
 
     def get(self, name: str) -> Tool | None:
-        """The tool with this full name or alias, or with this name before it was renamed."""
+        """The tool with this full name or alias, or with this name before it was renamed.
+
+        A short name is found only where a composite's step uses it.
+        """
         return self._by_name.get(name) or self._by_other_name.get(name)
+
+    def current_name(self, server: str) -> str:
+        renamed = (s.name for s in self.servers.values() if server and s.former_name == server)
+        return next(renamed, server)
 
     def servers_of(self, tools: Iterable[Tool]) -> list[Server]:
         """Once each, in the order of the tools."""
@@ -76,7 +86,23 @@ class Catalog:
 
     @cached_property
     def _by_other_name(self) -> dict[str, Tool]:
-        return {name: tool for tool in reversed(self.tools) for name in (tool.origin, tool.alias)}
+        steps = {step for tool in self.tools for step in tool.steps} - self._by_name.keys()
+        names = {step: tool for step in steps if (tool := self.by_short_name(step))}
+        for server in self.servers.values():
+            if former := server.former_name:
+                names |= {full_name(former, tool.local_name): tool for tool in server.tools}
+        return names | {n: tool for tool in reversed(self.tools) for n in (tool.origin, tool.alias)}
+
+    def by_short_name(self, name: str) -> Tool | None:
+        """The tool that its own server calls so, if there is just one."""
+        return self._by_short_name.get(name)
+
+    @cached_property
+    def _by_short_name(self) -> dict[str, Tool | None]:
+        found: dict[str, Tool | None] = {}
+        for tool in self.tools:
+            found[tool.local_name] = None if tool.local_name in found else tool
+        return found
 
     @cached_property
     def fingerprint(self) -> str:

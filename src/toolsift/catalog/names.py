@@ -7,15 +7,27 @@ from collections.abc import Iterable
 from toolsift.text.words import spaced
 
 SEPARATOR = "__"
+UNNAMED_SERVER = "server"
+"""For a server given by --command that states no name. In release 0.1, for every such server."""
 HOST_NAME_LIMIT = 49
 """Hosts allow 64 characters and add `mcp__toolsift__`."""
 
 _PORTABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _HASH_LENGTH = 8
+_LIBRARY_DEFAULT = re.compile(r"fastmcp(-[0-9a-f]{4})?|mcp-?server|mcp")
 
 
 def full_name(server: str, tool: str) -> str:
     return f"{server}{SEPARATOR}{tool}"
+
+
+def server_name_from(stated: object) -> str:
+    """A server's own name as a prefix for its tools. Empty if only its library gave it one."""
+    words = (
+        re.findall(r"[a-z0-9]+(?:_[a-z0-9]+)*", stated.lower()) if isinstance(stated, str) else []
+    )
+    name = "-".join(words)[:HOST_NAME_LIMIT].rstrip("-_")
+    return "" if _LIBRARY_DEFAULT.fullmatch(name) else name
 
 
 def alias_of(name: str) -> str:

@@ -8,7 +8,11 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, is_version, parse_yaml, read_text
+from toolsift.catalog.catalog import Catalog
+from toolsift.catalog.names import full_name
+from toolsift.catalog.references import resolve
 from toolsift.catalog.tool import Tool
+from toolsift.text.series import first_few
 from toolsift.text.typos import suggest_key
 
 FORMAT_VERSION = 1
@@ -81,6 +85,9 @@ class Rewording:
     def is_for(self, tool: Tool) -> bool:
         return self.fingerprint == tool.fingerprint
 
+    def is_stale_for(self, tool: Tool) -> bool:
+        return self.enabled and not self.is_for(tool)
+
     def applied_to(self, tool: Tool) -> Tool:
         """The tool in these words, or the same object where they change nothing."""
         if not self.served:
@@ -120,6 +127,45 @@ def read_overlay(path: Path) -> dict[str, Rewording]:
 def read_overlays(paths: Iterable[Path]) -> dict[str, Rewording]:
     """A later file's entry takes the place of an earlier one's."""
     return {name: entry for path in paths for name, entry in read_overlay(path).items()}
+
+
+def current_names(
+    overlay: Mapping[str, Rewording], catalog: Catalog, other_servers: Collection[str] = ()
+) -> dict[str, str]:
+    """Each key with the full name of its tool today, or with itself if it has none.
+
+    Of two keys for one tool, the full name has it, or else the later key.
+    """
+    tools = resolve(
+        overlay, catalog, other_servers=other_servers, proves=lambda n, t: overlay[n].is_for(t)
+    )
+    owners = {tool.origin: key for key, tool in tools.items() if tool.origin not in overlay}
+    return {key: key for key in overlay} | {key: name for name, key in owners.items()}
+
+
+def keyed_for(
+    overlay: Mapping[str, Rewording], catalog: Catalog, other_servers: Collection[str] = ()
+) -> dict[str, Rewording]:
+    """The entries by `current_names`."""
+    names = current_names(overlay, catalog, other_servers)
+    return {names[key]: entry for key, entry in overlay.items()}
+
+
+def unmatched_entries(
+    overlay: Mapping[str, Rewording], catalog: Catalog, other_servers: Collection[str] = ()
+) -> list[str]:
+    """A warning, if entries name no tool. A server that has not listed may still have them."""
+    unlisted = tuple(full_name(name, "") for name in {*other_servers} - {t.server for t in catalog})
+    lost = [
+        name
+        for name, entry in keyed_for(overlay, catalog, other_servers).items()
+        if entry.served and catalog.get(name) is None and not name.startswith(unlisted)
+    ]
+    warning = (
+        f"{len(lost)} of the overlay's {len(overlay)} entries are not served, as they name no one "
+        f"tool: {first_few(lost, 5)}. Correct their names, or delete them."
+    )
+    return [warning] if lost else []
 
 
 def parse_overlay(text: str, where: str) -> dict[str, Rewording]:

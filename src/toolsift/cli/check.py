@@ -58,6 +58,8 @@ def command(
 
     if rerun and (init or gateway or where.command or where.url):
         raise InputError("--rerun reaches no server. Drop --init, --gateway, --command and --url.")
+    if server and (where.command or where.url) and server in where.named_config().servers:
+        server = None  # The stand-in name of the only server.
     if init:
         settings = where.load_config()
         return _init(settings, Workflow(server=server), file or output, as_json)

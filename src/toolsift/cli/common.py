@@ -3,11 +3,13 @@
 import asyncio
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
@@ -18,6 +20,13 @@ from toolsift.base.caller import Caller, Confirmation
 from toolsift.base.errors import ConfigError, InputError, SourceError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import strip_hidden
+from toolsift.catalog.names import (
+    SEPARATOR,
+    UNNAMED_SERVER,
+    full_name,
+    nearest_names,
+    server_name_from,
+)
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -47,28 +56,62 @@ class ServerOptions:
         str | None, typer.Option("--command", help="The command line of one stdio server.")
     ] = None
     url: Annotated[str | None, typer.Option("--url", help="The URL of one server.")] = None
+    server_name: Annotated[
+        str | None, typer.Option("--name", help="That server's name, in place of its own.")
+    ] = None
 
     @property
     def given(self) -> int:
-        return sum(map(bool, vars(self).values()))
+        return sum(bool(getattr(self, f.name)) for f in fields(self) if f.name != "server_name")
+
+    def __post_init__(self) -> None:
+        name = self.server_name
+        if name is not None and not (self.command or self.url):
+            raise InputError("--name names the server of --command or --url. Give one of them.")
+        if name is not None and (SEPARATOR in name or not re.fullmatch(r"[\w.-]+", name)):
+            raise InputError("--name takes letters, digits, `-`, `.` and single underscores.")
 
     def load_config(self) -> "Config":
-        from toolsift.config import Config, load_config
+        from toolsift.config import load_config
 
         if not self.command and not self.url:
             return load_config(self.config)
+        return self.named_config(self.server_name or self._own_name)
+
+    def named_config(self, name: str = "") -> "Config":
+        """For --command or --url. With no name it gets a stand-in, which its tools always keep."""
+        from toolsift.config import Config
+
         if self.given > 1:
             raise InputError("Give just one of --config, --catalog, --command and --url.")
+        entry: dict[str, Any]
         if self.url:
             if not self.url.lower().startswith(("http://", "https://")):
                 raise InputError("--url must start with http:// or https://.")
-            name = (urlsplit(self.url).hostname or "server").replace(".", "-")
-            return Config.model_validate({"mcpServers": {name: {"url": self.url}}})
-        try:
-            program, *args = shlex.split(self.command or "", posix=os.name != "nt")
-        except ValueError as error:
-            raise InputError(f"--command cannot be read: {error}. Check its quotes.") from None
-        return Config.model_validate({"mcpServers": {"server": {"command": program, "args": args}}})
+            stand_in = (urlsplit(self.url).hostname or UNNAMED_SERVER).replace(".", "-")
+            entry = {"url": self.url}
+        else:
+            try:
+                program, *args = shlex.split(self.command or "", posix=os.name != "nt")
+            except ValueError as error:
+                raise InputError(f"--command cannot be read: {error}. Check its quotes.") from None
+            stand_in, entry = UNNAMED_SERVER, {"command": program, "args": args}
+        config = Config.model_validate({"mcpServers": {name or stand_in: entry}})
+        return config.model_copy(update={"former_name": stand_in})
+
+    @cached_property
+    def _own_name(self) -> str:
+        """Empty if it cannot be reached: the command itself then says why."""
+        from toolsift.toolbox import Toolbox
+
+        async def ask(toolbox: "Toolbox") -> str:
+            async with toolbox:
+                (source,) = toolbox.sources.values()
+                await source.refresh()
+                return server_name_from(getattr(source, "server_info", {}).get("name"))
+
+        with progress("Asking the server its name"):
+            return asyncio.run(ask(Toolbox(self.named_config())))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +123,9 @@ class ToolOptions(ServerOptions):
     def load_config(self) -> "Config":
         from toolsift.config import Config
 
-        return Config() if self.catalog and self.given == 1 else super().load_config()
+        if self.catalog and self.given == 1:
+            return Config().model_copy(update={"former_name": UNNAMED_SERVER})
+        return super().load_config()
 
     def toolbox(self, *, read_only: bool = False) -> "Toolbox":
         """A toolbox to enter with `async with`."""
@@ -107,9 +152,14 @@ def refuse_overwrite(outputs: Sequence[Path | None], inputs: Sequence[Path | Non
 
 def matching_tools(tools: Catalog, patterns: list[str]) -> Catalog:
     """The tools that `--tool` picks: all, with no pattern. One that matches none is an error."""
-    from toolsift.catalog.names import nearest_names
     from toolsift.catalog.patterns import matches_tool
 
+    def current(pattern: str) -> str:
+        old, _, rest = pattern.partition(SEPARATOR)
+        renamed = rest and len(tools.servers) == 1 and old == UNNAMED_SERVER
+        return full_name(next(iter(tools.servers)), rest) if renamed else pattern
+
+    patterns = list(map(current, patterns))
     for pattern in patterns:
         if not any(matches_tool(tool, [pattern]) for tool in tools):
             near = ", ".join(nearest_names(pattern, (tool.name for tool in tools)))
@@ -126,6 +176,12 @@ def unlisted_servers(live: Catalog) -> list[str]:
 async def list_tools(toolbox: "Toolbox", shown: bool) -> Catalog:
     async with toolbox:
         await refresh(toolbox)
+        if shown and (config := toolbox.config).overlays:
+            from toolsift.catalog.overlay import read_overlays, unmatched_entries
+
+            overlay = read_overlays(config.overlays)
+            for warning in unmatched_entries(overlay, toolbox.catalog, config.servers):
+                warn(warning)
         return toolbox.tools() if shown else Catalog(s.server for s in toolbox.sources.values())
 
 

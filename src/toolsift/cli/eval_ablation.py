@@ -12,7 +12,7 @@ from toolsift.authoring.evaluate.queries import read_queries, sampled
 from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.catalog.overlay import read_overlays
+from toolsift.catalog.overlay import keyed_for, read_overlays, unmatched_entries
 from toolsift.cli import common
 from toolsift.cli.model_options import LoopOptions
 
@@ -55,6 +55,9 @@ def command(
         raise InputError("--replies and --base-url are for a model. Name one with --model.")
     entries = read_overlays([overlay] if overlay else stated.overlays)
     tools = where.load_catalog()
+    entries = keyed_for(entries, tools, stated.servers)
+    for warning in unmatched_entries(entries, tools, stated.servers):
+        common.warn(warning)
 
     async def measure() -> JsonObject:
         async with AsyncExitStack() as stack:

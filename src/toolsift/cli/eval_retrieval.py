@@ -65,7 +65,7 @@ def command(
     rankings = _rank(labelled, tools, where.load_config())
     run = report(rankings, tools=len(tools), listing_tokens=listing_tokens(tools))
     if earlier is not None:
-        run["comparison"] = comparison(earlier, rankings)
+        run["comparison"] = comparison(earlier, rankings, tools)
     if output:
         write_file(output, json.dumps(run, indent=2) + "\n")
     if as_json:

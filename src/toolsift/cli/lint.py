@@ -93,7 +93,8 @@ def command(
         raise InputError("--fail-under is a mean score from 1 to 5, such as 3.")
     if as_json and form not in (None, "text", "json"):
         raise InputError(f"Give either --json or --format {form}.")
-    accepted = read_baseline(baseline) if baseline else frozenset()
+    if baseline:
+        read_baseline(baseline)  # A bad file is refused before any server starts.
     if write_baseline and write_baseline.is_file() and write_baseline.stat().st_size:
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
@@ -110,6 +111,7 @@ def command(
         chosen = chosen.model_copy(update={"strict": ("all",), "ignore": ignored})
 
     tools = where.load_catalog(shown=shown)
+    accepted = read_baseline(baseline, tools) if baseline else frozenset()
     tools = _reworded(tools, overlay) if overlay else tools
     tools = without_secrets(tools, settings)
     wanted = common.matching_tools(tools, tool or [])

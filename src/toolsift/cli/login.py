@@ -105,7 +105,7 @@ def _secret(variable: str | None, question: str) -> str:
 
 def _find(server: str, config: Path | None) -> tuple[str, "Config"]:
     if "://" in server:
-        loaded = ServerOptions(url=server).load_config()
+        loaded = ServerOptions(url=server).named_config()
         return next(iter(loaded.servers)), loaded
     loaded = ServerOptions(config=config).load_config()
     if server not in loaded.servers:

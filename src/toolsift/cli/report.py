@@ -9,7 +9,7 @@ import typer
 
 from toolsift.base.files import write_file
 from toolsift.catalog import Catalog
-from toolsift.catalog.overlay import read_overlays
+from toolsift.catalog.overlay import keyed_for, read_overlays
 from toolsift.cli import common
 from toolsift.cli.lint import linted, without_secrets
 
@@ -65,6 +65,7 @@ def command(
     if with_tools:
         words = read_overlays(overlays) if overlays else None
         tools = where.load_catalog()
+        words = words and keyed_for(words, tools, settings.servers)
         unlisted = [] if where.catalog else common.unlisted_servers(tools)
         page = _with_tools(page, tools, unlisted, settings, rules, queries, words)
     write_file(output, render(replace(page, title=title or page.title), Masker(settings.secrets)))

@@ -13,7 +13,7 @@ import typer
 
 from toolsift.base.errors import InputError
 from toolsift.catalog import Catalog, read_catalog
-from toolsift.catalog.overlay import Rewording, read_overlay, read_overlays
+from toolsift.catalog.overlay import Rewording, keyed_for, read_overlay, read_overlays
 from toolsift.cli import common
 from toolsift.cli.model_options import BaseUrlOption, open_model
 from toolsift.text.series import first_few
@@ -108,12 +108,10 @@ def command(
     changed: list[str] = []
     failed: list[str] = []
     verified = None
+    entries = keyed_for(entries, tools, stated.servers)
     if file:
-        changed = [
-            t.name
-            for t in wanted
-            if (e := file.entries.get(t.name)) and e.enabled and not e.is_for(t)
-        ]
+        file.match(tools, stated.servers)
+        changed = [t.name for t in wanted if (e := file.entries.get(t.name)) and e.is_stale_for(t)]
         job = _Job(stated, file, max_tokens, model, base_url, verify, labelled, judge, constrained)
         failed, verified = asyncio.run(_rewrite(job, tools, wanted))
         entries = file.entries
@@ -127,12 +125,7 @@ def command(
     else:
         _show(path, found, changed, verified)
         if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
-            named = (
-                f"Name the server `{next(iter(stated.servers))}` there."
-                if where.command or where.url
-                else ""
-            )
-            common.say(f"To serve it, add `overlays: [{path}]` to the config. {named}".strip())
+            common.say(f"To serve it, add `overlays: [{path}]` to the config.")
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
     unlisted = not where.catalog and common.unlisted_servers(tools)
@@ -214,7 +207,8 @@ async def _verify(
     from toolsift.authoring.rewrite.verify import verify, with_verdict
 
     others = (path for path in job.config.overlays if path.resolve() != job.file.path.resolve())
-    overlay = read_overlays(others) | job.file.entries
+    overlay = keyed_for(read_overlays(others), evaluator.catalog, job.config.servers)
+    overlay |= job.file.entries
     names = {tool.name for tool in wanted}
     with common.progress("Trying each entry"):
         verified = await verify(evaluator, overlay, names, queries, judge=judge)

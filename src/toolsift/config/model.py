@@ -43,5 +43,7 @@ class Config(Section):
 
     path: Path | None = Field(default=None, exclude=True)
     """The file that this was read from."""
+    former_name: str = Field(default="", exclude=True)
+    """What release 0.1 called the one server of a command line that has no config."""
     secrets: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
     """Values from env files, headers and variables, to be masked wherever text is kept or shown."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from toolsift.base.errors import InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
+from toolsift.catalog.overlay import keyed_for, read_overlays
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config import Config
 from toolsift.hosts.gateway import FEW_TOOLS, mode_advice
@@ -13,6 +14,7 @@ from toolsift.hosts.locations import HOSTS
 from toolsift.hosts.plan import lapsed_guards
 from toolsift.hosts.scope_advice import scope_advice
 from toolsift.search.disclosure import listing_tokens
+from toolsift.text.series import first_few
 from toolsift.toolbox.policy import suggest_risk
 from toolsift.toolbox.typos import likely_typos
 
@@ -37,6 +39,7 @@ def diagnose(toolbox: "Toolbox") -> JsonObject:
             *_mode_advice(toolbox, tokens),
             *_pin_advice(toolbox),
             *likely_typos(config, toolbox.catalog),
+            *_stale_entries(toolbox),
             *_lapsed_guards(config),
             *scope_advice(config, toolbox.catalog),
         ],
@@ -53,6 +56,14 @@ def _store(toolbox: "Toolbox") -> JsonObject:
     except StoreError as error:
         return {"state": "failed", "reason": str(error)}
     return {"state": "ready", "reason": ""}
+
+
+def _stale_entries(toolbox: "Toolbox") -> list[str]:
+    config, catalog = toolbox.config, toolbox.catalog
+    overlay = keyed_for(read_overlays(config.overlays), catalog, config.servers)
+    stale = [t.name for t in catalog if (e := overlay.get(t.origin)) and e.is_stale_for(t)]
+    advice = f"The overlay is not served for {first_few(stale, 5)}, which changed since."
+    return [f"{advice} Run `toolsift rewrite`."] if stale else []
 
 
 def _lapsed_guards(config: Config) -> list[str]:

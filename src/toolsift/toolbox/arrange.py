@@ -9,8 +9,9 @@ from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.catalog.names import SEPARATOR, full_name
-from toolsift.catalog.overlay import read_overlays
+from toolsift.catalog.overlay import Rewording, keyed_for, read_overlays
 from toolsift.catalog.patterns import matches_tool
+from toolsift.catalog.references import resolve_short
 from toolsift.config import Config
 from toolsift.config.sections.toolbox import ToolOverride
 from toolsift.sources.script import ScriptSource
@@ -23,9 +24,11 @@ class Arranger:
     """Applies overlays and overrides, and adds composites. An unchanged tool keeps its object."""
 
     def __init__(self, config: Config, masker: Masker, scripts: ScriptSource | None = None) -> None:
-        self._overrides = config.tools
+        self._config = config
+        self._overrides: Mapping[str, ToolOverride] = config.tools
         self._masker = masker
-        self._overlay = read_overlays(config.overlays)
+        self._written = read_overlays(config.overlays)
+        self._overlay: Mapping[str, Rewording] = self._written
         self.composites: Source | None = None
         if config.composites:
             from toolsift.sources.composite import CompositeSource
@@ -38,8 +41,12 @@ class Arranger:
 
     def arrange(self, servers: Iterable[Server]) -> Catalog:
         servers = list(servers)
+        if self._config.former_name and len(servers) == 1:
+            servers = [replace(servers[0], former_name=self._config.former_name)]
         composites = self.composites.server.tools if self.composites else ()
         listed = [*composites, *(tool for server in servers for tool in server.tools)]
+        if self._written or self._overrides:
+            self._match_names(Catalog(servers).only(listed))
         self._shown = {tool: self._shown.get(tool) or self._show(tool) for tool in listed}
         # The operator's names are handed out first, so a server cannot take one over.
         by_claim = sorted(self._shown.values(), key=lambda tool: not self._is_operators(tool))
@@ -51,6 +58,14 @@ class Arranger:
                     *(tool.local_name, tool.server, owner.origin),
                 )
         return Catalog(servers).only(t for t in self._shown.values() if owners[t.name] is t)
+
+    def _match_names(self, listed: Catalog) -> None:
+        """What a short name stands for can change as servers list their tools."""
+        stated = self._config.tools
+        short = {tool.origin: stated[name] for name, tool in resolve_short(stated, listed).items()}
+        matched = short | stated, keyed_for(self._written, listed, self._config.servers)
+        if matched != (self._overrides, self._overlay):
+            (self._overrides, self._overlay), self._shown = matched, {}
 
     def _is_operators(self, tool: Tool) -> bool:
         override = self._overrides.get(tool.origin)

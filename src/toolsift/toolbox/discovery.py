@@ -42,6 +42,7 @@ def checked_queries(query: str, also: Sequence[str] | str | None, limit: int) ->
 
 def checked_server(wanted: str, view: View, caller: Caller) -> str:
     catalog = view.visible(caller).catalog
+    wanted = catalog.current_name(wanted)
     return server_among(wanted, [n for n in catalog.servers if _may_know(n, catalog, view, caller)])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from toolsift.base.files import fold_key
 from toolsift.catalog import Catalog
+from toolsift.catalog.overlay import read_overlays, unmatched_entries
 from toolsift.catalog.patterns import matches, matches_tool
 from toolsift.config import Config
 from toolsift.config.sections.policy import Rule
@@ -28,6 +29,7 @@ def likely_typos(config: Config, catalog: Catalog) -> Iterator[str]:
         for name in _stray_arguments(rule, catalog):
             yield f"Policy rule {number} tests {name!r}, which none of its tools takes."
     yield from _step_arguments(config, catalog)
+    yield from unmatched_entries(read_overlays(config.overlays), catalog, config.servers)
     if config.auth.enabled:
         yield from config.policy.bare_users()
 
@@ -44,7 +46,9 @@ def _unmatched_tools(config: Config, catalog: Catalog) -> Iterator[tuple[str, st
         if not any(matches_tool(tool, [pattern]) for tool in catalog):
             yield place, pattern
     origins = {tool.origin for tool in catalog}
-    yield from (("tools", name) for name in config.tools if name not in origins)
+    for name in config.tools:
+        if name not in origins and catalog.by_short_name(name) is None:
+            yield "tools", name
     for tool in catalog:
         unknown = (step for step in tool.steps if catalog.get(step) is None)
         yield from ((f"composites.{tool.local_name}", step) for step in unknown)

@@ -15,6 +15,7 @@ from toolsift.base.files import parse_json, read_text, unfenced
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.catalog import Catalog
 from toolsift.catalog.names import nearest_names
+from toolsift.catalog.references import resolve
 
 _SYNONYMS = {
     **dict.fromkeys(("request", "question", "prompt"), "query"),
@@ -65,8 +66,11 @@ def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query
         for name in (tool.name, tool.local_name):
             loose.setdefault(name.lower(), set()).add(tool.name)
 
-    def resolve(label: str, query: Query) -> str:
-        if tool := catalog.get(label):
+    labels = (label for query in queries for need in query.relevant for label in sorted(need))
+    tools = resolve(labels, catalog)
+
+    def full(label: str, query: Query) -> str:
+        if tool := tools.get(label):
             return tool.name
         found = sorted(loose.get(label.lower(), ()))
         if len(found) == 1:
@@ -78,7 +82,7 @@ def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query
         )
 
     return [
-        replace(q, relevant=tuple(frozenset(resolve(n, q) for n in need) for need in q.relevant))
+        replace(q, relevant=tuple(frozenset(full(n, q) for n in need) for need in q.relevant))
         for q in queries
     ]
 

@@ -20,6 +20,7 @@ from toolsift.base.files import is_version, parse_json, read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog
+from toolsift.catalog.references import resolve
 from toolsift.config import Config
 from toolsift.search.disclosure import search_reply
 from toolsift.search.hits import Hits
@@ -170,13 +171,21 @@ def read_run(path: Path) -> dict[str, JsonObject]:
         isinstance(as_object(row).get("ranked"), list) for row in rows
     ):
         raise InputError(f"{path} is not a saved run. Make one with `eval retrieval --output`.")
-    return {str(row.get("id")): row for row in rows}
+    by_id = {str(row.get("id")): {**row, "missed": []} for row in rows}
+    for miss in map(as_object, run["misses"] if isinstance(run.get("misses"), list) else ()):
+        if (row := by_id.get(str(miss.get("id")))) and isinstance(miss.get("needed"), list):
+            row["missed"] += miss["needed"]
+    return by_id
 
 
-def comparison(earlier: dict[str, JsonObject], rankings: Sequence[Ranking]) -> JsonObject:
+def comparison(
+    earlier: dict[str, JsonObject], rankings: Sequence[Ranking], tools: Catalog
+) -> JsonObject:
     """Scores the earlier rankings by today's labels, on the queries that both runs hold."""
+    named = {str(name) for row in earlier.values() for name in (*row["ranked"], *row["missed"])}
+    today = {name: tool.name for name, tool in resolve(sorted(named), tools).items()}
     pairs = [
-        (Ranking(now.query, list(map(str, row["ranked"]))), now)
+        (Ranking(now.query, [today.get(name, name) for name in map(str, row["ranked"])]), now)
         for now in rankings
         if now.query.relevant
         and (row := earlier.get(str(now.query.id)))
@@ -185,6 +194,7 @@ def comparison(earlier: dict[str, JsonObject], rankings: Sequence[Ranking]) -> J
     if not pairs:
         raise InputError("The two runs share no labelled query. Compare runs of the same file.")
     before, after = zip(*pairs, strict=True)
+    _refuse_other_tools(before, gone=named - today.keys(), known=set(today.values()))
     headline = f"recall@{SHOWN}"
     return {
         "queries": len(pairs),
@@ -193,6 +203,18 @@ def comparison(earlier: dict[str, JsonObject], rankings: Sequence[Ranking]) -> J
             now.query.id for then, now in pairs if now.score(headline) < then.score(headline)
         ],
     }
+
+
+def _refuse_other_tools(before: Sequence[Ranking], *, gone: set[str], known: set[str]) -> None:
+    """Where a tool was renamed or replaced, each earlier hit would be scored as a miss."""
+    for then in before:
+        new = [need for need in then.query.relevant if known.isdisjoint(need)]
+        if new and (lost := [name for name in then.ranked if name in gone]):
+            raise InputError(
+                f"The two runs do not match. Query {then.query.id} needs {min(new[0])}, which the "
+                f"earlier run never names, and that run ranked {lost[0]}, which is gone. Compare "
+                "runs on the same tools, or leave out the queries of those that were replaced."
+            )
 
 
 def reply_tokens(tools: Catalog, config: Config) -> Callable[[Hits], int]:

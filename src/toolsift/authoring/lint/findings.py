@@ -11,6 +11,8 @@ from toolsift.authoring.lint.rubric import COMPONENTS, Scores, smells
 from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, parse_json, read_text
 from toolsift.base.jsonvalue import as_object, digest
+from toolsift.catalog import Catalog
+from toolsift.catalog.references import resolve
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -137,8 +139,8 @@ def baseline_text(report: Report) -> str:
     return f'{{"version": {BASELINE_VERSION}, "findings": [\n' + ",\n".join(lines) + "\n]}\n"
 
 
-def read_baseline(path: Path) -> frozenset[str]:
-    """The fingerprints of the accepted findings."""
+def read_baseline(path: Path, catalog: Catalog | None = None) -> frozenset[str]:
+    """The fingerprints of the accepted findings, with tools named as in the catalog."""
     document = _lower_keys(parse_json(read_text(path), str(path)))
     version = document.get("version", BASELINE_VERSION)
     if not is_version(version, BASELINE_VERSION):
@@ -149,14 +151,18 @@ def read_baseline(path: Path) -> frozenset[str]:
     entries = document.get("findings")
     if not isinstance(entries, list):
         raise InputError(f"{path} is not a baseline. Write one with --write-baseline.")
-    accepted = set()
+    accepted = []
     for position, entry in enumerate(map(_lower_keys, entries), 1):
         code, tools = entry.get("code"), entry.get("tools")
         if not isinstance(code, str) or not isinstance(tools, list):
             raise InputError(f'{path}: finding {position} needs a "code" and a list of "tools".')
         about = str(entry.get("about") or "")
-        accepted.add(fingerprint_of(code.strip().upper(), map(str, tools), about))
-    return frozenset(accepted)
+        accepted.append((code.strip().upper(), list(map(str, tools)), about))
+    found = resolve((name for _, names, _ in accepted for name in names), catalog or Catalog())
+    return frozenset(
+        fingerprint_of(code, (found[n].name if n in found else n for n in names), about)
+        for code, names, about in accepted
+    )
 
 
 def _lower_keys(value: object) -> dict[str, object]:

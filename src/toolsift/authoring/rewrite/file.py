@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 import yaml
@@ -10,11 +10,13 @@ import yaml
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, read_text, unfenced, write_file
 from toolsift.base.plainyaml import plainly_spaced
+from toolsift.catalog import Catalog
 from toolsift.catalog.overlay import (
     FORMAT_VERSION,
     MAX_OVERLAY_BYTES,
     SECTIONS,
     Rewording,
+    current_names,
     parse_overlay,
 )
 
@@ -46,6 +48,15 @@ class OverlayFile:
         self._comments: Mapping[Place, list[str]] = {_TOP: _HEADER}
         """By the key that each stands above or beside."""
         self._known = ""
+        self._names_of: Callable[[Mapping[str, Rewording]], Mapping[str, str]] = lambda _: {}
+        self._keys: dict[str, str] = {}
+        """How the file spells each name of `entries`."""
+        self._read()
+
+    def match(self, catalog: Catalog, other_servers: Collection[str]) -> None:
+        """From now on `entries` go by this catalog's names. The file keeps its own spelling."""
+        self._names_of = lambda written: current_names(written, catalog, other_servers)
+        self._known = ""
         self._read()
 
     def update(self, changes: Mapping[str, Change]) -> None:
@@ -67,7 +78,10 @@ class OverlayFile:
         if not text.strip():
             self._known = ""
         elif text != self._known:
-            self.entries, self._comments = parse_overlay(text, str(path)), _comments(text)
+            written, self._comments = parse_overlay(text, str(path)), _comments(text)
+            names = self._names_of(written)
+            self._keys = {names.get(key, key): key for key in written}
+            self.entries = {name: written[key] for name, key in self._keys.items()}
             self._known = text
 
     def text(self) -> str:
@@ -82,7 +96,8 @@ class OverlayFile:
     def _lines(self) -> Iterator[tuple[Place, str]]:
         yield _TOP, f"version: {FORMAT_VERSION}"
         yield ("tools",), "tools:"
-        for name, entry in self.entries.items():
+        for current, entry in self.entries.items():
+            name = self._keys.get(current, current)
             yield ("tools", name), _key(name, 1)
             for place, line in _entry_lines(entry):
                 yield ("tools", name, fold_key(place[0]), *place[1:]), line
