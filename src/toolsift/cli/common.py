@@ -127,12 +127,12 @@ class ToolOptions(ServerOptions):
             return Config().model_copy(update={"former_name": UNNAMED_SERVER})
         return super().load_config()
 
-    def toolbox(self, *, read_only: bool = False) -> "Toolbox":
+    def toolbox(self, *, read_only: bool = False, config: "Config | None" = None) -> "Toolbox":
         """A toolbox to enter with `async with`."""
         from toolsift.toolbox import Toolbox
 
         saved = read_catalog(self.catalog) if self.catalog else None
-        return Toolbox(self.load_config(), catalog=saved, read_only=read_only)
+        return Toolbox(config or self.load_config(), catalog=saved, read_only=read_only)
 
     def load_catalog(self, *, shown: bool = False) -> Catalog:
         """The tools as their servers list them now, or with `shown` as the gateway shows them."""

@@ -253,6 +253,11 @@ def _requests(reply: JsonObject) -> list[str]:
     return list(dict.fromkeys(clip(r, 200) for r in reply["requests"] if r.strip()))[:REQUESTS]
 
 
+async def requests_for(model: ChatModel, facts: ToolFacts) -> list[str]:
+    reply = await complete_json(model, _PROBING, _shown(facts), closed_object(requests=_REQUESTS))
+    return _requests(strip_hidden_in(reply))
+
+
 async def probes(
     model: ChatModel, all_facts: Sequence[ToolFacts], on_tool: Callable[[], None]
 ) -> list[Query]:
@@ -260,9 +265,7 @@ async def probes(
     written: dict[str, list[str]] = {facts.tool.name: [] for facts in all_facts}
 
     async def probe(facts: ToolFacts) -> None:
-        shape = closed_object(requests=_REQUESTS)
-        reply = await complete_json(model, _PROBING, _shown(facts), shape)
-        written[facts.tool.name] = _requests(strip_hidden_in(reply))
+        written[facts.tool.name] = await requests_for(model, facts)
         on_tool()
 
     await for_each(all_facts, probe)
