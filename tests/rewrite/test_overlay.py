@@ -201,3 +201,44 @@ def test_the_page_and_the_command_give_an_entry_the_same_state(written, state):
     assert [tool["state"] for tool in json.loads(told.stdout)["tools"]] == [state]
     run("report", "--catalog", "catalog.json", "--overlay", OVERLAY, "-o", "page.html")
     assert re.findall(r'<tbody data-state="(\w+)"', Path("page.html").read_text()) == [state]
+
+
+@pytest.mark.parametrize("before", [None, {}, {"idempotentHint": True}])
+def test_an_annotation_does_not_make_wording_stale(before):
+    save_catalog({**GET, "annotations": before})
+    save_overlay(get_order={"purpose": "Mine."})  # With the fingerprint that release 0.1 wrote.
+    save_catalog({**GET, "annotations": {"readOnlyHint": True, **(before or {})}})
+    assert served("get_order").description == "Mine."
+    rewrite()
+    save_catalog({**GET, "annotations": {"readOnlyHint": False}})
+    rewrite("--check")
+    assert served("get_order").card.purpose == "Mine."
+
+
+def test_an_entry_retires_when_the_server_says_it(caplog):
+    save_catalog(GET)
+    words = {"limitations": "No payment details.", "parameters": {"order_id": "Such as ord_7."}}
+    save_overlay(get_order={**words, "requests": ["where is my parcel"]})
+    rewrite()
+    source, before = served("get_order").definition, OVERLAY.read_text()
+    save_catalog(source := {**source, "description": source["description"].replace(" ", "\n  ")})
+    assert "Retired" in rewrite("--check").stdout
+    rewrite()
+    tool = served("get_order")
+    assert (tool.definition, tool.hints) == (source, ("where is my parcel",))
+    assert OVERLAY.read_text() == before and "has changed" not in caplog.text
+    run("report", "--catalog", "catalog.json", "--overlay", OVERLAY, "-o", "page.html")
+    assert "It is retired" in Path("page.html").read_text()
+
+    save_catalog({**GET, "description": "Get one order by its id. No payment details."})
+    rewrite("--check", code=1)
+    rewrite()
+    assert OVERLAY.read_text().count("No payment details") == 1
+    assert "UNVERIFIED: Such as ord_7." in entry("get_order").parameters["order_id"]
+
+
+def test_a_draft_of_the_servers_own_words_is_stale_and_not_retired():
+    save_catalog(GET)
+    rewrite()
+    save_catalog({**GET, "description": GET["description"] + " It is read from a cache."})
+    rewrite("--check", code=1)

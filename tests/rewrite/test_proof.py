@@ -164,14 +164,14 @@ def office():
     )
 
 
-def test_verify_serves_only_what_helps_and_harms_no_neighbour(office):
+def test_verify_serves_only_what_does_no_harm(office):
     assert verdicts() == {
         "alpha": "It changes nothing yet.",
         "beta": "",
         "gamma": "It harms shop__mail, on query mail-1.",
         "mail": "It changes nothing yet.",
         "wiki": "Its own queries fare worse: query wiki-1.",
-        "clock": "No query tests it.",
+        "clock": "",
     }
     rewrite()
     assert served("beta").description == "Search invoices."
@@ -189,13 +189,19 @@ def test_verify_judges_a_mended_entry_again_and_only_those_asked_for(office):
     assert "rejected" in entry("wiki").remarks
 
 
-def test_a_judge_keeps_words_that_search_does_not_read(endpoint):
+def test_a_judge_sees_the_gain_of_words_that_search_does_not_read(endpoint):
     save_catalog(*TWINS)
     save_overlay(beta={"limitations": "Covers invoices only."})
     save_queries(beta=["search invoices information"])
-    assert verdicts()["beta"] == "No query fares better."
+
+    def verdict(*options):
+        told = rewrite("--verify", "--queries", "queries.jsonl", "--json", *options)
+        return json.loads(told.stdout)["verification"]["verdicts"]["shop__beta"]
+
+    assert verdict() == {"helps": [], "rejected": ""}
     endpoint.play(chooser)
-    assert verdicts(*by_model(endpoint, "--judge"), "--constrained")["beta"] == ""
+    judged = verdict(*by_model(endpoint, "--judge"), "--constrained")
+    assert judged == {"helps": ["beta-1"], "rejected": ""}
 
 
 def test_without_labels_the_model_writes_queries_and_never_sees_the_rewrite(endpoint):

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, is_version, parse_yaml, read_text
+from toolsift.base.jsonvalue import as_object
 from toolsift.catalog.catalog import Catalog
 from toolsift.catalog.names import full_name
 from toolsift.catalog.references import resolve
@@ -40,6 +42,8 @@ MARKER = re.compile(
     re.MULTILINE,
 )
 
+_WORD = re.compile(r"\w+")
+_MOST_ANNOTATIONS_TRIED = 6
 _TEXTS = ("description", *SECTIONS)
 _KEYS = ("fingerprint", "enabled", *_TEXTS, "parameters", "tags", "requests", *REMARKS)
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
@@ -54,6 +58,16 @@ def settled(text: str) -> str:
     """What may be served: all that stands before the first marker."""
     marker = MARKER.search(text)
     return (text[: marker.start()] if marker else text).strip()
+
+
+def says(tool: Tool, text: str, parameter: str | None = None) -> bool:
+    """Whether its description, or that parameter's, has the settled words in their order."""
+
+    def words(text: object) -> str:
+        return f" {' '.join(_WORD.findall(str(text).casefold()))} "
+
+    holder = tool.definition if parameter is None else tool.parameters.get(parameter, {})
+    return bool(settled(text)) and words(settled(text)) in words(holder.get("description") or "")
 
 
 def compose(sections: Mapping[str, str]) -> str:
@@ -83,15 +97,30 @@ class Rewording:
         return self.enabled and "rejected" not in self.remarks
 
     def is_for(self, tool: Tool) -> bool:
-        return self.fingerprint == tool.fingerprint
+        """Release 0.1 fingerprinted annotations too: those that the tool had at the time."""
+        if self.fingerprint in (tool.wording_fingerprint, tool.fingerprint):
+            return True
+        now = list(as_object(tool.original.get("annotations")).items())[:_MOST_ANNOTATIONS_TRIED]
+        earlier = (dict(some) for size in range(len(now)) for some in combinations(now, size))
+        return any(self.fingerprint == tool.fingerprint_with(each) for each in earlier)
+
+    def is_said_by(self, tool: Tool) -> bool:
+        """Whether the server's own definition now holds every text that this would serve."""
+        texts = [(text, None) for text in self.texts.values()]
+        notes = [(text, name) for name, text in self.parameters.items()]
+        said = [says(tool, text, name) for text, name in (*texts, *notes) if settled(text)]
+        return bool(said) and all(said)
 
     def is_stale_for(self, tool: Tool) -> bool:
-        return self.enabled and not self.is_for(tool)
+        return self.enabled and not (self.is_for(tool) or self.is_said_by(tool))
 
     def applied_to(self, tool: Tool) -> Tool:
         """The tool in these words, or the same object where they change nothing."""
         if not self.served:
             return tool
+        if not self.is_for(tool) and self.is_said_by(tool):
+            # A definition has no place for tags and requests, so those are still indexed.
+            return replace(self, texts={}, parameters={}).applied_to(tool)
         definition = dict(tool.definition)
         if description := self._description(tool):
             definition["description"] = description

@@ -67,7 +67,7 @@ def command(
     ] = None,
     base_url: BaseUrlOption = None,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Serve an entry only if it helps and harms no other.")
+        bool, typer.Option("--verify", help="Serve an entry only if it does no harm.")
     ] = False,
     queries: Annotated[
         Path | None, typer.Option(help="Labelled queries for --verify. Else --model writes some.")
@@ -87,7 +87,7 @@ def command(
 ) -> None:
     """Write better descriptions to an overlay file that the gateway serves."""
     from toolsift.authoring.evaluate.queries import read_queries
-    from toolsift.authoring.rewrite.entries import statuses
+    from toolsift.authoring.rewrite.entries import state_of, statuses
     from toolsift.authoring.rewrite.file import OverlayFile
 
     if not verify and (queries or split or judge):
@@ -111,7 +111,9 @@ def command(
     entries = keyed_for(entries, tools, stated.servers)
     if file:
         file.match(tools, stated.servers)
-        changed = [t.name for t in wanted if (e := file.entries.get(t.name)) and e.is_stale_for(t)]
+        changed = [
+            t.name for t in wanted if (e := file.entries.get(t.name)) and state_of(e, t) == "stale"
+        ]
         job = _Job(stated, file, max_tokens, model, base_url, verify, labelled, judge, constrained)
         failed, verified = asyncio.run(_rewrite(job, tools, wanted))
         entries = file.entries
@@ -235,6 +237,8 @@ def _show(
     _list("Changed by the server, so your earlier words are marked UNVERIFIED", changed)
     stale = [each.name for each in found if each.state == "stale"]
     _list("Stale, so not served; `toolsift rewrite` brings them up to date", stale)
+    retired = [each.name for each in found if each.state == "retired"]
+    _list("Retired, as the server now says this itself", retired)
     _list("No such tool is listed", [each.name for each in found if each.state == "absent"])
     if verified:
         _show_verdicts(verified)

@@ -73,7 +73,7 @@ class Arranger:
 
     def _show(self, tool: Tool) -> Tool:
         if rewording := self._overlay.get(tool.origin):
-            if rewording.is_for(tool):
+            if not rewording.is_stale_for(tool):
                 tool = rewording.applied_to(tool)
             else:
                 logger.warning(

@@ -113,7 +113,7 @@ async def ablate(
         "tools": len(evaluator.catalog),
         "rewritten": len(full),
         "stale": [
-            t.name for t in evaluator.catalog if (e := overlay.get(t.name)) and not e.is_for(t)
+            t.name for t in evaluator.catalog if (e := overlay.get(t.name)) and e.is_stale_for(t)
         ],
         "queries": len(queries),
         "seen": [query.id for query in seen],

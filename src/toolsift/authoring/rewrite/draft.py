@@ -170,7 +170,7 @@ def finished(draft: Draft, facts: ToolFacts, max_tokens: int) -> Rewording:
         "drafted_by": draft.by,
     }
     return Rewording(
-        facts.tool.fingerprint,
+        facts.tool.wording_fingerprint,
         {key: text for key, text in texts.items() if text},
         {name: note for name, note in notes.items() if note},
         requests=tuple(dict.fromkeys(filter(None, (_defused(r).strip() for r in draft.requests)))),

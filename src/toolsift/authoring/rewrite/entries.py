@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from toolsift.authoring.rewrite.draft import RULES
 from toolsift.base.jsonvalue import digest
 from toolsift.catalog import Catalog, Tool
-from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording, settled
+from toolsift.catalog.overlay import MARKER, UNVERIFIED, Rewording, says, settled
 from toolsift.search.disclosure import listing_tokens
 
 Slot = tuple[str, str]
@@ -28,7 +29,7 @@ def edited(entry: Rewording) -> dict[Slot, str]:
     return {s: text for s, text in _slots(entry).items() if _checksum(s, text) not in drafted}
 
 
-def merged(old: Rewording | None, draft: Rewording) -> Rewording:
+def merged(old: Rewording | None, draft: Rewording, tool: Tool) -> Rewording:
     """Words written for an earlier definition are kept, and held back until they are checked."""
     draft = signed(draft)
     if old is None:
@@ -39,7 +40,9 @@ def merged(old: Rewording | None, draft: Rewording) -> Rewording:
         c for c in old.remarks.get("checksums", "").split() if c[:_NAME_DIGITS] not in present
     ]
     remarks = dict(draft.remarks)
-    if old.fingerprint != draft.fingerprint:
+    changed = not old.is_for(tool)
+    if changed:
+        own = {slot: text for slot, text in own.items() if not _is_said(slot, text, tool)}
         # What the server says now has not been seen by whoever deleted the old text.
         own, deleted = {slot: _doubted(text) for slot, text in own.items()}, []
     elif "rejected" in old.remarks:
@@ -52,10 +55,16 @@ def merged(old: Rewording | None, draft: Rewording) -> Rewording:
         # A whole description stands in place of every section.
         and not (slot[0] == "texts" and ("texts", "description") in own)
     }
-    if old.fingerprint != draft.fingerprint:
+    if changed:
         own = {slot: _after(fresh.get(slot, ""), text) for slot, text in own.items()}
     remarks["checksums"] = " ".join(dict.fromkeys([*remarks["checksums"].split(), *deleted]))
     return _entry(fresh | own, replace(draft, enabled=old.enabled, remarks=remarks))
+
+
+def _is_said(slot: Slot, text: str, tool: Tool) -> bool:
+    kind, key = slot
+    in_source = kind in ("texts", "parameters") and not MARKER.search(text)
+    return in_source and says(tool, text, key if kind == "parameters" else None)
 
 
 def _doubted(text: str) -> str:
@@ -97,7 +106,7 @@ def _checksum(slot: Slot, text: str) -> str:
 Reworded = Mapping[str, Tool]
 """The tools that have other words, by their full names."""
 
-State = Literal["served", "rejected", "disabled", "stale", "absent"]
+State = Literal["served", "rejected", "disabled", "retired", "stale", "absent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +154,9 @@ def state_of(entry: Rewording, tool: Tool | None) -> State:
     if not entry.enabled:
         return "disabled"
     if not entry.is_for(tool):
-        return "stale"
+        # Rules only sort the server's own sentences, so it says those from the start.
+        adds = entry.remarks.get("drafted_by") != RULES or edited(entry)
+        return "retired" if adds and entry.is_said_by(tool) else "stale"
     return "served" if entry.served else "rejected"
 
 
@@ -154,7 +165,9 @@ def reworded_by(overlay: Mapping[str, Rewording], catalog: Catalog) -> dict[str,
     return {
         tool.name: entry.applied_to(tool)
         for tool in catalog
-        if (entry := overlay.get(tool.origin)) and state_of(entry, tool) == "served"
+        if (entry := overlay.get(tool.origin))
+        and entry.served
+        and state_of(entry, tool) in ("served", "retired")
     }
 
 

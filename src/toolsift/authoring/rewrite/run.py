@@ -6,7 +6,7 @@ from functools import partial
 
 from toolsift.agent.chat import ChatModel
 from toolsift.authoring.rewrite.draft import RULES, ToolFacts, finished, restructured
-from toolsift.authoring.rewrite.entries import merged
+from toolsift.authoring.rewrite.entries import merged, state_of
 from toolsift.authoring.rewrite.file import Change, OverlayFile
 from toolsift.authoring.rewrite.model import drafted, for_each
 from toolsift.catalog.overlay import Rewording
@@ -38,7 +38,7 @@ async def draft_into(
             entry = finished(await drafted(model, facts, max_tokens), facts, max_tokens)
         finally:
             on_draft()
-        unsaved[facts.tool.name] = partial(merged, draft=entry)
+        unsaved[facts.tool.name] = partial(merged, draft=entry, tool=facts.tool)
         if time.monotonic() > saved_at + SAVE_SECONDS:
             file.update(unsaved)
             unsaved.clear()
@@ -56,13 +56,15 @@ async def draft_into(
 
 def is_due(facts: ToolFacts, entry: Rewording | None, model: ChatModel | None = None) -> bool:
     if entry is None or not entry.is_for(facts.tool):
-        return entry is None or entry.enabled
+        return entry is None or state_of(entry, facts.tool) == "stale"
     author = entry.remarks.get("drafted_by", RULES)
     return entry.enabled and (author != model.name if model else author == RULES)
 
 
 def _by_rules(all_facts: Sequence[ToolFacts], max_tokens: int) -> dict[str, Change]:
     return {
-        facts.tool.name: partial(merged, draft=finished(restructured(facts), facts, max_tokens))
+        facts.tool.name: partial(
+            merged, draft=finished(restructured(facts), facts, max_tokens), tool=facts.tool
+        )
         for facts in all_facts
     }

@@ -1,4 +1,4 @@
-"""Keeps an entry only where it helps, and costs no other tool a query that it had.
+"""Keeps an entry unless it does harm: to its own queries, or by costing another tool one.
 
 Rewrites work together: one tool with better words takes requests from a neighbour that has none
 yet. So all are applied at once, and each is judged by taking it away from the rest.
@@ -98,7 +98,11 @@ async def verify(
     await original.standings(queries)
     shown_as = {tool.origin: tool.name for tool in evaluator.shown({})}
 
-    verdicts = _untried(evaluator, current.tools, waiting, shown_as, original, queries)
+    verdicts = {
+        name: EntryVerdict(rejected="It changes nothing yet.")
+        for name in waiting
+        if current.tools[name] is evaluator.catalog.get(name)
+    }
     current = current.without(verdicts)
     judged_on: dict[str, object] = {}
     settled = False
@@ -106,13 +110,17 @@ async def verify(
         settled, at_start = True, current
         await at_start.standings(queries)
         for name in [name for name in waiting if name in current.tools]:
-            touched = [q for q in queries if _touches(shown_as[name], q, original, at_start)]
+            shown = shown_as.get(name, name)
+            touched = [q for q in queries if _touches(shown, q, original, at_start)]
+            if not touched:
+                verdicts[name] = EntryVerdict()
+                continue
             now = await current.standings(touched)
             if judged_on.get(name) == (state := ([query.id for query in touched], now)):
                 continue
             judged_on[name], rest = state, current.without([name])
             fates = (await original.standings(touched), await rest.standings(touched), now)
-            verdicts[name] = _verdict(shown_as[name], touched, *fates)
+            verdicts[name] = _verdict(shown, touched, *fates)
             if verdicts[name].rejected:
                 current, settled = rest, False
     before, after = ([trial.rankings[q.id] for q in queries] for trial in (original, current))
@@ -127,29 +135,6 @@ async def verify(
 def with_verdict(entry: Rewording, verdict: EntryVerdict) -> Rewording:
     remarks = {**entry.remarks, "rejected": verdict.rejected}
     return replace(entry, remarks={key: text for key, text in remarks.items() if text})
-
-
-def _untried(
-    evaluator: Evaluator,
-    reworded: Reworded,
-    names: Sequence[str],
-    shown_as: Mapping[str, str],
-    original: _Trial,
-    queries: Sequence[Query],
-) -> dict[str, EntryVerdict]:
-    """The entries that cannot be seen to help, which are dropped together."""
-    at_stake: set[str] = set()
-    for query in queries:
-        ranking = original.rankings[query.id]
-        beaten = max(ranking.need_ranks, default=1 + ranking.fits)
-        at_stake.update(*query.relevant, ranking.ranked[: int(min(beaten - 1, SHOWN))])
-    verdicts = {}
-    for name in names:
-        if reworded[name] is evaluator.catalog.get(name):
-            verdicts[name] = EntryVerdict(rejected="It changes nothing yet.")
-        elif shown_as.get(name) not in at_stake:
-            verdicts[name] = EntryVerdict(rejected="No query tests it.")
-    return verdicts
 
 
 def _touches(name: str, query: Query, *trials: _Trial) -> bool:
@@ -184,4 +169,4 @@ def _verdict(
     if hurts and len(hurts) >= len(helps):
         where = first_few([query.id for query in hurts], _NAMED)
         return EntryVerdict(ids, f"Its own queries fare worse: query {where}.")
-    return EntryVerdict(ids, "" if helps else "No query fares better.")
+    return EntryVerdict(ids)
