@@ -11,7 +11,7 @@ CATALOG = Catalog([Server("shop").with_definitions([{"name": "orders"}])])
     ("name", "ignored_in"),
     [
         ("shop__orders", []),
-        ("orders", ["tools"]),
+        ("orders", []),
         ("SHOP__orders", ["tools"]),
         ("shop__*", ["tools"]),
         ("shop__order", ["results.tools", "tools"]),
