@@ -52,8 +52,8 @@ def command(
     caller = Caller(confirm=agree) if yes else common.terminal_caller()
     steps: list[JsonObject] = []
 
-    async def run() -> Result:
-        async with where.toolbox() as toolbox:
+    async def run(toolbox: "Toolbox") -> Result:
+        async with toolbox:
             with common.progress(f"Looking for {name}"):
                 tool = await _find(toolbox, name)
             sent = given | typed(pairs, tool)
@@ -65,7 +65,7 @@ def command(
         flags = {"read_only": read_only, "whole": whole, "yes": yes}
         result = _call_shared(where, name, given, pairs, flags)
     else:
-        result = asyncio.run(run())
+        result = asyncio.run(run(where.toolbox()))
     if trace and json:
         result = replace(result, raw=result.raw | {"trace": steps})
     elif trace:

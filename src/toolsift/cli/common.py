@@ -101,7 +101,7 @@ class ServerOptions:
 
     @cached_property
     def _own_name(self) -> str:
-        """Empty if it cannot be reached: the command itself then says why."""
+        """Empty if it cannot be reached: the command then says why. Ask outside an event loop."""
         from toolsift.toolbox import Toolbox
 
         async def ask(toolbox: "Toolbox") -> str:

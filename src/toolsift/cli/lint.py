@@ -214,9 +214,9 @@ def linted(
 
 def _reworded(tools: Catalog, paths: list[Path]) -> Catalog:
     from toolsift.authoring.rewrite.entries import reworded_by, with_reworded
-    from toolsift.catalog.overlay import read_overlays
+    from toolsift.catalog.overlay import keyed_for, read_overlays
 
-    entries = read_overlays(paths)
+    entries = keyed_for(read_overlays(paths), tools)
     reworded = reworded_by(entries, tools)
     if unserved := len(entries) - len(reworded):
         common.warn(
