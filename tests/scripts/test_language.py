@@ -53,6 +53,13 @@ RUNS = {
     "from collections import (\n    OrderedDict,\n    deque,\n)\nOrderedDict(a=1)": '{"a":1}',
     "import ast\nast.literal_eval(\"[('a', None)]\")": '[["a",null]]',
     "re.sub('a+', lambda m: str(len(m.group())), 'baab')": "b2b",
+    "re.sub('A', '-', 'aba', 1, re.I), re.split(',', 'a,b,c', maxsplit=1)": '["-ba",["a","b,c"]]',
+    "re.findall(re.compile('a'), 'aa'), re.match('b', 'ab'), re.search('B', 'ab', re.I).start()": (
+        '[["a","a"],null,1]'
+    ),
+    "[m[0] for m in re.finditer('a', 'aba')], re.match('a|ab', 'ab')[0]": '[["a","a"],"a"]',
+    # Compiled each time, this would pass the limit on computing.
+    "sum([len(re.fullmatch(r'(\\w+) (\\w+) (\\w+)', 'a b c')[3]) for _ in range(5000)])": "5000",
     "time.sleep(0.01)\nasyncio.sleep(0.01)\ntime.time() > random.random()": "true",
     "datetime.datetime.now().year > 2000": "true",
     'f"{next(x["a"] for x in [{"a": 1}])}"': "1",

@@ -46,9 +46,10 @@ Servers: TypeAlias = Sequence[tuple[str, str]]
 
 _SCRIPT = (
     "Instead of name: Python, to pass data between tools, loop or sum in one step. Only its prints "
-    "and last expression return. `await call(name, args)` gives a tool's whole value (JSON parsed, "
-    "else text); `await result(id)` a shortened one, whole; `rows(value)` the dicts of a table or "
-    "CSV. asyncio.gather works; no files or network."
+    "and last expression return. `await call(name, args)` gives a tool's whole value (JSON comes "
+    "parsed, even from a file; else text); `await result(id)` a shortened one, whole; "
+    "`rows(value)` the dicts of a table or CSV; `as_text(value)` its text. asyncio.gather works; "
+    "no files or network."
 )
 _ONE_CALL = (
     "`arguments` must be an object, for one call. Nothing was sent. For many, send a `script`: "

@@ -115,6 +115,19 @@ LENT = (
 )
 """Functions from text to text that the host runs. Each takes time in step with its input."""
 
+# The sandbox compiles a pattern anew at each use, which takes milliseconds. Python keeps them.
+_COMPILED = """
+import re as _re
+NAME_patterns = {}
+def NAME_compiled(pattern, flags):
+    if not isinstance(pattern, str):
+        return pattern
+    if (pattern, flags) not in NAME_patterns:
+        if len(NAME_patterns) > 50:
+            NAME_patterns.clear()
+        NAME_patterns[(pattern, flags)] = _re.compile(pattern, flags)
+    return NAME_patterns[(pattern, flags)]"""
+
 STAND_INS = {
     **{
         name: f"NAME = lambda *given, **named: _at_once({name!r}, *given, **named)" for name in LENT
@@ -158,13 +171,23 @@ def NAME(text):
         return text
     return _at_once("literal", text)
 """,
-    "re.sub": """
-import re as _re
+    **{
+        f"re.{name}": f"""{_COMPILED}
+def NAME(pattern, string, flags=0):
+    return NAME_compiled(pattern, flags).{name}(string)
+"""
+        for name in ("findall", "finditer", "fullmatch", "match", "search")
+    },
+    "re.split": f"""{_COMPILED}
+def NAME(pattern, string, maxsplit=0, flags=0):
+    return NAME_compiled(pattern, flags).split(string, maxsplit)
+""",
+    "re.sub": f"""{_COMPILED}
 def NAME(pattern, new, text, count=0, flags=0):
     if isinstance(new, str):
-        return _re.sub(pattern, new, text, count=count, flags=flags)
+        return NAME_compiled(pattern, flags).sub(new, text, count)
     pieces, at = [], 0
-    for match in list(_re.finditer(pattern, text, flags))[: count or None]:
+    for match in list(NAME_compiled(pattern, flags).finditer(text))[: count or None]:
         pieces += [text[at : match.start()], new(match)]
         at = match.end()
     return "".join(pieces) + text[at:]
