@@ -224,7 +224,7 @@ def test_doctor_names_each_typo_that_would_switch_a_guard_off(config):
     )
     advice = json.loads(CliRunner().invoke(app, ["doctor", "--json"]).stdout)["advice"][1:]
     typos = [re.search(r"'(\w+)'", line)[1] for line in advice]
-    assert typos == ["shop__get_invoce", "shop__lst", "shpo", "labb", "idd", "ada"]
+    assert typos == ["shop__lst", "shop__get_invoce", "shpo", "labb", "idd", "ada"]
 
 
 def test_policy_explain_takes_pairs_and_a_bare_user_name(config):
