@@ -13,7 +13,7 @@ COPY README.md LICENSE ./
 COPY src src
 RUN uv pip install --quiet --no-cache --compile-bytecode --python /opt/toolsift/bin/python --no-deps .
 RUN HF_HOME=/opt/models /opt/toolsift/bin/python -c \
-    "from toolsift.search.models import choice, files; files.find_model(choice.ENGLISH, print, print)"
+    "from toolsift.search.models import files; files.find_model(files.ENGLISH, print, print)"
 
 FROM python:3.12-slim-bookworm
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/toolsift toolsift

@@ -20,6 +20,7 @@ from benchmarks.hop.processes import Gateway, Relay, Replica
 SERVER = [sys.executable, "-S", str(Path(__file__).with_name("server.py"))]
 CALLERS = 32
 TIMEOUT_SECONDS = 2
+KEEP_ALIVE_SECONDS = 5
 REST_SECONDS = 20
 
 
@@ -58,7 +59,12 @@ async def run(folder, steps, transport, parts):
             gateway, callers = opened
             for part in range(parts):
                 evidence.answers += await _drive(callers, steps[part::parts])
-                evidence.usage.append(await _usage_at_rest(gateway, callers[0], part))
+                usage = await _usage_at_rest(gateway, callers[0], part)
+                if part and usage.descriptors > evidence.usage[0].descriptors:
+                    # Idle sockets to the HTTP server close at its first call after they expire.
+                    await asyncio.sleep(KEEP_ALIVE_SECONDS)
+                    usage = await _usage_at_rest(gateway, callers[0], f"{part}-again")
+                evidence.usage.append(usage)
         evidence.survivors = len(psutil.wait_procs(gateway.family(), REST_SECONDS)[1])
     evidence.ran = Counter((folder / "ledger").read_text().split())
     with closing(gateway.store()) as store:

@@ -176,7 +176,7 @@ async def test_progress_logs_and_cancellation_go_through(host, upstream, transpo
     assert (progress, logs) == ([(1, 3), (2, 3), (3, 3)], ["error"])
 
 
-async def test_a_newer_era_client_gets_only_what_it_asked_for():
+async def test_a_modern_client_gets_only_what_it_asked_for():
     async with gateway({"box": scripted()}, mode="direct") as served:  # noqa: SIM117
         async with raw(served, "modern") as client:
             await client.names()

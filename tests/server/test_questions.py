@@ -230,7 +230,7 @@ async def test_a_retry_on_another_replica_reaches_the_parked_call(tmp_path, monk
     assert len(recorded(record, "tools/call")) == 2
 
 
-async def test_an_older_era_answer_may_be_posted_to_another_replica():
+async def test_a_legacy_answer_may_be_posted_to_another_replica():
     servers = {"box": scripted()}
     async with (
         gateway(servers) as first,
@@ -249,7 +249,7 @@ async def test_an_older_era_answer_may_be_posted_to_another_replica():
     assert json.loads(text_of(reply["result"])) == BLUE
 
 
-async def test_a_url_elicitation_gets_the_id_that_the_older_era_needs():
+async def test_a_url_elicitation_gets_the_id_that_the_legacy_needs():
     page = {"mode": "url", "message": "Sign in.", "url": "https://example.com"}
     async with (
         gateway({"box": scripted("modern")}) as served,

@@ -22,7 +22,7 @@ async def test_every_older_revision(scripted, revision):
 
 
 @pytest.mark.parametrize("era", ["modern", "both"])
-async def test_the_newer_era_is_preferred(scripted, record, era):
+async def test_the_modern_is_preferred(scripted, record, era):
     source = await scripted(era)
     assert source.server.revision == "2026-07-28"
     assert source.server_info["name"] == "scripted"

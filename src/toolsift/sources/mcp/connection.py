@@ -35,6 +35,7 @@ MAX_QUESTION_ROUNDS = 32
 _BUSY_PAUSE_SECONDS = 0.1
 _SET_LEVEL_SECONDS = 2
 _CANCEL_SECONDS = 5
+_TRACE_KEYS = {"traceparent", "tracestate", "baggage"}
 
 
 class Unanswerable(SourceError):
@@ -110,7 +111,9 @@ class Connection:
 
     def _meta(self, call: PendingCall, as_task: bool) -> JsonObject:
         caller, host = call.caller, call.caller.host
-        meta = {**(caller.meta or {}), **(caller.trace or {})}
+        meta = dict(caller.meta or {})
+        if caller.trace:  # The gateway's own trace context takes the place of the client's.
+            meta = {key: meta[key] for key in meta.keys() - _TRACE_KEYS} | dict(caller.trace)
         if not self.modern:
             return meta
         declared = capabilities_of(host)
