@@ -146,7 +146,7 @@ def test_other_shapes_are_refused_and_never_become_empty(value):
     ],
 )
 def test_a_misshapen_call_is_repaired(params):
-    assert unwrap_call(params) == ("s__t", {"a": 1})
+    assert unwrap_call(coerce_arguments(params)) == ("s__t", {"a": 1})
 
 
 def test_a_tools_own_name_parameter_is_kept_and_a_stray_one_is_not_dropped():

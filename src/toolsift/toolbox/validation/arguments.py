@@ -28,9 +28,8 @@ def coerce_arguments(value: Any) -> JsonObject:
     return value
 
 
-def unwrap_call(params: Any) -> tuple[str, JsonObject]:
-    """The target and its arguments, from the parameters of a call tool. Raises `Refusal`."""
-    outer = coerce_arguments(params)
+def unwrap_call(outer: JsonObject) -> tuple[str, JsonObject]:
+    """The target and its arguments, from a call tool's coerced parameters. Raises `Refusal`."""
     name, arguments = outer.get("name"), coerce_arguments(outer.get("arguments"))
     if stray := sorted(outer.keys() - {"name", "arguments"}):
         raise _invalid(f"{', '.join(stray[:10])[:300]} must go inside `arguments`.")
