@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from toolsift.authoring.lint.run import Verdicts
     from toolsift.authoring.report.lint_ci import Places
     from toolsift.config import Config
+    from toolsift.config.sections.lint import LintSettings
 
 Format = Literal["text", "json", "sarif", "github"]
 Names = list[str] | None
@@ -83,7 +84,6 @@ def command(
     from toolsift.authoring.lint import choose_rules
     from toolsift.authoring.lint.findings import baseline_text, read_baseline
     from toolsift.authoring.lint.selection import selected
-    from toolsift.config.load import project_lint
 
     rules = choose_rules([explain] if explain else select or (), ignore or ())
     if explain or list_rules:
@@ -99,16 +99,7 @@ def command(
         read_baseline(write_baseline)  # Never overwrite a newer format, or some other file.
 
     settings = where.load_config()
-    project = settings if settings.path else project_lint()
-    folder = project.path.parent if project.path else Path()
-    roots = [*(source or ()), *(folder / path for path in project.lint.sources)]
-    if absent := next((root for root in roots if not root.exists()), None):
-        raise InputError(f"There is no {absent}. Name a file or folder that defines the tools.")
-    chosen = project.lint
-    if strict or select:
-        # A rule that is asked for by name outranks the project's word on it.
-        ignored = () if select else chosen.ignore
-        chosen = chosen.model_copy(update={"strict": ("all",), "ignore": ignored})
+    chosen, roots = project_choices(settings, strict, select, source)
 
     tools = where.load_catalog(shown=shown)
     accepted = read_baseline(baseline, tools) if baseline else frozenset()
@@ -121,7 +112,7 @@ def command(
     if write_baseline:
         write_file(write_baseline, baseline_text(report))
         accepted = frozenset(finding.fingerprint for finding in report.findings)
-    report = _located(selected(report, tools, chosen, accepted), tools, settings, roots)
+    report = located(selected(report, tools, chosen, accepted), tools, settings, roots)
     if accepted and report.findings and not (matched or tool or select):
         common.warn(f"Nothing in {baseline} matches. Do its tools have the same server names?")
 
@@ -139,6 +130,25 @@ def command(
     if unscored:
         common.warn(f"--fail-under could weigh only {len(report.judged)} of {len(wanted)} tools.")
     raise typer.Exit(3 if unlisted or unheard or unscored else 0)
+
+
+def project_choices(
+    settings: "Config", strict: bool, select: Names, source: list[Path] | None = None
+) -> "tuple[LintSettings, list[Path]]":
+    """The project's lint settings under the flags, and where its tools are defined."""
+    from toolsift.config.load import project_lint
+
+    project = settings if settings.path else project_lint()
+    folder = project.path.parent if project.path else Path()
+    roots = [*(source or ()), *(folder / path for path in project.lint.sources)]
+    if absent := next((root for root in roots if not root.exists()), None):
+        raise InputError(f"There is no {absent}. Name a file or folder that defines the tools.")
+    chosen = project.lint
+    if strict or select:
+        # A rule that is asked for by name outranks the project's word on it.
+        ignored = () if select else chosen.ignore
+        chosen = chosen.model_copy(update={"strict": ("all",), "ignore": ignored})
+    return chosen, roots
 
 
 def _describe(rules: "list[Rule]", *, pages: bool, as_json: bool) -> None:
@@ -226,7 +236,7 @@ def _reworded(tools: Catalog, paths: list[Path]) -> Catalog:
     return with_reworded(tools, reworded)
 
 
-def _located(report: "Report", tools: Catalog, config: "Config", roots: list[Path]) -> "Report":
+def located(report: "Report", tools: Catalog, config: "Config", roots: list[Path]) -> "Report":
     from toolsift.authoring.lint.sources import defined_at, files_of
     from toolsift.authoring.report.lint_ci import shown_path
 
