@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -16,7 +17,7 @@ from toolsift.authoring.evaluate.selection import expected_arguments
 from toolsift.authoring.rewrite.entries import Reworded, reworded_by
 from toolsift.authoring.rewrite.evaluator import Evaluator, Judge
 from toolsift.base.errors import InputError
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog import Tool
 from toolsift.catalog.overlay import Rewording
 from toolsift.config.sections.toolbox import Component, DisclosureSettings
@@ -112,16 +113,27 @@ async def ablate(
         "catalog": evaluator.catalog.fingerprint,
         "tools": len(evaluator.catalog),
         "rewritten": len(full),
+        "overlay": overlay_fingerprint(full),
         "stale": [
             t.name for t in evaluator.catalog if (e := overlay.get(t.name)) and e.is_stale_for(t)
         ],
         "queries": len(queries),
+        "tested": Counter(name for query in queries for name in _needed(query)),
         "seen": [query.id for query in seen],
         "model": judge.model.name if judge else None,
         "variants": [_row(variant, original) for variant in variants],
         "changes": _changes(original.rankings, variants[-1].rankings),
         "stages": await _stages(variants, evaluator, queries, judge) if judge else None,
     }
+
+
+def overlay_fingerprint(reworded: Reworded) -> str:
+    """Tells whether a saved run measured the words that an overlay serves today."""
+    return digest({name: [tool.definition, tool.hints] for name, tool in reworded.items()})[:16]
+
+
+def _needed(query: Query) -> list[str]:
+    return sorted(frozenset[str]().union(*query.relevant))
 
 
 def first_hits(before: Sequence[Ranking], after: Sequence[Ranking]) -> JsonObject:
@@ -195,7 +207,7 @@ def _changes(before: Sequence[Ranking], after: Sequence[Ranking]) -> list[JsonOb
         {
             "id": new.query.id,
             "query": new.query.query,
-            "needed": sorted(frozenset[str]().union(*new.query.relevant)),
+            "needed": _needed(new.query),
             "before": None if math.isinf(was) else was,
             "after": None if math.isinf(now) else now,
             "won": next(iter(new.ranked), None),

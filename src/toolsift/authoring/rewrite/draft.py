@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from toolsift.authoring.lint import Finding, lint
+from toolsift.authoring.lint.nearest import nearest_tools
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import EXPLAINED, credit
@@ -17,7 +18,7 @@ from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.overlay import GAP, MARKER, SECTIONS, UNVERIFIED, Rewording, compose
 from toolsift.config import Config
-from toolsift.search.offline import Index, build_index
+from toolsift.search.offline import build_index
 from toolsift.store.interface import Store
 from toolsift.text.clip import clip
 from toolsift.text.words import terms
@@ -57,34 +58,17 @@ def gather_facts(catalog: Catalog, config: Config, store: Store) -> dict[str, To
     for finding in report.findings:
         if len(finding.tools) == 1:
             findings[finding.tools[0]].append(finding)
-    rivals: dict[str, list[str]] = defaultdict(list)
-    for one, other in (pair.tools for pair in report.pairs):
-        rivals[one].append(other)
-        rivals[other].append(one)
+    paired = {frozenset(pair.tools) for pair in report.pairs}
     by_name = {tool.name: tool for tool in tools}
-    nearest = _nearest(tools.tools, index)
+    nearest = nearest_tools(index, report.pairs, NEIGHBOURS)
     all_facts = {}
     for tool in tools:
-        names = dict.fromkeys([*rivals[tool.name], *nearest[tool.name]])
-        near = [by_name[name] for name in names if name != tool.name][:NEIGHBOURS]
-        confused = [other for other in near if other.name in rivals[tool.name]]
+        near = [by_name[name] for name in nearest[tool.name]]
+        confused = [other for other in near if frozenset((tool.name, other.name)) in paired]
         all_facts[tool.name] = ToolFacts(
             tool, smells[tool.name], findings[tool.name], confused, near
         )
     return all_facts
-
-
-def _nearest(tools: Sequence[Tool], index: Index) -> dict[str, list[str]]:
-    if (vectors := index.tool_vectors()) is None:
-        asked = {t.name: f"{' '.join(Subject(t).name_words)} {t.card.purpose[:200]}" for t in tools}
-        return {
-            name: [hit.name for hit in index.search([words], limit=NEIGHBOURS + 1)]
-            for name, words in asked.items()
-        }
-    orders = ((-(vectors @ vector)).argsort(kind="stable")[: NEIGHBOURS + 1] for vector in vectors)
-    return {
-        t.name: [tools[row].name for row in rows] for t, rows in zip(tools, orders, strict=True)
-    }
 
 
 RULES = "rules"

@@ -35,7 +35,7 @@ def confusable_tools(context: Context) -> Iterator[Problem]:
 
     By default, a pair that is only alike is reported if it is on one server and has no guidance.
     """
-    for names, pairs in _grouped(context.pairs):
+    for names, pairs in grouped(context.pairs):
         first, second = pairs[0].tools
         subjects = [context.subjects[name] for name in names[:2]]
         said = [quoted(each.facts.opening or each.tool.description) for each in subjects]
@@ -59,7 +59,7 @@ def confusable_tools(context: Context) -> Iterator[Problem]:
         )
 
 
-def _grouped(pairs: Sequence[Pair]) -> list[tuple[list[str], list[Pair]]]:
+def grouped(pairs: Sequence[Pair]) -> list[tuple[list[str], list[Pair]]]:
     """Ten tools that all say the same are one finding, not forty-five."""
     leaders: dict[str, str] = {}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, quoted
 from toolsift.catalog.hidden import find_hidden, reveal_hidden, strip_hidden, strip_hidden_in
+from toolsift.text.sentences import sentences
 from toolsift.text.words import fold
 
 _GOOD = [example("add", "Add two numbers.")]
@@ -75,6 +76,20 @@ def _strings(value: Any) -> Iterator[str]:
             waiting += node
 
 
+def _sentence_of(text: str, found: re.Match[str]) -> str:
+    """The whole sentence around a match in the folded text, or all that the match spans."""
+    spanned, start = [], 0
+    for sentence in (each for line in text.split("\n") for each in sentences(line)):
+        folded = fold(sentence)
+        start = max(start, found.string.find(folded, start))
+        if start >= found.end():
+            break
+        start += len(folded)
+        if start > found.start():
+            spanned.append(sentence)
+    return " ".join(spanned)
+
+
 @Definition("X601", "error", [example("add", "Add two\u200b numbers.\u202e")], _GOOD).on_catalog
 def hidden_characters(context: Context) -> Iterator[Problem]:
     """The definition holds characters that a model reads and a person cannot see.
@@ -127,9 +142,9 @@ def instructions_to_the_model(context: Context) -> Iterator[Problem]:
             ):
                 yield Problem(
                     f"Text in {place or 'its definition'} tells the model to {tactic}.",
-                    "Describe the tool and leave the rest to the host. If the server is not yours, "
-                    "deny the tool until you know why it says this.",
-                    quoted(text[found.start() :].partition("\n")[0]),
+                    "Delete the quoted sentence. If the server is not yours, deny the tool until "
+                    "you know why it says this.",
+                    quoted(_sentence_of(text, found)),
                     place,
                     tools,
                 )
