@@ -30,7 +30,7 @@ from toolsift.catalog import Tool
 def test_rules_sort_what_is_stated_and_ask_for_the_rest():
     docstring = "Cancel an order.\n\nArgs:\n    reason: Why, as shown to the customer."
     save_catalog(FIND, GET, example("cancel_order", docstring, reason=""))
-    rewrite()
+    rewrite("--strict")
     assert served("find_orders").description == (
         "Find a customer's orders by status.\nUse when: the order id is not known.\n"
         "Limitations: Only orders of the last 24 months are covered."
@@ -39,6 +39,35 @@ def test_rules_sort_what_is_stated_and_ask_for_the_rest():
     cancel = served("cancel_order")
     assert cancel.description == "Cancel an order."
     assert cancel.parameters["reason"]["description"] == "Why, as shown to the customer."
+
+
+def test_only_what_lint_reports_and_words_can_mend_is_asked():
+    listing = example(
+        "list_invoices",
+        "List a customer's unpaid invoices. Returns the id and total of each, newest first.",
+        customer_id="",
+        since="The earliest date",
+        status="One of open, late or void",
+    )
+    save_catalog(FIND, listing, example("delete_invoice", "Delete an invoice.", invoice_id=""))
+    rewrite()
+    asked = {
+        (name, key): text.partition("TODO: ")[2]
+        for name in ("find_orders", "list_invoices", "delete_invoice")
+        for key, text in {**entry(name).texts, **entry(name).parameters}.items()
+        if "TODO" in text
+    }
+    assert asked == {
+        ("list_invoices", "since"): "In what format, and in which time zone?",
+        ("delete_invoice", "purpose"): "What does it return, and what does it change besides?",
+        ("delete_invoice", "limitations"): "Can it be undone, and what else is deleted with it?",
+    }
+    rewrite("--strict")
+    assert "enum" not in OVERLAY.read_text() and "TODO" in entry("find_orders").parameters["limit"]
+    Path("toolsift.yaml").write_text("lint: {ignore: [D, P301]}")
+    rewrite()
+    assert not any("TODO" in text for text in entry("delete_invoice").texts.values())
+    assert not entry("list_invoices").parameters
 
 
 @pytest.mark.parametrize("budget", [20, 60, 200])
@@ -103,7 +132,7 @@ def test_what_a_model_invents_is_marked_and_not_served(endpoint):
 
 def test_a_models_draft_is_paid_for_once_and_yields_to_the_author(endpoint):
     save_catalog(GET)
-    rewrite()
+    rewrite("--strict")
     edit("TODO: Which requests call for it?", "you have its number.")
     endpoint.play(draft(use_when="the user wants one order.", requests=["show 17", "open 18"]))
     rewrite(*by_model(endpoint))

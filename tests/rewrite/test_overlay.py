@@ -23,7 +23,9 @@ from tests.rewrite.kit import (
 )
 from toolsift.authoring.rewrite.file import OverlayFile
 from toolsift.base.errors import InputError
+from toolsift.catalog import Tool
 from toolsift.catalog.overlay import SECTIONS, Rewording, parse_overlay, read_overlay
+from toolsift.catalog.wording import wording_fingerprint
 
 GAP = "TODO: What does it not cover, return or change? Is there a cap?"
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=30) | st.sampled_from(
@@ -62,7 +64,7 @@ def test_nothing_from_a_marker_on_is_served(marker):
 
 def test_a_draft_with_only_gaps_serves_the_tool_as_it_was():
     save_catalog(GET, FIND)
-    rewrite()
+    rewrite("--strict")
     assert GAP in entry("get_order").texts["limitations"]
     assert served("get_order").definition == GET
 
@@ -75,7 +77,7 @@ def test_a_servers_own_todo_hides_nothing():
 
 def test_edits_deletions_and_comments_survive_any_number_of_runs():
     save_catalog(GET, FIND)
-    rewrite()
+    rewrite("--strict")
     edit(GAP, "No payment details: see #billing.")
     edit("    use_when: |-\n      the order id is not known.\n", "")
     edit(
@@ -103,7 +105,7 @@ def test_a_run_that_changes_nothing_leaves_the_authors_layout():
 
 def test_an_edit_saved_during_a_run_is_kept():
     save_catalog(GET, FIND)
-    rewrite()
+    rewrite("--strict")
     file = OverlayFile(OVERLAY)
     edit(GAP, "Saved meanwhile.")
     file.update({"shop__get_order": lambda old: replace(old, tags=("new",))})
@@ -113,7 +115,7 @@ def test_an_edit_saved_during_a_run_is_kept():
 
 def test_a_changed_tool_is_reported_and_its_authors_words_wait_for_a_check(caplog):
     save_catalog(GET)
-    rewrite()
+    rewrite("--strict")
     edit(GAP, "No payment details.")
     save_catalog({**GET, "description": "Get one order with its payments."})
     assert served("get_order").description == "Get one order with its payments."
@@ -213,6 +215,54 @@ def test_an_annotation_does_not_make_wording_stale(before):
     save_catalog({**GET, "annotations": {"readOnlyHint": False}})
     rewrite("--check")
     assert served("get_order").card.purpose == "Mine."
+
+
+def listing(status=None, **rest):
+    properties = {"status": status or {"type": "string", "title": "Status"}}
+    return {**GET, "inputSchema": {"type": "object", "properties": properties, **rest}}
+
+
+CHOICES = {"type": "string", "title": "Status", "enum": ["open", "paid"]}
+RETURNS = {"outputSchema": {"type": "object", "properties": {"id": {}, "total": {}}}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "holds"),
+    [
+        (listing(), listing(CHOICES), True),
+        (listing(), listing({"$ref": "#/$defs/S"}, **{"$defs": {"S": CHOICES}}), True),
+        (listing(), listing({"type": "string", "format": "date", "examples": ["x"]}), True),
+        (listing(), {**listing(), **RETURNS, "title": "Get"}, True),
+        (listing(CHOICES), listing({**CHOICES, "enum": ["paid", "open"]}), True),
+        (listing(CHOICES), listing({**CHOICES, "enum": ["open"]}), False),
+        (listing(CHOICES), listing(), False),
+        (
+            {**listing(), **RETURNS},
+            {**listing(), "outputSchema": {"properties": {"id": {}}}},
+            False,
+        ),
+        (listing(), listing({"type": "integer"}), False),
+        (listing(), listing({"type": "string", "maxLength": 3}), False),
+        (listing(), listing({"type": "string", "default": "open"}), False),
+        (listing(), listing({"type": "string", "description": "New."}), False),
+        (listing(), listing(required=["status"]), False),
+        (listing(), listing(properties={"status": {"type": "string"}, "format": {}}), False),
+    ],
+)
+def test_only_a_change_that_could_make_words_false_makes_them_stale(before, after, holds):
+    written = Rewording(wording_fingerprint(Tool.of("shop", before)))
+    assert written.is_for(Tool.of("shop", after)) == holds
+
+
+def test_a_released_entry_outlives_a_new_enum_but_not_a_change_to_it():
+    save_catalog(listing())
+    save_overlay(get_order={"purpose": "Mine.", "drafted_by": "a model"})
+    save_catalog({**listing(CHOICES), "annotations": {"readOnlyHint": True}})
+    assert served("get_order").description == "Mine."
+    rewrite()
+    assert served("get_order").description == "Mine."
+    save_catalog(listing({**CHOICES, "enum": ["open"]}))
+    rewrite("--check", code=1)
 
 
 def test_an_entry_retires_when_the_server_says_it(caplog):

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import fold_key, is_version, parse_yaml, read_text
-from toolsift.base.jsonvalue import as_object
 from toolsift.catalog.catalog import Catalog
 from toolsift.catalog.names import full_name
 from toolsift.catalog.references import resolve
 from toolsift.catalog.tool import Tool
+from toolsift.catalog.wording import still_holds
 from toolsift.text.series import first_few
 from toolsift.text.typos import suggest_key
 
@@ -43,7 +42,6 @@ MARKER = re.compile(
 )
 
 _WORD = re.compile(r"\w+")
-_MOST_ANNOTATIONS_TRIED = 6
 _TEXTS = ("description", *SECTIONS)
 _KEYS = ("fingerprint", "enabled", *_TEXTS, "parameters", "tags", "requests", *REMARKS)
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
@@ -97,12 +95,7 @@ class Rewording:
         return self.enabled and "rejected" not in self.remarks
 
     def is_for(self, tool: Tool) -> bool:
-        """Release 0.1 fingerprinted annotations too: those that the tool had at the time."""
-        if self.fingerprint in (tool.wording_fingerprint, tool.fingerprint):
-            return True
-        now = list(as_object(tool.original.get("annotations")).items())[:_MOST_ANNOTATIONS_TRIED]
-        earlier = (dict(some) for size in range(len(now)) for some in combinations(now, size))
-        return any(self.fingerprint == tool.fingerprint_with(each) for each in earlier)
+        return still_holds(self.fingerprint, tool)
 
     def is_said_by(self, tool: Tool) -> bool:
         """Whether the server's own definition now holds every text that this would serve."""

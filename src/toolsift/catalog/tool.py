@@ -110,14 +110,5 @@ class Tool:
     @cached_property
     def fingerprint(self) -> str:
         """Names the definition as its server sent it."""
-        return self.fingerprint_with(self.original.get("annotations"))
-
-    @cached_property
-    def wording_fingerprint(self) -> str:
-        """The same without annotations, which no description depends on."""
-        return self.fingerprint_with(None)
-
-    def fingerprint_with(self, annotations: object) -> str:
         stated = {key: self.original.get(key) for key in _FINGERPRINTED}
-        stated["annotations"] = annotations
         return digest({key: value for key, value in stated.items() if value is not None})[:16]

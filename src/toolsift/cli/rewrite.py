@@ -37,6 +37,7 @@ class _Job:
     config: "Config"
     file: "OverlayFile"
     max_tokens: int
+    strict: bool
     model: str | None
     base_url: str | None
     verify: bool
@@ -61,6 +62,10 @@ def command(
         list[str] | None, typer.Option(help="Only tools that match this pattern. Repeatable.")
     ] = None,
     max_tokens: Annotated[int, typer.Option(min=20, help="The budget of one description.")] = 200,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Ask for every missing part, not only where lint would."),
+    ] = False,
     model: Annotated[
         str | None,
         typer.Option("--model", "-m", help="Drafts the gaps: openai:NAME or anthropic:NAME."),
@@ -89,6 +94,7 @@ def command(
     from toolsift.authoring.evaluate.queries import read_queries
     from toolsift.authoring.rewrite.entries import state_of, statuses
     from toolsift.authoring.rewrite.file import OverlayFile
+    from toolsift.config.load import project_lint
 
     if not verify and (queries or split or judge):
         raise InputError("--queries, --split and --judge are for --verify. Add it.")
@@ -99,6 +105,8 @@ def command(
     if check and (verify or model):
         raise InputError("--check changes nothing, so it takes no --verify or --model.")
     stated = where.load_config()
+    project = stated if stated.path else project_lint()
+    stated = stated.model_copy(update={"lint": project.lint})
     path = output or (stated.overlays or [_DEFAULT_FILE])[-1]
     file, entries = (None, read_overlay(path)) if check else (OverlayFile(path), {})
     labelled = read_queries(queries, split) if queries else None
@@ -114,7 +122,9 @@ def command(
         changed = [
             t.name for t in wanted if (e := file.entries.get(t.name)) and state_of(e, t) == "stale"
         ]
-        job = _Job(stated, file, max_tokens, model, base_url, verify, labelled, judge, constrained)
+        job = _Job(
+            stated, file, max_tokens, strict, model, base_url, verify, labelled, judge, constrained
+        )
         failed, verified = asyncio.run(_rewrite(job, tools, wanted))
         entries = file.entries
     names = {each.name for each in wanted}
@@ -171,7 +181,7 @@ async def _rewrite(
                 job.queries, evaluator.shown({})
             )  # Fails before any draft is paid for.
         with common.progress(f"Reading {len(tools):,} tools"):
-            all_facts = gather_facts(tools, job.config, store)
+            all_facts = gather_facts(tools, job.config, store, strict=job.strict)
         chosen = [all_facts[tool.name] for tool in wanted]
         due = sum(is_due(facts, job.file.entries.get(facts.tool.name), model) for facts in chosen)
         with common.progress("Drafting", due if model else None) as advance:
@@ -229,7 +239,8 @@ def _show(
     common.say(f"{path}: {', '.join(f'{n:,} {state}' for state, n in states.items()) or 'empty'}.")
     before, after = sum(s.tokens_before for s in found), sum(s.tokens_after for s in found)
     common.say(f"Listing these tools costs about {after:,} tokens; it was {before:,}.")
-    gaps, doubts = sum(s.gaps for s in found), sum(s.unverified for s in found)
+    in_use = [each for each in found if each.state != "retired"]
+    gaps, doubts = sum(s.gaps for s in in_use), sum(s.unverified for s in in_use)
     if gaps or doubts:
         common.say(f"Left for you, and not served: {gaps:,} TODO, {doubts:,} UNVERIFIED.")
     if shortened := sum(each.shortened and each.state == "served" for each in found):

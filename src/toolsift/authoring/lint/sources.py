@@ -47,7 +47,7 @@ def defined_at(tools: Iterable[Tool], roots: Iterable[Path]) -> dict[str, Place]
     tools = list(tools)
     wanted = {tool.local_name for tool in tools}
     best: dict[str, tuple[int, Place]] = {}
-    for path in islice(_files(roots), MAX_FILES):
+    for path in source_files(roots):
         with suppress(OSError, InputError):
             text = read_text(path) if path.is_file() and path.stat().st_size <= MAX_BYTES else ""
             for rank, pattern in enumerate(_DEFINITIONS):
@@ -55,6 +55,10 @@ def defined_at(tools: Iterable[Tool], roots: Iterable[Path]) -> dict[str, Place]
                     if (name := found[1]) in wanted and (name not in best or rank < best[name][0]):
                         best[name] = rank, (path, text.count("\n", 0, found.start(1)) + 1)
     return {tool.name: best[tool.local_name][1] for tool in tools if tool.local_name in best}
+
+
+def source_files(roots: Iterable[Path]) -> Iterator[Path]:
+    return islice(_files(roots), MAX_FILES)
 
 
 def _files(roots: Iterable[Path]) -> Iterator[Path]:

@@ -3,24 +3,28 @@
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from toolsift.authoring.classifier import Classifier
 from toolsift.authoring.lint import Finding, lint
 from toolsift.authoring.lint.nearest import nearest_tools
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import EXPLAINED, credit
+from toolsift.authoring.lint.selection import selected
 from toolsift.base.masking import Masker
 from toolsift.base.tokens import estimate_tokens
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.overlay import GAP, MARKER, SECTIONS, UNVERIFIED, Rewording, compose
+from toolsift.catalog.wording import wording_fingerprint
 from toolsift.config import Config
 from toolsift.search.offline import build_index
 from toolsift.store.interface import Store
 from toolsift.text.clip import clip
+from toolsift.text.verbs import READS
 from toolsift.text.words import terms
 
 NEIGHBOURS = 3
@@ -29,22 +33,27 @@ NEIGHBOURS = 3
 @dataclass(frozen=True)
 class ToolFacts:
     tool: Tool
-    smells: Sequence[str] = ()
     findings: Sequence[Finding] = ()
+    """What lint would have its author mend."""
     rivals: Sequence[Tool] = ()
     """The tools that it is confused with."""
     neighbours: Sequence[Tool] = ()
     """Its rivals, then the nearest others."""
+    strict: bool = False
+    """Whether to ask for every part that is missing, and not only where lint would."""
+    classifier: Classifier | None = None
 
     @cached_property
     def subject(self) -> Subject:
-        return Subject(self.tool)
+        return Subject(self.tool, self.classifier)
 
     def name_of(self, other: Tool) -> str:
         return other.local_name if other.server == self.tool.server else other.name
 
 
-def gather_facts(catalog: Catalog, config: Config, store: Store) -> dict[str, ToolFacts]:
+def gather_facts(
+    catalog: Catalog, config: Config, store: Store, *, strict: bool = False
+) -> dict[str, ToolFacts]:
     """Secrets and hidden characters are taken out first: they must reach no model and no file."""
     masker = Masker(config.secrets)
     tools = catalog.only(
@@ -52,11 +61,12 @@ def gather_facts(catalog: Catalog, config: Config, store: Store) -> dict[str, To
         for tool in catalog
     )
     index = build_index(tools, config.search, store)
-    report = lint(tools, index=index)
-    smells = {each.name: each.smells for each in report.tools}
+    classifier = Classifier(config.search, store)
+    report = lint(tools, index=index, classifier=classifier)
+    unfolded = config.lint.model_copy(update={"strict": ("all",)})
     findings: dict[str, list[Finding]] = defaultdict(list)
-    for finding in report.findings:
-        if len(finding.tools) == 1:
+    for finding in selected(report, tools, unfolded).findings:
+        if len(finding.tools) == 1 and (strict or not finding.minor):
             findings[finding.tools[0]].append(finding)
     paired = {frozenset(pair.tools) for pair in report.pairs}
     by_name = {tool.name: tool for tool in tools}
@@ -66,7 +76,7 @@ def gather_facts(catalog: Catalog, config: Config, store: Store) -> dict[str, To
         near = [by_name[name] for name in nearest[tool.name]]
         confused = [other for other in near if frozenset((tool.name, other.name)) in paired]
         all_facts[tool.name] = ToolFacts(
-            tool, smells[tool.name], findings[tool.name], confused, near
+            tool, findings[tool.name], confused, near, strict, classifier
         )
     return all_facts
 
@@ -87,6 +97,12 @@ _OWN_LABEL = {
     "returns": re.compile(r"Returns "),
 }
 _WIDTH = 92
+_PARAMETER_QUESTIONS = {
+    "P301": "In what format, and in which time zone?",
+    "P302": "In which currency, and in whole units or in cents?",
+    "P303": "In what unit?",
+}
+"""By the rule that finds the gap. What only a schema can mend, such as an `enum`, is not asked."""
 
 
 def _lists() -> defaultdict[str, list[str]]:
@@ -138,7 +154,7 @@ def _borrow_purpose(draft: Draft, stand_in: str) -> None:
 
 def finished(draft: Draft, facts: ToolFacts, max_tokens: int) -> Rewording:
     kept, cut = _fitted(draft.sections, max_tokens)
-    questions = dict(_questions(facts, kept, modelled=draft.by != RULES))
+    questions = dict(_questions(facts, kept, _answered(draft, facts)))
     texts = {
         key: _field(_unlabelled(key, kept[key]), draft.doubted_sections[key], questions.get(key))
         for key in SECTIONS
@@ -154,7 +170,7 @@ def finished(draft: Draft, facts: ToolFacts, max_tokens: int) -> Rewording:
         "drafted_by": draft.by,
     }
     return Rewording(
-        facts.tool.wording_fingerprint,
+        wording_fingerprint(facts.tool),
         {key: text for key, text in texts.items() if text},
         {name: note for name, note in notes.items() if note},
         requests=tuple(dict.fromkeys(filter(None, (_defused(r).strip() for r in draft.requests)))),
@@ -203,35 +219,64 @@ def _unlabelled(key: str, sentences: Sequence[str]) -> list[str]:
     return lines
 
 
+def _answered(draft: Draft, facts: ToolFacts) -> set[str]:
+    """The sections to which a model added something that is served."""
+    stated = restructured(facts).sections
+    return {key for key, said in draft.sections.items() if said and said != stated[key]}
+
+
 def _questions(
-    facts: ToolFacts, kept: Mapping[str, Sequence[str]], *, modelled: bool
+    facts: ToolFacts, kept: Mapping[str, Sequence[str]], answered: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    def lacks(key: str, smell: str) -> bool:
-        return not kept[key] or (smell in facts.smells and not modelled)
+    codes = {finding.code for finding in facts.findings}
+
+    def lacks(key: str, *rules: str) -> bool:
+        found = bool(codes.intersection(rules)) and key not in answered
+        return found or (facts.strict and not kept[key])
 
     rivals = " or ".join(map(facts.name_of, facts.rivals))
-    if rivals:
+    if rivals and "purpose" not in answered:
         said = clip(facts.rivals[0].card.purpose, 120)
         quoted = f' {facts.name_of(facts.rivals[0])} says: "{said}"' if said else ""
         yield "purpose", f"What does it do, and to what, that {rivals} does not?{quoted}"
-    elif lacks("purpose", "purpose"):
-        yield "purpose", "What exactly does it act on, and what comes back?"
-    if lacks("use_when", "guidelines"):
+    elif lacks("purpose", "D101", "D110"):
+        yield "purpose", "What exactly does it do, to what, and what comes back?"
+    elif lacks("purpose", "D102"):
+        change = "leave out" if facts.subject.action in READS else "change besides"
+        yield "purpose", f"What does it return, and what does it {change}?"
+    if facts.strict and lacks("use_when", "D103"):
         yield "use_when", f"Which requests call for it{f', and not for {rivals}' * bool(rivals)}?"
+    paired = [each.fix for each in facts.findings if each.code == "D103" and not each.minor]
     if not kept["do_not_use_when"]:
-        others = rivals or " or ".join(map(facts.name_of, facts.neighbours[:2])) or "another tool"
-        yield "do_not_use_when", f"When is {others} the better choice? Name it."
-    if lacks("limitations", "limitations"):
+        if rivals or facts.strict:
+            others = rivals or " or ".join(map(facts.name_of, _alternatives(facts)))
+            yield (
+                "do_not_use_when",
+                f"When is {others or 'another tool'} the better choice? Name it.",
+            )
+        elif paired:
+            yield "do_not_use_when", paired[0]
+    if "D104" in codes and lacks("limitations", "D104") and facts.subject.action == "delete":
+        yield "limitations", "Can it be undone, and what else is deleted with it?"
+    elif lacks("limitations", "D104"):
         yield "limitations", "What does it not cover, return or change? Is there a cap?"
+
+
+def _alternatives(facts: ToolFacts) -> list[Tool]:
+    """Nobody wavers between reading a thing and changing it."""
+    reads = facts.subject.action in READS
+    return [each for each in facts.neighbours if (Subject(each).action in READS) == reads][:2]
 
 
 def _note(parameter: Parameter, draft: Draft, facts: ToolFacts) -> str:
     """Empty where the schema's own note stands as it is."""
     name = parameter.name
     added, doubted = draft.parameters[name], draft.doubted_parameters[name]
-    question = " ".join(each.fix for each in facts.findings if each.about == name)
-    helped = added and draft.by != RULES
-    if not question and not helped and credit(parameter, facts.subject) < EXPLAINED:
+    codes = (each.code for each in facts.findings if each.about == name)
+    question = " ".join(filter(None, map(_PARAMETER_QUESTIONS.get, codes)))
+    unclear = any(each.code == "D105" and name in each.cause.split() for each in facts.findings)
+    unclear |= facts.strict and credit(parameter, facts.subject) < EXPLAINED
+    if unclear and not question and not (added and draft.by != RULES):
         question = "What does it mean, in what form, and what does it change?"
     if not (added or doubted or question):
         return ""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from toolsift.agent.chat import ChatModel
@@ -9,7 +10,9 @@ from toolsift.authoring.rewrite.draft import RULES, ToolFacts, finished, restruc
 from toolsift.authoring.rewrite.entries import merged, state_of
 from toolsift.authoring.rewrite.file import Change, OverlayFile
 from toolsift.authoring.rewrite.model import drafted, for_each
+from toolsift.catalog import Tool
 from toolsift.catalog.overlay import Rewording
+from toolsift.catalog.wording import wording_fingerprint
 
 SAVE_SECONDS = 20
 
@@ -25,6 +28,8 @@ async def draft_into(
 
     A model's drafts are saved as they come, and stand until the tool or the model changes.
     """
+    if file.entries:
+        file.update({facts.tool.name: partial(_refreshed, tool=facts.tool) for facts in all_facts})
     due = [facts for facts in all_facts if is_due(facts, file.entries.get(facts.tool.name), model)]
     if model is None:
         file.update(_by_rules(due, max_tokens))
@@ -52,6 +57,13 @@ async def draft_into(
     left = [b for b in due if b.tool.name in failed and is_due(b, file.entries.get(b.tool.name))]
     file.update(_by_rules(left, max_tokens))
     return failed
+
+
+def _refreshed(entry: Rewording | None, tool: Tool) -> Rewording | None:
+    """Takes in the details that the tool has gained, so that a later change to one is seen."""
+    if entry and entry.is_for(tool):
+        return replace(entry, fingerprint=wording_fingerprint(tool))
+    return None
 
 
 def is_due(facts: ToolFacts, entry: Rewording | None, model: ChatModel | None = None) -> bool:
