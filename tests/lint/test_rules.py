@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +9,6 @@ from toolsift.authoring.lint import RULES, choose_rules, lint
 from toolsift.authoring.lint.rule import example
 from toolsift.authoring.report.rule_pages import all_pages
 from toolsift.base.errors import InputError
-from toolsift.config import Config
 
 PAGES = Path(__file__).parents[2] / "docs" / "rules"
 NUMBER = {"type": "number"}
@@ -123,23 +121,10 @@ ODD = [
 
 
 @pytest.mark.parametrize("tools", [choose_rules(["T401"])[0].bad, CHAIN, ODD])
-def test_a_skeleton_loads_as_config(tools):
+def test_endpoints_are_pointed_to_the_command_that_joins_them(tools):
     (finding,) = found("T401", *tools)
-    (composite,) = Config.model_validate(yaml.safe_load(finding.skeleton)).composites.values()
-    called = [step.tool for step in composite.steps.values()]
-    assert len(called) >= 2
-    assert set(called) <= set(finding.tools)
-
-
-def test_a_skeleton_passes_each_id_to_the_next_step():
-    (finding,) = found("T401", *CHAIN)
-    (composite,) = yaml.safe_load(finding.skeleton)["composites"].values()
-    assert list(composite["parameters"]) == ["email"]
-    assert [(step.get("for_each"), step["arguments"]) for step in composite["steps"].values()] == [
-        (None, {"email": "{{ params.email }}"}),
-        (None, {"user_id": "{{ get_user.id }}"}),
-        ("list_orders.items", {"order_id": "{{ item.id }}"}),
-    ]
+    assert len(finding.tools) == len(tools)
+    assert "`toolsift propose`" in finding.fix
 
 
 KEYS = st.sampled_from(

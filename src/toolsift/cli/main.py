@@ -49,7 +49,7 @@ class _Commands(TyperGroup):
         *("add", "remove", "enable", "disable", "restart", "logs", "ui"),
         *("search", "list", "describe", "call", "run", "read", "ask", "snapshot"),
         *("policy", "approve", "stats", "forget", "key"),
-        *("lint", "rewrite", "queries", "report", "eval", "check", "diff"),
+        *("lint", "rewrite", "queries", "propose", "report", "eval", "check", "diff"),
     )
 
     def list_commands(self, ctx: Any) -> list[str]:

@@ -74,6 +74,12 @@ class ConfigFile:
             why = server.problem or "The host's own settings keep it off. Switch it on there."
             raise InputError(f"{name} cannot be switched on. {why}")
 
+    def set_list(self, key: str, items: list[str]) -> None:
+        """Give the file a top-level key that it lacks."""
+        if key_in(self._document.data, key) or self._document.syntax == "toml":
+            raise InputError(f"Add {', '.join(items)} to `{key}` in {self.path}.")
+        self._change((key,), items)
+
     def save(self) -> None:
         self._servers()
         if (self.path.read_bytes() if self.path.exists() else b"") != self._read:

@@ -108,7 +108,24 @@ def _options() -> Any:
         def _func_where(self, items: list[Any], key: Any, wanted: Any) -> list[Any]:
             return [item for item in items if key.visit(key.expression, item) == wanted]
 
+        @functions.signature({"types": ["array"]}, {"types": ["expref"]}, {"types": ["string"]})
+        def _func_named(self, items: list[Any], key: Any, wanted: str) -> list[Any]:
+            """Whole words only: `ann@example.com` must not find `joann@example.com`."""
+            names = [_padded(key.visit(key.expression, item)) for item in items]
+            pairs, wanted = list(zip(items, names, strict=True)), _padded(wanted)
+            exact = [item for item, name in pairs if name == wanted]
+            found = exact or [item for item, name in pairs if wanted in name]
+            return found if wanted.strip() else []
+
+        @functions.signature({"types": ["array", "null"]})
+        def _func_unique(self, items: list[Any] | None) -> list[Any]:
+            return list({compact(item): item for item in items or ()}.values())
+
     return Options(custom_functions=Functions())
+
+
+def _padded(name: Any) -> str:
+    return f" {' '.join(name.casefold().split())} " if isinstance(name, str) else ""
 
 
 @lru_cache(maxsize=4096)

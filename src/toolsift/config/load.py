@@ -11,6 +11,7 @@ from toolsift.base.files import fold_key
 from toolsift.base.jsonvalue import JsonObject, as_json
 from toolsift.base.window import current_window, environ, working_folder
 from toolsift.config.chain import written_configs_folder
+from toolsift.config.composite_files import all_composites
 from toolsift.config.dialects import CLAUDE_CODE, OWN, Dialect, dialect_of, server_sections
 from toolsift.config.document import Document, Fault, Keys, dig, key_in, read_document
 from toolsift.config.keys import absolute, dotted, settable, spelled, unknown_key, validate
@@ -25,7 +26,7 @@ from toolsift.text.typos import is_typo
 _HOSTS_ALSO_USE = ("tools", "search", "mode", "http", "store", "auth", "limits", "lint")
 _HOST_KEYS = ("$schema", "inputs", "sandbox", "globalShortcut", "preferences", "model")
 _MODELS = ("model", "multilingual", "reranker")
-_WITH_VARIABLES = ("store", "search", "http", "auth", "overlays")
+_WITH_VARIABLES = ("store", "search", "http", "auth", "overlays", "composite_files")
 
 
 def load_config(path: str | Path | Mapping[str, Any] | None = None) -> Config:
@@ -110,6 +111,7 @@ def config_of(document: Document) -> Config:
     return config.model_copy(
         update={
             "servers": servers,
+            "composites": all_composites(config),
             "path": document.path.resolve(),
             "secrets": frozenset(secret for secret in secrets if len(secret) >= MIN_LENGTH),
         }

@@ -32,6 +32,8 @@ class Config(Section):
     disclosure: DisclosureSettings = Field(default_factory=DisclosureSettings)
     tools: dict[str, ToolOverride] = Field(default={})
     composites: Composites = Field(default={})
+    """Once loaded, those of `composite_files` too."""
+    composite_files: tuple[Path, ...] = ()
     scripts: ScriptSettings = Field(default_factory=ScriptSettings)
     overlays: tuple[Path, ...] = ()
     lint: LintSettings = Field(default_factory=LintSettings)

@@ -7,6 +7,7 @@ composite that is a script runs as any script does.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -202,13 +203,19 @@ class _Run:
             return None
         before = {} if step.keep is None else {"result": value}
         self._trace(name, arguments=arguments, **before, value=kept)
+        if step.requires_result:
+            scope = {**self._scope, "item": item, "result": kept}
+            try:
+                await self._compute(partial(_require, step, scope))
+            except ValueError as error:
+                self._progress.fail(name, str(error), number)
         return kept
 
 
 def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObject]]:
     """Every call's arguments, made before the first is sent, so that a bad one stops them all."""
     of_each_item = any(name == "item" for name, _ in shape_references(step.require))
-    if step.for_each and not of_each_item:
+    if step.for_each and not (of_each_item or step.requires_result):
         _require(step, scope)
     items = project(step.for_each, scope) if step.for_each else [None]
     if not isinstance(items, list | None):
@@ -217,7 +224,7 @@ def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObj
     for number, item in enumerate(items or [], 1):
         local = {**scope, "item": item}
         if step.when is None or _is_true(project(step.when, local)):
-            if of_each_item or not step.for_each:
+            if (of_each_item or not step.for_each) and not step.requires_result:
                 _require(step, local, number if step.for_each else None)
             calls.append((number, item, fill(step.arguments, local)))
         if len(calls) > step.max_items:
@@ -231,9 +238,11 @@ def _plan(step: StepSettings, scope: JsonObject) -> list[tuple[int, Any, JsonObj
 def _require(step: StepSettings, scope: JsonObject, number: int | None = None) -> None:
     if step.require is not None and not _is_true(value := project(step.require, scope)):
         which = f" for item {number}" if number else ""
-        raise ValueError(
-            f"it requires `{step.require}`, which gave {compact(value)}{which}, so it made no call."
-        )
+        end = "." if step.requires_result else ", so it made no call."
+        reason = f"it requires `{step.require}`, which gave {compact(value)}{which}{end}"
+        with suppress(ValueError):  # A message that cannot be made gives way to the plain one.
+            reason = str(fill(step.otherwise or "", scope) or reason)
+        raise ValueError(reason)
 
 
 def _left_out(template: Any, sent: Any, path: str = "") -> Iterator[tuple[str, Any]]:

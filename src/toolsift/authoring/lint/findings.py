@@ -30,8 +30,6 @@ class Finding:
     """Quoted from the definition, so it is untrusted text."""
     about: str = ""
     """What tells it from others of its rule on the same tools, such as a parameter's name."""
-    skeleton: str = ""
-    """Config to start from, as YAML."""
     minor: bool = False
     """True, but not worth a maintainer's time unless they ask for it."""
     cause: str = ""

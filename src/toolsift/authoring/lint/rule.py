@@ -24,7 +24,6 @@ class Problem:
     about: str = ""
     tools: tuple[str, ...] = ()
     """Left empty by a rule for one tool."""
-    skeleton: str = ""
     minor: bool = False
     cause: str = ""
     """Both are as in `Finding`."""
@@ -89,7 +88,6 @@ class Rule:
             yield Finding(
                 *(self.code, self.name, self.severity, found.tools, message, fix, evidence),
                 about=found.about,
-                skeleton=found.skeleton,
                 minor=found.minor or self.strict,
                 cause=found.cause,
             )

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from textwrap import indent
 from typing import Any
 
 from toolsift.authoring.lint import COMPONENTS, Finding, Report, ToolReport
@@ -60,10 +59,6 @@ def _finding(finding: Finding, everything: bool) -> Iterator[Line]:
     yield f"  {finding.message}", ""
     yield f"  Evidence: {finding.evidence}", "dim"
     yield f"  Fix: {finding.fix}", "green"
-    if finding.skeleton and everything:
-        yield indent(finding.skeleton.rstrip(), "    "), ""
-    elif finding.skeleton:
-        yield f"  To see the skeleton: --select {finding.code} --all", "dim"
     yield "", ""
 
 
@@ -163,9 +158,5 @@ def _tool(tool: ToolReport) -> JsonObject:
 
 def _finding_json(finding: Finding) -> JsonObject:
     fields = ("code", "rule", "severity", "tools", "message", "fix", "evidence")
-    optional = {
-        key: value
-        for key in ("about", "skeleton", "file", "line")
-        if (value := getattr(finding, key))
-    }
+    optional = {key: value for key in ("about", "file", "line") if (value := getattr(finding, key))}
     return {key: getattr(finding, key) for key in fields} | optional

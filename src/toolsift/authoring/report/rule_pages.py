@@ -25,12 +25,11 @@ def example_catalog(tools: Sequence[JsonObject]) -> Catalog:
 def rule_page(rule: Rule) -> str:
     finding = lint(example_catalog(rule.bad), rules=[rule]).findings[0]
     reported = f"{finding.message}\nEvidence: {finding.evidence}\nFix: {finding.fix}"
-    skeleton = f"```yaml\n{finding.skeleton}```\n\n" if finding.skeleton else ""
     when = " Reported only with `--strict` or `--select`." if rule.strict else ""
     return (
         f"# {rule.code} {rule.name}\n\n{rule.summary} Severity: {rule.severity}.{when}\n\n"
         f"{rule.why}\n\n"
-        f"## Bad\n\n{_block(rule.bad)}\n\n```text\n{reported}\n```\n\n{skeleton}"
+        f"## Bad\n\n{_block(rule.bad)}\n\n```text\n{reported}\n```\n\n"
         f"## Good\n\n{_block(rule.good)}\n"
     )
 

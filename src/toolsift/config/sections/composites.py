@@ -23,7 +23,10 @@ class StepSettings(Section):
     arguments: dict[str, Any] = Field(default={}, repr=False)
     """Literal values, with expressions inside `{{ }}`."""
     require: str | None = None
-    """If it is false, null or empty, the composite fails before this step."""
+    """If it is false, null or empty, the composite fails before this step. One that reads
+    `result`, the step's own value, is tested after the call."""
+    otherwise: str | None = Field(default=None, min_length=1)
+    """What the caller is told when `require` fails, with expressions inside `{{ }}`."""
     when: str | None = None
     for_each: str | None = None
     """A list: the tool is called once for each `item`."""
@@ -42,11 +45,16 @@ class StepSettings(Section):
         own = each | {"result"}
         return (
             shape_references(self.for_each)
-            | {name for name in shape_references(self.require) if name[0] not in each}
+            | {name for name in shape_references(self.require) if name[0] not in own}
+            | {name for name in template_references(self.otherwise) if name[0] not in own}
             | {name for name in shape_references(self.when) if name[0] not in each}
             | {name for name in template_references(self.arguments) if name[0] not in each}
             | {name for name in shape_references(self.keep) if name[0] not in own}
         )
+
+    @cached_property
+    def requires_result(self) -> bool:
+        return any(name == "result" for name, _ in shape_references(self.require))
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -63,6 +71,8 @@ class StepSettings(Section):
     @model_validator(mode="after")
     def _expressions_parse(self) -> Self:
         _ = self.references
+        if self.otherwise and not self.require:
+            raise ValueError("`otherwise` is the message for a failed `require`, so add one")
         return self
 
 

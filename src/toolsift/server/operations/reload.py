@@ -77,8 +77,9 @@ class Reloader:
         await asyncio.gather(*(toolbox.aclose() for toolbox in self._former))
 
     def _stamps(self) -> dict[Path, object]:
-        overlays = self._gateway.toolbox.config.overlays
-        return {path: _stamp(path) for path in (*self._files, *overlays)}
+        config = self._gateway.toolbox.config
+        named = (*config.overlays, *config.composite_files)
+        return {path: _stamp(path) for path in (*self._files, *named)}
 
     async def _follow(self, in_use: dict[Path, object]) -> None:
         """Reload when asked, and when a file has changed and then stayed so: it is written out."""

@@ -1,4 +1,4 @@
-"""Tools that mirror an API's endpoints, and the outcome tool that could stand in for them."""
+"""Tools that mirror an API's endpoints, where outcome tools would serve better."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed
-from toolsift.base.jsonvalue import JsonObject
 from toolsift.text.verbs import READS, named_actions
 
 _CRUD = ("list", "search", "get", "create", "update", "delete")
@@ -36,8 +35,7 @@ def mirrors_rest_endpoints(context: Context) -> Iterator[Problem]:
     The rule looks for four of list, get, create, update and delete on one resource, for routes in
     descriptions, and for three reads in a row of which each needs the id from the one before.
 
-    Each finding has a `skeleton`: a composite for `toolsift.yaml` that loads as it is. Its paths
-    into each result are guesses, so check them against a real reply.
+    `toolsift propose` writes such tools from the live server, and tries those that only read.
     """
     for server in context.catalog.servers.values():
         subjects = [context.subjects[t.name] for t in server.tools if t.name in context.subjects]
@@ -45,14 +43,14 @@ def mirrors_rest_endpoints(context: Context) -> Iterator[Problem]:
         for group in _resources(subjects):
             taken.update(group)
             message = f"{len(group)} tools mirror the endpoints of one resource, {_noun(group[0])}."
-            yield _problem(message, group, _steps(group))
+            yield _problem(message, group)
         chain = _chain(subjects)
         if chain and not taken.intersection(chain):
             message = "One answer takes three reads, each for the id that the next one needs."
-            yield _problem(message, chain, chain)
+            yield _problem(message, chain)
         routed = [each for each in subjects if _ROUTE.search(each.tool.description[:2000])]
         if len(routed) >= 3 and not taken.intersection(routed):
-            yield _problem(f"{len(routed)} tools each wrap one HTTP route.", routed, _steps(routed))
+            yield _problem(f"{len(routed)} tools each wrap one HTTP route.", routed)
 
 
 def _noun(subject: Subject) -> str:
@@ -111,71 +109,11 @@ def _chain(subjects: Sequence[Subject]) -> list[Subject]:
     return []
 
 
-def _steps(group: Sequence[Subject]) -> list[Subject]:
-    """The two tools that a request most often needs together. Never a delete."""
-    reads = [each for each in group if each.action in READS]
-    for many in filter(_is_many, reads):
-        for one in reads:
-            if not _is_many(one) and _link(many, one):
-                return [many, one]
-    writes = [each for each in group if each.action == "update"]
-    return [*writes[:1], *reads[:1]] or list(group[:1])
-
-
-def _problem(message: str, group: Sequence[Subject], steps: Sequence[Subject]) -> Problem:
-    import yaml
-
-    last = steps[-1]
-    outcome = "details" if steps[0].action in READS else "update_and_confirm"
-    name = re.sub(
-        r"[^\w-]", "_", f"{last.tool.server}__{_noun(last) or 'item'}_{outcome}", flags=re.A
-    )
-    config = {"composites": {name: _composite(steps)}}
+def _problem(message: str, group: Sequence[Subject]) -> Problem:
     return Problem(
         message,
-        f"Offer one tool for each outcome that people ask for, such as {name}, which runs "
-        f"{' then '.join(step.name for step in steps)}. The skeleton is a start.",
+        "Offer one tool for each outcome that people ask for. `toolsift propose` writes some.",
         listed([each.name for each in group]),
         tools=tuple(each.tool.name for each in group),
         minor=any(each.facts.stated for each in group) or len(group[0].facts.subject) > 1,
-        skeleton=yaml.safe_dump(config, sort_keys=False, width=100, default_flow_style=None),
     )
-
-
-def _composite(subjects: Sequence[Subject]) -> JsonObject:
-    parameters: JsonObject = {}
-    steps: JsonObject = {}
-    before: tuple[Subject, str] | None = None
-    for number, subject in enumerate(subjects, 1):
-        step: JsonObject = {"tool": subject.tool.name, "arguments": {}}
-        link = _link(before[0], subject) if before and before[0].action in READS else None
-        for each in subject.parameters:
-            if each.required and each is not link:
-                key = re.sub(r"\W|^(?=\d)|^$", "_", each.name, flags=re.A)
-                known = each.types & {"string", "integer", "number", "boolean", "array", "object"}
-                parameters[key] = {"type": min(known, default="string")}
-                step["arguments"][each.name] = f"{{{{ params.{key} }}}}"
-        if before and link:
-            source, rows = before
-            if _is_many(source):
-                looped = "for_each" in steps[rows]
-                step |= {
-                    "for_each": f"{rows}[].items[]" if looped else f"{rows}.items",
-                    "max_items": 5,
-                }
-            step["arguments"][link.name] = (
-                f"{{{{ {'item' if _is_many(source) else rows}.{link.words[-1]} }}}}"
-            )
-        elif before:
-            step["after"] = [before[1]]
-        label = re.sub(
-            r"\W", "_", f"{subject.action or 'step'}_{'_'.join(subject.resource)}", flags=re.A
-        )
-        label = f"{label}_{number}" if label in steps else label
-        steps[label] = step
-        before = subject, label
-    return {
-        "description": "Say what outcome this gives, and when to use it.",
-        "parameters": parameters,
-        "steps": steps,
-    }
