@@ -14,7 +14,7 @@ import typer
 from toolsift.base.errors import InputError
 from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.overlay import Rewording, keyed_for, read_overlay, read_overlays
-from toolsift.cli import common
+from toolsift.cli import common, rewrite_emit
 from toolsift.cli.model_options import BaseUrlOption, open_model
 from toolsift.text.series import first_few
 
@@ -88,6 +88,15 @@ def command(
         bool,
         typer.Option("--check", help="Write nothing. Exit 1 if an entry is stale or has no tool."),
     ] = False,
+    emit: Annotated[
+        rewrite_emit.Form | None,
+        typer.Option(case_sensitive=False, help="Draft nothing. Give the words for the source."),
+    ] = None,
+    to: Annotated[Path | None, typer.Option(help="The file for --emit; else stdout.")] = None,
+    source: Annotated[
+        list[Path] | None,
+        typer.Option(help="For --emit: Python files or folders, or the OpenAPI document."),
+    ] = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Write better descriptions to an overlay file that the gateway serves."""
@@ -104,11 +113,19 @@ def command(
         raise InputError("--split goes with --queries, and --constrained with --judge.")
     if check and (verify or model):
         raise InputError("--check changes nothing, so it takes no --verify or --model.")
+    if emit and (check or verify or model):
+        raise InputError(
+            "--emit takes the overlay as it is. Draft, verify or check in another run."
+        )
+    rewrite_emit.check_options(emit, to, source or [], as_json=as_json)
     stated = where.load_config()
     project = stated if stated.path else project_lint()
+    folder = project.path.parent if project.path else Path()
+    roots = source or [folder / each for each in project.lint.sources]
     stated = stated.model_copy(update={"lint": project.lint})
     path = output or (stated.overlays or [_DEFAULT_FILE])[-1]
-    file, entries = (None, read_overlay(path)) if check else (OverlayFile(path), {})
+    file, entries = (None, read_overlay(path)) if check or emit else (OverlayFile(path), {})
+    common.refuse_overwrite([to], [path, stated.path, where.catalog, *roots])
     labelled = read_queries(queries, split) if queries else None
     tools = read_catalog(where.catalog) if where.catalog else asyncio.run(_listed(stated))
     wanted = common.matching_tools(tools, tool or [])
@@ -117,6 +134,10 @@ def command(
     failed: list[str] = []
     verified = None
     entries = keyed_for(entries, tools, stated.servers)
+    unlisted = not where.catalog and common.unlisted_servers(tools)
+    if emit:
+        whole = rewrite_emit.emit(emit, entries, wanted, stated, roots, to, as_json=as_json)
+        raise typer.Exit(0 if whole and not unlisted else 3)
     if file:
         file.match(tools, stated.servers)
         changed = [
@@ -140,7 +161,6 @@ def command(
             common.say(f"To serve it, add `overlays: [{path}]` to the config.")
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
-    unlisted = not where.catalog and common.unlisted_servers(tools)
     raise typer.Exit(3 if failed or unlisted else 0)
 
 

@@ -154,10 +154,13 @@ def state_of(entry: Rewording, tool: Tool | None) -> State:
     if not entry.enabled:
         return "disabled"
     if not entry.is_for(tool):
-        # Rules only sort the server's own sentences, so it says those from the start.
-        adds = entry.remarks.get("drafted_by") != RULES or edited(entry)
-        return "retired" if adds and entry.is_said_by(tool) else "stale"
+        return "retired" if adds_words(entry) and entry.is_said_by(tool) else "stale"
     return "served" if entry.served else "rejected"
+
+
+def adds_words(entry: Rewording) -> bool:
+    """Rules only sort the server's own sentences, so it says those from the start."""
+    return entry.remarks.get("drafted_by") != RULES or bool(edited(entry))
 
 
 def reworded_by(overlay: Mapping[str, Rewording], catalog: Catalog) -> dict[str, Tool]:

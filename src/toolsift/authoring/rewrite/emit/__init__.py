@@ -1,0 +1,1 @@
+"""An overlay's words, in a form that a server's own source can take."""
