@@ -196,8 +196,7 @@ def test_a_live_servers_entries_retire_once_it_is_patched(head, monkeypatch):
     Path("order tools/orders.py").write_text('def fetch(key: int):\n    """Get an order."""\n')
     SERVER.write_text(
         f"import sys\nsys.path.append('order tools')\nimport orders\n{head}"
-        "mcp.tool(orders.fetch, name='get') if hasattr(mcp, 'mount') else "
-        "mcp.add_tool(orders.fetch, name='get')\n"
+        "mcp.tool(name='get')(orders.fetch)\n"
         "@mcp.tool()\ndef ping():\n    'Say whether the shop is up.'\nmcp.run()\n"
     )
     live = ("rewrite", "--command", shlex.join([sys.executable, "server.py"]), "--name", "shop")

@@ -159,6 +159,7 @@ def command(
         _show(path, found, changed, verified)
         if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
             common.say(f"To serve it, add `overlays: [{path}]` to the config.")
+            common.say("To move its words into the server's source, use --emit.")
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
     raise typer.Exit(3 if failed or unlisted else 0)
