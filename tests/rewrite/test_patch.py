@@ -27,6 +27,7 @@ SHAPES = {
     "no docstring": "@mcp.tool()\nasync def get(key: 'int'):\n    return key  # é\n",
     "one line": "@mcp.tool()\ndef get(key: int): return key\n",
     "named": '@mcp.tool(name="get", title=("It"))  # Ours.\ndef fetch(*, key: int):\n\t"Get it."\n',
+    "bracketed": '@mcp.tool(title=("It"  # :)\n),)\ndef get(key: int): return key\n',
     "positional": "@mcp.tool('get')\ndef fetch(key: int):\n    r'''\n    Get \\d.\n    '''\n",
     "description": '@mcp.tool(description="Get " "it.")\ndef get(key: int):\n    """Private."""\n',
     "constant": 'TEXT = "Get it."\n@mcp.tool(description=TEXT)\ndef get(key: int): ...\n',
@@ -213,7 +214,8 @@ def test_a_live_servers_entries_retire_once_it_is_patched(head, monkeypatch):
 
 
 def test_plain_texts_hold_only_what_is_served():
-    save_catalog(GET, {**GET, "name": "get_invoice"}, {**GET, "name": "get_cart"})
+    hiding = {**GET, "description": GET["description"] + "\u200b"}
+    save_catalog(hiding, {**GET, "name": "get_invoice"}, {**GET, "name": "get_cart"})
     words = {"use_when": "you have its id. TODO: More?", "parameters": {"order_id": "As ord_7."}}
     save_overlay(get_order=words, get_invoice={**words, "rejected": "It harms."})
     assert rewrite("--emit", "text").stdout == (

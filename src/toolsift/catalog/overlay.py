@@ -48,7 +48,7 @@ _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
 _SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 # Unquoted, a fingerprint such as 12345678e9012345 would be read as a number, and rounded.
 _BARE_FINGERPRINT = re.compile(
-    r"(?i)((?:^|[{,]) {0,40}fingerprint *: +)(\d{1,15}e\d{1,15})\b", re.M
+    r"(?i)((?:^|[{,]) {0,40}fingerprint *: +)(\d{1,15}e\d{1,15})(?![\w-])", re.M
 )
 
 

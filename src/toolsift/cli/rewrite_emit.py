@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
+from toolsift.base.masking import Masker
 from toolsift.catalog import Catalog
+from toolsift.catalog.hidden import strip_hidden
 from toolsift.catalog.overlay import Rewording
 from toolsift.cli import common
 from toolsift.text.series import first_few
@@ -49,7 +52,12 @@ def emit(
     from toolsift.authoring.rewrite.emit.wording import wordings
     from toolsift.authoring.rewrite.entries import state_of
 
-    found = wordings(entries, tools)
+    masker = Masker(config.secrets)
+    # An entry with no purpose of its own opens with the server's text, whatever that holds.
+    found = [
+        replace(each, description=masker.known(strip_hidden(each.description)))
+        for each in wordings(entries, tools)
+    ]
     emitted = _emitted(form, found, config, roots, to)
     stale = [t.name for t in tools if (e := entries.get(t.name)) and state_of(e, t) == "stale"]
     unplaced = dict.fromkeys(stale, "its entry is stale. Run `toolsift rewrite`")

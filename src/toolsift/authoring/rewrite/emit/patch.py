@@ -72,15 +72,20 @@ def python_patch(all_wordings: Sequence[Wording], roots: Sequence[Path]) -> Emit
     """Of two places that fit alike, the one under the earlier root is taken."""
     files, unread = _read(roots, {each.tool.local_name for each in all_wordings})
     sites = [(site, site.name) for site in _sites(list(files))]
-    edits: dict[PythonFile, list[Edit]] = defaultdict(list)
+    edits: dict[PythonFile, list[Edit]] = {}
     unplaced, owners = {}, dict[ast.AST, str]()
     for wording in all_wordings:
         try:
             site = _site_of(wording.tool, sites, files, unread)
             if site.function and (owner := owners.get(site.function)):
                 raise Unplaceable(f"it shares its function with {owner}")
-            for file, edit in list(_edits(site, wording)):
-                edits[file].append(edit)
+            made = list(_edits(site, wording))
+            joined = {file: [*edits.get(file, ())] for file, _ in made}
+            for file, edit in made:
+                joined[file].append(edit)
+            if not all(file.takes(each) for file, each in joined.items()):
+                raise Unplaceable(f"the code at {site.place} cannot be edited safely")
+            edits |= joined
             owners |= {site.function: wording.tool.name} if site.function else {}
         except Unplaceable as reason:
             unplaced[wording.tool.name] = str(reason)
@@ -197,6 +202,7 @@ def _edits(site: _Site, wording: Wording) -> Iterator[tuple[PythonFile, Edit]]:
         home, (argument, default) = site.home, _parameter(site, site.function, name)
         edits = _note_in_field(home, argument, default, served[name], note)
         if not edits and reads_sections and docstring.set_note(name, note, served, not given):
+            served[name] = note
             continue
         yield from ((home, edit) for edit in edits or _new_field(home, argument, default, note))
     if docstring:
@@ -289,7 +295,7 @@ def _with_argument(file: PythonFile, call: ast.expr, name: str, text: str) -> Ed
         return Edit(end - 1, end - 1, argument)
     # The last argument may end in brackets of its own, which `ast` does not count as part of it.
     last = max(map(file.end, call.keywords or call.args))
-    between = file.text[last : end - 1].partition("#")[0]
+    between = re.sub("#.*", lambda comment: " " * len(comment[0]), file.text[last : end - 1])
     at = last + between.rfind(")") + 1
     return Edit(at, at, f", {argument}")
 

@@ -146,6 +146,14 @@ class PythonFile:
         line = statement + self.newline
         return Edit(at := self.line_start(row), at, gap + line if earlier else line + gap)
 
+    def takes(self, edits: Iterable[Edit]) -> bool:
+        """Whether they stay clear of each other, and leave it valid Python."""
+        try:
+            parsed(_applied(self.text, edits))
+        except (SyntaxError, ValueError):
+            return False
+        return True
+
     def edited(self, edits: Iterable[Edit]) -> str:
         plain = text = _applied(self.text, edits)
         meaning = ast.dump(parsed(plain))
