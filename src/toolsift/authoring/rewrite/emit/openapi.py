@@ -80,7 +80,7 @@ class _Operation:
     def at(self, route: Route) -> JsonObject:
         node: Any = self.whole
         for step in route:
-            node = node[step] if isinstance(node, list) else self._resolved(node)[str(step)]
+            node = node[step] if isinstance(step, int) else self._resolved(node)[step]
         return self._resolved(node)
 
     def own_copy(self, route: Route) -> JsonObject:

@@ -182,7 +182,7 @@ def _describes(site: _Site, tool: Tool) -> bool:
 
 def _edits(site: _Site, wording: Wording) -> Iterator[tuple[PythonFile, Edit]]:
     tool, new, file = wording.tool, wording.description, site.file
-    docstring = site.function and Docstring(site.home, site.function)
+    docstring = Docstring(site.home, site.function) if site.function else None
     given = site.argument("description")
     served = {name: note_on(tool, name) for name in tool.parameters}
     # Where the whole docstring is the description, an `Args:` section in it is only prose.
