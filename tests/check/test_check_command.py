@@ -141,3 +141,20 @@ async def test_the_pytest_helper_fails_with_the_report(publisher):
     with pytest.raises(AssertionError, match=LINE):
         assert_check(publisher.workflow_file, publisher.config_file, may_skip=[5])
     assert check(publisher.workflow_file, publisher.config_file)["status"] == "fail"
+
+
+def test_gate_3_names_the_fields_that_gate_4_can_read(publisher):
+    text = "size: 12\ntitle: Winter"
+    publisher.replies["get_article"] = reply(text, structuredContent={"content": text})
+    checked = publisher.check()
+    assert checked.statuses == "pass pass fail pass pass"
+    assert "Its fields: content, title, size." in checked.evidence(3)
+
+
+def test_a_draft_names_only_fields_that_are_known_to_be_there(publisher):
+    publisher.replies["scan_portfolio"] = reply({"data": [1], "next_page": 2})
+    drafted = publisher.run("check", "--init").stdout
+    assert "read: {invoke: [data]}" in drafted
+    assert "path: FIELD" in drafted
+    publisher.tools["get_article"]["outputSchema"] = {"properties": {"id": {}}}
+    assert "path: id" in publisher.run("check", "--init").stdout

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.check.publisher import tool, toolsift
-from toolsift.authoring.check.diff import breaks_callers, breaks_readers, compare
+from toolsift.authoring.check.diff import compare
+from toolsift.authoring.check.schemas import breaks_callers, breaks_readers
 from toolsift.catalog import Catalog, Server
 from toolsift.toolbox.validation import Validator
 
@@ -124,3 +125,28 @@ def test_a_server_that_is_down_is_not_called_unchanged(publisher, tmp_path):
     publisher.script = {}
     run = publisher.run("diff", old)
     assert (run.exit_code, run.stdout) == (1, "")
+
+
+LONG = " ".join(f"w{number}" for number in range(60))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "said"),
+    [
+        ({"description": "Adds."}, {}, "breaking", "the description is gone. It was “Adds.”"),
+        ({"description": "Adds."}, {"description": "Sums."}, "harmless", "“Adds.” to “Sums.”"),
+        ({"description": LONG}, {"description": LONG + " more"}, "harmless", "w58 w59 more”"),
+        (
+            {"inputSchema": record(a=TEXT)},
+            {"inputSchema": record(a={**TEXT, "description": "In euros."})},
+            "harmless",
+            "the note on parameter a changed from nothing to “In euros.”",
+        ),
+    ],
+)
+def test_a_change_of_wording_is_quoted(old, new, kind, said):
+    (change,) = compare(
+        *(Catalog([Server("s").with_definitions([{"name": "t", **one}])]) for one in (old, new))
+    )
+    assert change.kind == kind
+    assert change.change.endswith(said)

@@ -47,7 +47,12 @@ class Server:
 class Catalog:
     """Iterates over tools, in the order of their servers."""
 
-    def __init__(self, servers: Iterable[Server] = ()) -> None:
+    def __init__(
+        self, servers: Iterable[Server] = (), composites: Iterable[Tool] | None = None
+    ) -> None:
+        self.composites = None if composites is None else tuple(composites)
+        """Those that were declared beside these servers, or None if that is not known. They are
+        not among its tools until a toolbox arranges them."""
         self.servers = {server.name: server for server in servers}
         self._by_name: dict[str, Tool] = {}
         for server in self.servers.values():

@@ -9,6 +9,8 @@ from toolsift.text.words import spaced
 SEPARATOR = "__"
 UNNAMED_SERVER = "server"
 """For a server given by --command that states no name. In release 0.1, for every such server."""
+COMPOSITES = "composites"
+"""The server of a composite whose name has none."""
 HOST_NAME_LIMIT = 49
 """Hosts allow 64 characters and add `mcp__toolsift__`."""
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, parse_json, read_text
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog.catalog import Catalog, Server
+from toolsift.catalog.tool import Tool
 
 FORMAT_VERSION = 1
 
@@ -20,7 +21,38 @@ _SERVER_FIELDS = {
 
 def snapshot_of(catalog: Catalog) -> JsonObject:
     servers = [server_entry(server) for server in catalog.servers.values()]
-    return {"version": FORMAT_VERSION, "servers": servers}
+    snapshot = {"version": FORMAT_VERSION, "servers": servers}
+    if catalog.composites is not None:
+        snapshot["composites"] = [_composite_entry(tool) for tool in catalog.composites]
+    return snapshot
+
+
+def _composite_entry(tool: Tool) -> JsonObject:
+    return {
+        **tool.original,
+        "name": tool.name,
+        "calls": list(tool.steps),
+        "replaces": list(tool.replaces),
+        "returns": list(tool.returns),
+        "digest": tool.steps_digest,
+    }
+
+
+def _composite_from(raw: Any, path: str) -> Tool:
+    entry = _fold_keys(as_object(raw))
+    lists = [entry.get(key) or [] for key in ("calls", "replaces", "returns")]
+    if not (isinstance(entry.get("name"), str) and lists[0]) or not all(
+        isinstance(each, list) for each in lists
+    ):
+        raise InputError(f'{path}: each of "composites" needs a "name" and a list of "calls".')
+    steps, replaces, returns = (tuple(map(str, each)) for each in lists)
+    return Tool.composite(
+        *(entry["name"], str(entry.get("description", "")), as_object(entry.get("inputSchema"))),
+        steps=steps,
+        replaces=replaces,
+        returns=returns,
+        steps_digest=str(entry.get("digest", "")),
+    )
 
 
 def server_entry(server: Server) -> JsonObject:
@@ -74,7 +106,9 @@ def _read_snapshot(document: JsonObject, path: str) -> Catalog:
         if entry["name"] in servers:
             raise InputError(f"{path}: two servers are named {entry['name']!r}. Rename one.")
         servers[entry["name"]] = server_from({**entry, "tools": _fold_tools(entry["tools"])})
-    return Catalog(servers.values())
+    if not isinstance(composites := document.get("composites"), list):
+        return Catalog(servers.values())
+    return Catalog(servers.values(), [_composite_from(each, path) for each in composites])
 
 
 _KNOWN_KEYS = {
@@ -83,6 +117,7 @@ _KNOWN_KEYS = {
         *_SERVER_FIELDS.values(),
         *("version", "servers", "result", "tools", "name", "title"),
         *("inputSchema", "outputSchema", "annotations"),
+        *("composites", "calls", "replaces", "returns", "digest"),
     )
 }
 

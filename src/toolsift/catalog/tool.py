@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from toolsift.base.jsonvalue import JsonObject, as_object, digest
 from toolsift.catalog.card import Card, parse_card
 from toolsift.catalog.hidden import strip_hidden_in
-from toolsift.catalog.names import alias_of, full_name
+from toolsift.catalog.names import COMPOSITES, SEPARATOR, alias_of, full_name
 
 # What a model reads or policy weighs. `_meta` and icons change freely, so they are left out.
 _FINGERPRINTED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
@@ -29,6 +30,12 @@ class Tool:
     """Only a composite's step may call it."""
     steps: tuple[str, ...] = field(default=(), repr=False)
     """For a composite, the tools that it calls."""
+    replaces: tuple[str, ...] = field(default=(), repr=False)
+    """For a composite, patterns of the tools that it hides."""
+    returns: tuple[str, ...] = field(default=(), repr=False)
+    """For a composite, the keys of its answer, where they are known."""
+    steps_digest: str = field(default="", repr=False)
+    """For a composite, it changes with any of its steps or expressions."""
     uncensored: "Tool | None" = field(default=None, repr=False)
     """Set where secrets or hidden characters were taken out of the shown schema. Calls are
     checked against this one's."""
@@ -36,6 +43,15 @@ class Tool:
     @classmethod
     def of(cls, server: str, definition: JsonObject) -> "Tool":
         return cls(full_name(server, definition["name"]), server, definition, definition)
+
+    @classmethod
+    def composite(cls, name: str, description: str, schema: JsonObject, **parts: Any) -> "Tool":
+        """It carries no annotations: a composite's risk comes from its steps alone."""
+        server, _, local_name = name.partition(SEPARATOR)
+        if not (server and local_name):
+            server, local_name = COMPOSITES, name
+        definition = {"name": local_name, "description": description, "inputSchema": schema}
+        return cls(name, server, definition, definition, **parts)
 
     @property
     def local_name(self) -> str:

@@ -8,7 +8,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,7 +18,7 @@ import typer
 
 from toolsift.base.caller import Caller, Confirmation
 from toolsift.base.errors import ConfigError, InputError, SourceError
-from toolsift.catalog import Catalog, read_catalog
+from toolsift.catalog import Catalog, Tool, read_catalog
 from toolsift.catalog.hidden import strip_hidden
 from toolsift.catalog.names import (
     SEPARATOR,
@@ -183,6 +183,12 @@ async def list_tools(toolbox: "Toolbox", shown: bool) -> Catalog:
             for warning in unmatched_entries(overlay, toolbox.catalog, config.servers):
                 warn(warning)
         return toolbox.tools() if shown else Catalog(s.server for s in toolbox.sources.values())
+
+
+def declared_composites(toolbox: "Toolbox") -> list[Tool] | None:
+    """As they were declared. None where there is no config that could have some."""
+    found = [replace(tool, definition=tool.original) for tool in toolbox.catalog if tool.steps]
+    return found if found or toolbox.config.path else None
 
 
 async def refresh(toolbox: "Toolbox") -> None:

@@ -11,9 +11,12 @@ from toolsift.catalog import Catalog, read_catalog
 from toolsift.catalog.hidden import reveal_hidden
 from toolsift.cli import common
 from toolsift.cli.common import JsonOption
+from toolsift.text.clip import truncate
 
 if TYPE_CHECKING:
     from toolsift.toolbox import Toolbox
+
+_LONGEST = 2000
 
 
 def command(
@@ -39,7 +42,11 @@ def command(
         after, masker = asyncio.run(_live(toolbox)), toolbox.masker
     changes = compare(before, after)
     sorted_out = {
-        kind: [{"name": c.name, "change": masker.text(c.change)} for c in changes if c.kind == kind]
+        kind: [
+            {"name": each.name, "change": truncate(masker.text(each.change), _LONGEST)}
+            for each in changes
+            if each.kind == kind
+        ]
         for kind in KINDS
     }
     if as_json:
@@ -62,4 +69,5 @@ async def _live(toolbox: "Toolbox") -> Catalog:
         # Its cached list would hide every change, and no list would show every tool as gone.
         if down := [name for name, one in toolbox.sources.items() if one.status.state != "ready"]:
             raise SourceError(f"{', '.join(down)} could not be listed, so nothing was compared.")
-        return Catalog(source.server for source in toolbox.sources.values())
+        servers = (source.server for source in toolbox.sources.values())
+        return Catalog(servers, common.declared_composites(toolbox))

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.authoring.evaluate.queries import Query, read_queries, with_catalog_names
+from toolsift.authoring.evaluate.queries import (
+    Query,
+    read_queries,
+    stand_in_note,
+    with_catalog_names,
+)
 from toolsift.authoring.evaluate.retrieval import (
     DEPTH,
     METRICS,
@@ -126,6 +131,8 @@ def _show(run: JsonObject, misses: int) -> None:
     extra = ["change", "better", "worse", "p"] if compared else []
     print_table(["metric", "value", "95% interval", *extra], rows, right=[1, 3, 4, 5, 6])
     say()
+    if counts := run.get("stand_ins"):
+        say(stand_in_note(counts))
     for key, label in (("no_tool", "have no tool"), ("with_tool", "have one")):
         if rate := run["refusals"][key]:
             say(f'"Nothing fits" for {rate["value"]:.1%} of the queries that {label}.')

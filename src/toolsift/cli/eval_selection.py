@@ -23,11 +23,11 @@ def command(
     how: RunOptions,
 ) -> None:
     """Measure whether a model picks the right tool and arguments, or rightly none. No tool runs."""
-    from toolsift.authoring.evaluate.selection import evaluate_selection
+    from toolsift.authoring.evaluate.selection import evaluate_selection, identities
 
     cases = sampled(read_queries(queries, split), sample)
     where = common.ToolOptions(config=config, catalog=catalog)
     stated, tools = where.load_config(), where.load_catalog()
     journal = how.journal("selection", loop, stated, tools)
     evaluate = partial(evaluate_selection, tools, cases, config=stated, journal=journal)
-    run_cases(evaluate, len(cases), loop, how)
+    run_cases(evaluate, "selection", identities(cases, tools), loop, how)

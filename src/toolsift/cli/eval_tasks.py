@@ -23,10 +23,10 @@ def command(
     how: RunOptions,
 ) -> None:
     """Run whole tasks on live servers, and check the answer and the final state. Writes do run."""
-    from toolsift.authoring.evaluate.tasks import evaluate_tasks, read_tasks
+    from toolsift.authoring.evaluate.tasks import evaluate_tasks, identities, read_tasks
 
     cases, stated = read_tasks(tasks), common.ServerOptions(config=config).load_config()
     others = read_catalog(distractors) if distractors else Catalog()
     journal = how.journal("tasks", loop, stated, others)
     evaluate = partial(evaluate_tasks, stated, cases, distractors=others, journal=journal)
-    run_cases(evaluate, len(cases), loop, how)
+    run_cases(evaluate, "tasks", identities(cases), loop, how)

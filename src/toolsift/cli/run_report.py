@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolsift.authoring.evaluate.runs import Journal, Outcome, compare, read_outcomes, summarize
+from toolsift.authoring.evaluate.queries import stand_in_note
+from toolsift.authoring.evaluate.runs import Journal, Outcome, comparable, compare, summarize
 from toolsift.base.jsonvalue import JsonObject, digest
-from toolsift.catalog import Catalog
+from toolsift.catalog import Catalog, snapshot_of
 from toolsift.cli.common import JsonOption, print_json, print_table, progress, say, warn
 from toolsift.cli.model_options import LoopOptions
 
@@ -42,11 +43,16 @@ class RunOptions:
     def journal(
         self, kind: str, loop: LoopOptions, config: "Config", catalog: Catalog
     ) -> Journal | None:
+        from toolsift.sources.composite import composite_tool
+
         if self.output is None:
             return None
         shaping = config.model_dump(
             mode="json", include={"policy", "disclosure", "tools", "overlays", "results", "search"}
         )
+        declared = [composite_tool(*each) for each in config.composites.items()]
+        if composites := declared or catalog.composites:
+            shaping["composites"] = snapshot_of(Catalog([], composites))
         setup = {"kind": kind, "catalog": catalog.fingerprint, **loop.setup}
         return Journal(
             self.output, {**setup, "config": digest([list(config.servers), shaping])[:16]}
@@ -55,17 +61,18 @@ class RunOptions:
 
 def run_cases(
     evaluate: Callable[..., Awaitable[list[Outcome]]],
-    count: int,
+    kind: str,
+    identities: dict[str, set[str]],
     loop: LoopOptions,
     how: RunOptions,
 ) -> None:
     """Give `evaluate` the model and the loop's settings, and show how the cases went."""
     settings, model, floor = loop.settings, loop.open_model(), how.fail_under
-    earlier = read_outcomes(how.compare) if how.compare else None
+    earlier = comparable(how.compare, kind, identities) if how.compare else None
 
     async def measure() -> list[Outcome]:
         async with aclosing(model):
-            with progress("Asking the model", count) as advance:
+            with progress("Asking the model", len(identities)) as advance:
                 return await evaluate(model, on_outcome=lambda _: advance(), **settings)
 
     outcomes = asyncio.run(measure())
@@ -97,12 +104,16 @@ def _show(run: JsonObject, failed: Sequence[Outcome]) -> None:
         f"\nA case takes {run['steps']:.1f} steps, {run['prompt_tokens']:,.0f} prompt tokens and "
         f"{run['output_tokens']:,.0f} output tokens on average."
     )
+    if counts := run.get("stand_ins"):
+        say(stand_in_note(counts))
     if test := run.get("comparison"):
         say(
             f"Against the earlier run, on {test['cases']} cases: "
             f"{test['difference']['value'] * 100:+.1f} points, {len(test['fixed'])} fixed, "
             f"{len(test['regressions'])} broken (McNemar's p = {test['p_value']:.3f})."
         )
+        if others := run["success"]["of"] - test["cases"]:
+            say(f"{others} case(s) are new or edited since, and are not compared.")
         if test["regressions"]:
             say(f"Regressions: {', '.join(test['regressions'])}")
     if failed:

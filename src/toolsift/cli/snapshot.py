@@ -38,12 +38,13 @@ def command(
         text = standard_json.dumps(snapshot, indent=2, ensure_ascii=False) + "\n"
         write_file(output, text.encode(errors="backslashreplace"))
         counts = {"servers": len(listed.servers), "tools": len(listed)}
+        counts |= {"composites": len(listed.composites)} if listed.composites else {}
         if json:
             common.print_json({"file": str(output), **counts, "failed": failed})
         else:
-            common.say(
-                f"Saved {counts['tools']} tool(s) of {counts['servers']} server(s) in {output}"
-            )
+            more = f", and {len(listed.composites)} composite(s)," if listed.composites else ""
+            saved = f"{counts['tools']} tool(s) of {counts['servers']} server(s){more}"
+            common.say(f"Saved {saved} in {output}")
     skipped = [f"{s.name}: {reason}" for s in listed.servers.values() for reason in s.skipped]
     for reason in skipped:
         common.warn(reason)
@@ -55,4 +56,5 @@ async def _list(toolbox: "Toolbox") -> tuple[Catalog, list[str]]:
     async with toolbox:
         await common.refresh(toolbox)
         failed = failed_servers(toolbox)
-        return Catalog(s.server for n, s in toolbox.sources.items() if n not in failed), failed
+        servers = (source.server for name, source in toolbox.sources.items() if name not in failed)
+        return Catalog(servers, common.declared_composites(toolbox)), failed

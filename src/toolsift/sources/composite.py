@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
 from toolsift.catalog import Server, Tool
-from toolsift.catalog.names import SEPARATOR
+from toolsift.catalog.names import COMPOSITES
 from toolsift.config.expressions import (
     Reference,
     fill,
@@ -37,7 +37,6 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 
 MAX_CALLS_AT_ONCE = 8
-_SERVER_OF_BARE_NAMES = "composites"
 _MAX_REASON = 1200
 _MAX_FAILURES = 3
 
@@ -47,9 +46,9 @@ class CompositeSource(Source):
 
     def __init__(self, composites: Mapping[str, CompositeSettings], scripts: ScriptSource) -> None:
         self._scripts = scripts
-        tools = {_tool(name, settings): settings for name, settings in composites.items()}
+        tools = {composite_tool(name, each): each for name, each in composites.items()}
         self._settings = {tool.origin: settings for tool, settings in tools.items()}
-        self.server = Server(_SERVER_OF_BARE_NAMES, tuple(tools))
+        self.server = Server(COMPOSITES, tuple(tools))
 
     async def call(self, tool: Tool, arguments: JsonObject, context: CallContext) -> JsonObject:
         settings, texts = self._settings[tool.origin], Texts(context)
@@ -66,17 +65,18 @@ class CompositeSource(Source):
         )
 
 
-def _tool(name: str, settings: CompositeSettings) -> Tool:
-    """It carries no annotations: a composite's risk comes from its steps alone."""
-    server, _, local_name = name.partition(SEPARATOR)
-    if not (server and local_name):
-        server, local_name = _SERVER_OF_BARE_NAMES, name
-    definition = {
-        "name": local_name,
-        "description": settings.description.strip(),
-        "inputSchema": settings.input_schema,
-    }
-    return Tool(name, server, definition, definition, steps=settings.calls)
+def composite_tool(name: str, settings: CompositeSettings) -> Tool:
+    answer = settings.steps if settings.returns is None else as_object(settings.returns)
+    work = settings.model_dump(
+        mode="json", include={"steps", "script", "returns"}, exclude_defaults=True
+    )
+    return Tool.composite(
+        *(name, settings.description.strip(), settings.input_schema),
+        steps=settings.calls,
+        replaces=settings.replaces,
+        returns=tuple(map(str, answer)),
+        steps_digest=digest(work)[:16],
+    )
 
 
 async def run_composite(

@@ -1,21 +1,21 @@
 """From what the sources list to the catalog that is shown."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from toolsift.base.jsonvalue import JsonObject
 from toolsift.base.masking import SIGNED_MASK, Masker
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.hidden import strip_hidden
-from toolsift.catalog.names import SEPARATOR, full_name
+from toolsift.catalog.names import COMPOSITES, SEPARATOR, full_name
 from toolsift.catalog.overlay import Rewording, keyed_for, read_overlays
 from toolsift.catalog.patterns import matches_tool
 from toolsift.catalog.references import resolve_short
 from toolsift.config import Config
 from toolsift.config.sections.toolbox import ToolOverride
 from toolsift.sources.script import ScriptSource
-from toolsift.sources.source import Source
+from toolsift.sources.source import SavedSource, Source
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,14 @@ logger = logging.getLogger(__name__)
 class Arranger:
     """Applies overlays and overrides, and adds composites. An unchanged tool keeps its object."""
 
-    def __init__(self, config: Config, masker: Masker, scripts: ScriptSource | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        masker: Masker,
+        scripts: ScriptSource | None = None,
+        saved: Sequence[Tool] = (),
+    ) -> None:
+        """`saved` holds a snapshot's composites, which stand unless the config has its own."""
         self._config = config
         self._overrides: Mapping[str, ToolOverride] = config.tools
         self._masker = masker
@@ -36,7 +43,10 @@ class Arranger:
             self.composites = CompositeSource(
                 config.composites, scripts or ScriptSource(config.scripts)
             )
-        self._replaced = [name for one in config.composites.values() for name in one.replaces]
+        elif saved:
+            self.composites = SavedSource(Server(COMPOSITES, tuple(saved)), trusted=True)
+        declared = self.composites.server.tools if self.composites else ()
+        self._replaced = [name for tool in declared for name in tool.replaces]
         self._shown: Mapping[Tool, Tool] = {}
 
     def arrange(self, servers: Iterable[Server]) -> Catalog:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from toolsift.base.caller import Caller
@@ -38,7 +38,12 @@ class Registry:
     """
 
     def __init__(
-        self, config: Config, sources: Mapping[str, Source], store: Store, pool: SourcePool
+        self,
+        config: Config,
+        sources: Mapping[str, Source],
+        store: Store,
+        pool: SourcePool,
+        saved_composites: Sequence[Tool] = (),
     ) -> None:
         self.sources = sources
         self.approvals = Approvals(store, config.servers)
@@ -47,7 +52,7 @@ class Registry:
         self._replicated = store.shared
         self._pool = pool
         self._scripts = ScriptSource(config.scripts)
-        self._arranger = Arranger(config, pool.masker, self._scripts)
+        self._arranger = Arranger(config, pool.masker, self._scripts, saved_composites)
         self._trusted = {name for name, source in sources.items() if source.trusted}
         self.view = View(Catalog(), Policy(config.policy, self._trusted), {})
         self._stale = True

@@ -95,7 +95,8 @@ class Toolbox:
         self.audit = AuditLog(config.audit, self.store, self.masker)
         self._owns_store = store is None
         made = make_sources(config, catalog, functions, self.store, pool)
-        self._registry = Registry(config, by_name([*made, *sources]), self.store, pool)
+        saved = () if catalog is None else catalog.composites or ()
+        self._registry = Registry(config, by_name([*made, *sources]), self.store, pool, saved)
         self._results = ResultService(config.results, self.store)
         self._searcher = Searcher(config.search, self.store)
         self._learner = Learner(self._searcher, self.store, self.masker)

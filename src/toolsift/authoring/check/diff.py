@@ -1,22 +1,25 @@
-"""What changed between two catalogs, sorted by what it can do to a caller.
+"""What changed between two catalogs, sorted by what it can do to a caller."""
 
-A schema breaks a caller when its inputs narrow or its outputs widen.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal, TypeAlias
 
+from toolsift.authoring.check.schemas import breaks_callers, breaks_readers
 from toolsift.authoring.lint import RULES, lint
-from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog import Catalog, Server, Tool
-from toolsift.catalog.schema import follow, nodes
+from toolsift.catalog.patterns import matches_tool
+from toolsift.catalog.schema import nodes
+from toolsift.config.sections.policy import PolicySettings
+from toolsift.toolbox.policy import Policy
 from toolsift.toolbox.policy.risk import assess
 
 Kind: TypeAlias = Literal["breaking", "risk_changing", "harmless"]
 KINDS: tuple[Kind, ...] = ("breaking", "risk_changing", "harmless")
 
 _Found: TypeAlias = Iterator[tuple[Kind, str]]
+_QUOTED_WORDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,7 @@ def compare(old: Catalog, new: Catalog) -> list[Change]:
     ]
     for name in {**before, **after}:
         changes += _server_changes(before.get(name, Server(name)), after.get(name, Server(name)))
+    changes += _composite_changes(old, new, changes)
     return sorted(changes, key=lambda change: KINDS.index(change.kind))
 
 
@@ -62,6 +66,66 @@ def _server_changes(old: Server, new: Server) -> Iterator[Change]:
         yield Change(kind, new.name, text)
 
 
+def _composite_changes(old: Catalog, new: Catalog, of_tools: Sequence[Change]) -> list[Change]:
+    """A snapshot that records no composites may have had any, so it proves no change to them."""
+    if new.composites is None:
+        return []
+    single = len(old.servers) == len(new.servers) == 1
+    before, after = (
+        {tool.local_name if single else tool.name: tool for tool in one.composites or ()}
+        for one in (old, new)
+    )
+    whole = [one.only([*one, *(one.composites or ())]) for one in (old, new)]
+    was, now = (Policy(PolicySettings(), one.servers, one).risk for one in whole)
+    broken = {change.name for change in of_tools if change.kind == "breaking"}
+    gone = [tool for name, tool in before.items() if name not in after]
+    changes = [Change("breaking", tool.name, "the composite is gone") for tool in gone]
+    for name, tool in after.items():
+        found = list(_broken_steps(tool, whole[1], broken))
+        if (earlier := before.get(name)) is None:
+            state = "is new" if old.composites is not None else "is not in the older snapshot"
+            warns = _hazards(_wording(tool))
+            text = f"the composite {state}, and counts as {now(tool)}"
+            found.append(("risk_changing" if warns else "harmless", text))
+        else:
+            found += [*_changes(earlier, tool), *_answer_changes(earlier, tool)]
+            if was(earlier) != now(tool):
+                text = f"its steps change its risk from {was(earlier)} to {now(tool)}"
+                found.append(("risk_changing", text))
+        changes += [Change(kind, tool.name, text) for kind, text in found]
+    return changes + list(_replacements(old, new, single))
+
+
+def _broken_steps(composite: Tool, catalog: Catalog, broken: set[str]) -> _Found:
+    for name in composite.steps:
+        if (step := catalog.get(name)) is None:
+            yield "breaking", f"its step {name} is not listed"
+        elif step.name in broken:
+            yield "breaking", f"its step {name} has a breaking change"
+
+
+def _answer_changes(old: Tool, new: Tool) -> _Found:
+    if lost := [key for key in old.returns if key not in new.returns]:
+        yield "breaking", f"its answer no longer has {', '.join(lost)}"
+    elif old.steps_digest != new.steps_digest:
+        yield "harmless", f"its steps or its answer changed; it calls {', '.join(new.steps)}"
+
+
+def _replacements(old: Catalog, new: Catalog, single: bool) -> Iterator[Change]:
+    def heirs(tool: Tool, catalog: Catalog) -> str:
+        declared = catalog.composites or ()
+        return ", ".join(each.name for each in declared if matches_tool(tool, each.replaces))
+
+    for tool in new:
+        if earlier := old.by_short_name(tool.local_name) if single else old.get(tool.name):
+            then, now = heirs(earlier, old), heirs(tool, new)
+            if now and not then:
+                kind: Kind = "harmless" if old.composites is None else "breaking"
+                yield Change(kind, tool.name, f"only composites can call it: {now} replaces it")
+            elif then and not now:
+                yield Change("harmless", tool.name, "it is no longer replaced")
+
+
 def _renamed(tool: Tool, added: list[Tool]) -> str:
     same = (tool.description, tool.input_schema)
     twin = next((one for one in added if (one.description, one.input_schema) == same), None)
@@ -76,16 +140,50 @@ def _changes(old: Tool, new: Tool) -> list[tuple[Kind, str]]:
     if old.fingerprint == new.fingerprint:
         return []
     found = [*_input_changes(old, new), *_output_changes(old, new), *_hint_changes(old, new)]
-    if _wording(old) != _wording(new):
-        what = "the description" if old.description != new.description else "the wording"
-        kind, text = _rewording(what, _wording(old), _wording(new))
-        if kind != "harmless" or old.description != new.description or not found:
-            found.append((kind, text))
+    found += _wording_changes(old, new)
     return found or [("harmless", "the definition changed in form only")]
 
 
+def _wording_changes(old: Tool, new: Tool) -> _Found:
+    if old.description.strip() and not new.description.strip():
+        # No call becomes invalid, but a model can no longer find the tool or tell what it does.
+        yield "breaking", f"the description is gone. It was {_quoted(old.description.split())}"
+    elif old.description != new.description:
+        yield _rewording("the description", old.description, new.description)
+    if old.title != new.title:
+        yield _rewording("the title", old.title, new.title)
+    before, after = _notes(old.input_schema), _notes(new.input_schema)
+    for name in sorted(before.keys() & after.keys()):
+        if before[name] != after[name]:
+            what = f"the note on parameter {name}" if name else "a note in the input schema"
+            yield _rewording(what, before[name], after[name])
+    for name in sorted(after.keys() - before.keys()):
+        if hazards := _hazards(after[name]):
+            yield "risk_changing", f"parameter {name} has a new note. {' '.join(sorted(hazards))}"
+
+
+def _notes(schema: JsonObject) -> dict[str, str]:
+    """The notes of each parameter, and under no name those that stand elsewhere."""
+
+    def within(part: Any) -> str:
+        found = (node.get("description") for node in nodes(part))
+        return "\n".join(sorted(note for note in found if isinstance(note, str)))
+
+    parts = {"": {**schema, "properties": None}, **as_object(schema.get("properties"))}
+    return {name: within(part) for name, part in parts.items()}
+
+
+def _without_notes(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_without_notes, value))
+    if not isinstance(value, dict):
+        return value
+    is_note = isinstance(value.get("description"), str)
+    return {k: _without_notes(v) for k, v in value.items() if k != "description" or not is_note}
+
+
 def _input_changes(old: Tool, new: Tool) -> _Found:
-    if old.input_schema == new.input_schema:
+    if _without_notes(old.input_schema) == _without_notes(new.input_schema):
         return
     broken = breaks_callers(old.input_schema, new.input_schema)
     yield from (("breaking", text) for text in broken)
@@ -124,16 +222,25 @@ def _hint_changes(old: Tool, new: Tool) -> _Found:
 
 
 def _wording(tool: Tool) -> str:
-    notes = (node.get("description") for node in nodes(tool.input_schema))
-    return "\n".join(
-        [tool.title, tool.description, *sorted(n for n in notes if isinstance(n, str))]
-    )
+    return "\n".join([tool.title, tool.description, *_notes(tool.input_schema).values()])
 
 
 def _rewording(what: str, old: str, new: str) -> tuple[Kind, str]:
+    """Quotes whole words, from just before the first that differs."""
+    before, after = old.split(), new.split()
+    pairs = enumerate(zip_longest(before, after))
+    differs = next((at for at, (one, other) in pairs if one != other), 0)
+    start = max(0, differs - 5) if max(len(before), len(after)) > _QUOTED_WORDS else 0
+    text = f"{what} changed from {_quoted(before, start)} to {_quoted(after, start)}"
     if gained := _hazards(new) - _hazards(old):
-        return "risk_changing", f"{what} changed. {' '.join(sorted(gained))}"
-    return "harmless", f"{what} changed"
+        return "risk_changing", f"{text}. {' '.join(sorted(gained))}"
+    return "harmless", text
+
+
+def _quoted(words: Sequence[str], start: int = 0) -> str:
+    end = start + _QUOTED_WORDS
+    shown = ["…"] * bool(start) + [*words[start:end]] + ["…"] * (len(words) > end)
+    return f"“{' '.join(shown)}”" if words else "nothing"
 
 
 def _hazards(text: str) -> set[str]:
@@ -141,177 +248,3 @@ def _hazards(text: str) -> set[str]:
     server = Server("").with_definitions([{"name": "tool", "description": text}])
     rules = [rule for rule in RULES if rule.code in ("X601", "X602")]
     return {finding.message for finding in lint(Catalog([server]), rules=rules).findings}
-
-
-_ALL_TYPES = frozenset(("null", "boolean", "object", "array", "number", "integer", "string"))
-_LOWER = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
-_UPPER = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
-# Whether a new value of these admits less cannot be worked out, so any new value counts.
-_OPAQUE = (
-    *("pattern", "format", "multipleOf", "uniqueItems", "not", "if", "then", "else", "contains"),
-    *("prefixItems", "propertyNames", "patternProperties", "dependentRequired", "dependentSchemas"),
-    "$ref",
-)
-_TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
-_MAX_DEPTH = 50
-
-
-def breaks_callers(old: JsonObject, new: JsonObject) -> list[str]:
-    return list(_Comparison(old, new, output=False).between(old, new, ""))
-
-
-def breaks_readers(old: JsonObject, new: JsonObject) -> list[str]:
-    return list(_Comparison(new, old, output=True).between(new, old, ""))
-
-
-@dataclass
-class _Comparison:
-    """Finds what the sender's schema allows and the receiver's does not."""
-
-    sender_root: JsonObject
-    receiver_root: JsonObject
-    output: bool
-    _done: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-
-    def between(self, sender: Any, receiver: Any, path: str) -> list[str]:
-        pair = (digest(sender), digest(receiver))
-        if pair in self._done:
-            # A recursive type, or one that is used twice: its faults have been told.
-            return [self._say(path, "changed as above")] if self._done[pair] else []
-        if path.count(".") + path.count("[") > _MAX_DEPTH:
-            return [] if pair[0] == pair[1] else [self._say(path, "is too deep to compare")]
-        self._done[pair] = []
-        offers = _alternatives(receiver, self.receiver_root)
-        found: list[str] = []
-        for sent in _alternatives(sender, self.sender_root):
-            found += self._against(sent, offers, path)
-        self._done[pair] = list(dict.fromkeys(found))
-        return self._done[pair]
-
-    def _against(self, sent: JsonObject, offers: list[JsonObject], path: str) -> Iterator[str]:
-        for kind in sorted(_types(sent)):
-            takers = [offer for offer in offers if _takes(offer, kind)]
-            if not takers:
-                what = f"may now be {kind}" if self.output else f"no longer takes {kind}"
-                yield self._say(path, what if _types(sent) != _ALL_TYPES else "changed its type")
-                continue
-            faults = list(self._values(sent, takers, kind, path))
-            yield from faults or min((list(self._limits(sent, t, path)) for t in takers), key=len)
-
-    def _values(
-        self, sent: JsonObject, takers: list[JsonObject], kind: str, path: str
-    ) -> Iterator[str]:
-        if any(_listed(taker) is None for taker in takers):
-            return
-        allowed = [value for taker in takers for value in _listed(taker) or ()]
-        if (values := _listed(sent)) is None:
-            what = "is no longer limited to" if self.output else "is now limited to"
-            yield self._say(path, f"{what} {compact(allowed)}")
-        elif lost := [v for v in values if _type_of(v) == kind and v not in allowed]:
-            what = "may now be" if self.output else "no longer takes"
-            yield self._say(path, f"{what} {', '.join(map(compact, lost))}")
-
-    def _limits(self, sent: JsonObject, taken: JsonObject, path: str) -> Iterator[str]:
-        for key in (*_LOWER, *_UPPER, *_OPAQUE):
-            if _is_tighter(key, taken.get(key), sent.get(key)):
-                old, new = (taken, sent) if self.output else (sent, taken)
-                yield self._say(path, f"changed {key} from {_show(old, key)} to {_show(new, key)}")
-        if not self.output and sent.get("default") not in (None, taken.get("default")):
-            change = f"from {_show(sent, 'default')} to {_show(taken, 'default')}"
-            yield self._say(path, f"changed its default {change}")
-        if "items" in taken:
-            yield from self.between(sent.get("items", {}), taken["items"], f"{path}[]")
-        yield from self._members(sent, taken, path)
-
-    def _members(self, sent: JsonObject, taken: JsonObject, path: str) -> Iterator[str]:
-        ours, theirs = as_object(sent.get("properties")), as_object(taken.get("properties"))
-        old, new = (theirs, ours) if self.output else (ours, theirs)
-        for name in old:
-            if name in new:
-                yield from self.between(ours[name], theirs[name], f"{path}.{name}")
-            else:
-                yield self._say(f"{path}.{name}", "was removed")
-        for name in _required(taken):
-            if name not in _required(sent) and (name in new or not self.output):
-                what = "may now be absent" if self.output else "is now required"
-                yield self._say(f"{path}.{name}", what)
-        extras, was = (
-            taken.get("additionalProperties", True),
-            sent.get("additionalProperties", True),
-        )
-        if isinstance(extras, dict) and was is not False:
-            yield from self.between(was, extras, f"{path}.*")
-        elif extras is False and was is not False and not self.output:
-            yield self._say(path, "no longer takes undeclared names")
-
-    def _say(self, path: str, what: str) -> str:
-        if not path:
-            return f"the {'output' if self.output else 'input'} {what}"
-        return f"{'output field' if self.output else 'parameter'} {path.lstrip('.')} {what}"
-
-
-def _alternatives(schema: Any, root: JsonObject, depth: int = 0) -> list[JsonObject]:
-    """The schema as a union of plain ones, with references and `allOf` merged in."""
-    if schema is False:
-        return []
-    node = dict(as_object(schema))
-    if depth > 8:
-        return [node]
-    parts = [node.pop(key) for key in ("anyOf", "oneOf") if isinstance(node.get(key), list)]
-    if isinstance(node.get("allOf"), list):
-        parts += [[part] for part in node.pop("allOf")]
-    if isinstance(node.get("$ref"), str) and (target := follow(node["$ref"], root)) is not None:
-        del node["$ref"]
-        parts.append([target])
-    found = [node]
-    for choices in parts:
-        options = [one for choice in choices for one in _alternatives(choice, root, depth + 1)]
-        found = [_merged(one, option) for one in found for option in options][:200]
-    return found
-
-
-def _merged(outer: JsonObject, inner: JsonObject) -> JsonObject:
-    properties = {**as_object(inner.get("properties")), **as_object(outer.get("properties"))}
-    required = [*_required(inner), *_required(outer)]
-    return {**inner, **outer, "properties": properties, "required": required}
-
-
-def _required(schema: JsonObject) -> list[str]:
-    names = schema.get("required")
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-
-def _listed(schema: JsonObject) -> list[Any] | None:
-    if "const" in schema:
-        return [schema["const"]]
-    return schema["enum"] if isinstance(schema.get("enum"), list) else None
-
-
-def _type_of(value: Any) -> str:
-    return "null" if value is None else _TYPE_OF.get(type(value), "object")
-
-
-def _types(schema: JsonObject) -> frozenset[str]:
-    if (values := _listed(schema)) is not None:
-        return frozenset(map(_type_of, values))
-    stated = schema.get("type")
-    names = stated if isinstance(stated, list) else [stated]
-    return _ALL_TYPES.intersection(map(str, names)) or _ALL_TYPES
-
-
-def _takes(schema: JsonObject, kind: str) -> bool:
-    return kind in _types(schema) or (kind == "integer" and "number" in _types(schema))
-
-
-def _is_tighter(key: str, theirs: Any, ours: Any) -> bool:
-    if theirs is None or theirs is False or theirs == ours:
-        return False
-    if key in _OPAQUE or not isinstance(theirs, int | float):
-        return True
-    if not isinstance(ours, int | float):
-        return not (key.startswith("min") and key != "minimum" and theirs == 0)
-    return theirs > ours if key in _LOWER else theirs < ours
-
-
-def _show(schema: JsonObject, key: str) -> str:
-    return compact(schema[key])[:80] if key in schema else "none"

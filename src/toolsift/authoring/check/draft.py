@@ -7,11 +7,15 @@ import yaml
 from toolsift.authoring.check import payload
 from toolsift.authoring.check.gates import Observation
 from toolsift.authoring.check.outcome import Outcome
+from toolsift.base.jsonvalue import as_object
 from toolsift.catalog import Tool
 from toolsift.catalog.hidden import strip_hidden
+from toolsift.catalog.schema import with_branches
 from toolsift.text.words import words
 
 _MOST_NEEDS = 12
+_PAGING = frozenset({"next", "prev", "previous", "cursor", "page", "more"})
+"""Such a field is null on some page, and gate 4 would then fail."""
 
 
 def draft(outcome: Outcome) -> str:
@@ -46,8 +50,8 @@ def _required(tool: Tool) -> list[str]:
 
 
 def _needs(seen: Observation) -> list[str]:
-    usable = [tool for tool in seen.server.tools if tool.local_name not in seen.barred]
-    chosen = [tool for tool in usable if tool.local_name not in seen.readers] or usable
+    usable = [tool for name, tool in seen.tools.items() if name not in seen.barred]
+    chosen = [t for t in usable if t.steps or t.local_name not in seen.readers] or usable
     lines = [f"  - {_flow({'tool': t.local_name, 'arguments': _required(t)})}" for t in chosen]
     return lines[:_MOST_NEEDS] + [f"  #{line[1:]}" for line in lines[_MOST_NEEDS:]]
 
@@ -69,7 +73,19 @@ def _identify(seen: Observation) -> str:
         return not by_id, "get" not in words(tool.local_name), len(_required(tool))
 
     example = min(filter(_required, _readers(seen)), key=fit, default=None)
-    return f"# identify: {_flow({**_template(example, 'ID'), 'path': 'id', 'equals': 'ID'})}"
+    path = _id_field(example) if example else None
+    line = _flow({**_template(example, "ID"), "path": path or "FIELD", "equals": "ID"})
+    return f"# identify: {line}" + "\n# FIELD is where its result repeats the id." * (not path)
+
+
+def _id_field(tool: Tool) -> str | None:
+    """Only an output schema can tell, as this tool has not been called."""
+    schema = as_object(tool.definition.get("outputSchema"))
+    fields = {
+        n for part in with_branches(schema, schema) for n in as_object(part.get("properties"))
+    }
+    by_id = any("id" in words(name) for name in _required(tool))
+    return next((name for name in (*_required(tool), *["id"] * by_id) if name in fields), None)
 
 
 def _template(tool: Tool | None, blank: str) -> dict[str, Any]:
@@ -87,6 +103,7 @@ def _read(seen: Observation) -> str:
         name
         for name, value in values.items()
         if name.isidentifier() and value is not None and not payload.flaw_of_value(value)
+        if _PAGING.isdisjoint(words(name))
     ]
     ids = [name for name in usable if "id" in words(name)]
     return f"read: {_flow({'invoke': (ids or usable)[:3]})}"

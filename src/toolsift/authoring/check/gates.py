@@ -40,7 +40,7 @@ class Observation:
     """The name and version that the server gives itself."""
     unreachable: str = ""
     others: Mapping[str, Tool] = field(default_factory=dict)
-    """Transitions that are composites or on other servers, by the name that the workflow uses."""
+    """Composites, and transitions on other servers, by the name that the workflow uses."""
     barred: Mapping[str, str] = field(default_factory=dict)
     """Why each of these listed tools cannot be called."""
     readers: frozenset[str] = frozenset()
@@ -136,7 +136,7 @@ def _need(need: Need, seen: Observation) -> Line:
         return "fail", f"{need.tool} does not take the intended arguments: {'; '.join(problems)}."
     takes = f" and takes {', '.join(need.arguments)}" if need.arguments else ""
     barred = f" It cannot be called: {seen.barred[need.tool]}." if need.tool in seen.barred else ""
-    return "pass", f"{need.tool} is listed{takes}.{barred}"
+    return "pass", f"{need.tool} is {'a composite' if tool.steps else 'listed'}{takes}.{barred}"
 
 
 def _argument_problems(need: Need, tool: Tool) -> list[str]:

@@ -21,6 +21,8 @@ from toolsift.base.errors import InputError, SourceError, StoreError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode, nested_deeper_than
 from toolsift.catalog import Catalog, Server, Tool
 from toolsift.catalog.names import SEPARATOR
+from toolsift.catalog.patterns import matches_tool
+from toolsift.catalog.references import resolve_short
 from toolsift.config import Config
 from toolsift.config.document import key_in
 from toolsift.protocol.result import Result
@@ -169,8 +171,8 @@ class _Run:
         if seen.unreachable:
             return seen
         workflow = self._workflow
-        needed = (seen.tools[need.tool] for need in workflow.needs if need.tool in seen.tools)
-        withheld = {t.local_name: await self._route.withholds(self._shown(t)) for t in needed}
+        needed = [need.tool for need in workflow.needs if need.tool in seen.tools]
+        withheld = {n: await self._route.withholds(self._shown(seen.tools[n])) for n in needed}
         invoke = workflow.invoke or (_first_call(seen) if explore else None)
         exchanges: dict[Step, ProbeCall] = {
             "invoke": await self._probe_call("invoke", invoke, seen),
@@ -188,6 +190,7 @@ class _Run:
             return Observation(Server(self._name), now, via=self._route.name, unreachable=reason)
         transitions = (one.tool for one in self._workflow.all_prerequisites() if one.tool)
         others = {name: tool for name in transitions if (tool := self._toolbox.catalog.get(name))}
+        others = self._composites() | others
         tools = {**others, **{tool.local_name: tool for tool in server.tools}}
         info = as_object(getattr(self._source, "server_info", None))
         return Observation(
@@ -202,6 +205,21 @@ class _Run:
             notes=tuple(f"Left out of the list: {why}." for why in server.skipped),
         )
 
+    def _composites(self) -> dict[str, Tool]:
+        """Those on this server by their short names, and any that the workflow names."""
+        catalog, workflow = self._toolbox.catalog, self._workflow
+        found = {
+            tool.local_name: tool
+            for tool in catalog
+            if tool.steps and self._name in (t.server for t in (tool, *self._steps(tool)))
+        }
+        named = [one.tool for one in (*workflow.needs, workflow.invoke, workflow.identify) if one]
+        resolved = resolve_short((name for name in named if name not in found), catalog)
+        return found | {name: tool for name, tool in resolved.items() if tool.steps}
+
+    def _steps(self, tool: Tool) -> list[Tool]:
+        return [step for step in self._toolbox.policy.steps_of(tool) if not step.steps]
+
     def _shown(self, tool: Tool) -> Tool:
         return self._toolbox.catalog.get(tool.origin) or tool
 
@@ -211,7 +229,10 @@ class _Run:
             return f"it is denied by {decision.why}"
         if tool.origin in self._toolbox.held:
             return "it is held until `toolsift approve` accepts its changed definition"
-        return "" if self._toolbox.tools().get(shown.name) else "the config hides it"
+        if self._toolbox.tools().get(shown.name):
+            return ""
+        heirs = [each.name for each in self._toolbox.catalog if matches_tool(shown, each.replaces)]
+        return f"it is replaced by {', '.join(heirs)}" if heirs else "the config hides it"
 
     def _only_reads(self, tool: Tool) -> bool:
         risk, source = self._toolbox.policy.explain_risk(self._shown(tool))
@@ -227,8 +248,7 @@ class _Run:
         if probe is None:
             return ProbeCall(skipped=_WANTED[step])
         probe_call = ProbeCall(probe.tool, probe.arguments)
-        settings = self._toolbox.config.servers.get(self._name)
-        if not (self._source.trusted or (settings and settings.disposable)):
+        if not self._is_believed(self._name):
             return replace(
                 probe_call,
                 skipped=f"{self._name} is not marked trusted or disposable, so its word that a "
@@ -238,26 +258,39 @@ class _Run:
         with suppress(SourceError):  # The call itself will say why.
             await self._source.prepare(LOCAL)
         tool = next((t for t in self._source.server.tools if t.local_name == probe.tool), None)
+        tool = tool or self._composites().get(probe.tool)
         if tool is None or probe.tool not in seen.tools:
             gone = f"{probe.tool} was listed at {seen.time}, and left the list during the run."
             return replace(
                 probe_call, failed=gone if probe.tool in seen.tools else seen.absence(probe.tool)
             )
-        if why := self._reason_to_refrain(tool):
+        if why := self._reason_to_refrain(tool) or self._bar(tool):
             return replace(probe_call, skipped=f"{probe.tool} was not called: {why}.")
         return await self._send(probe_call, self._shown(tool))
 
-    def _reason_to_refrain(self, tool: Tool) -> str:
-        if not _declares_read_only(tool):
-            return "it does not declare itself read-only"
+    def _is_believed(self, server: str) -> bool:
+        settings = self._toolbox.config.servers.get(server)
+        return self._toolbox.sources[server].trusted or bool(settings and settings.disposable)
+
+    def _reason_to_refrain(self, tool: Tool, who: str = "it") -> str:
+        """A composite is called only if each of its steps could be."""
+        for name in tool.steps:
+            if (step := self._toolbox.catalog.get(name)) is None:
+                return f"its step {name} is not listed"
+            if why := self._reason_to_refrain(step, f"its step {name}"):
+                return why
+        if not (tool.steps or _declares_read_only(tool)):
+            return f"{who} does not declare itself read-only"
+        if not (tool.steps or self._is_believed(tool.server)):
+            return f"{who} is on a server that is not marked trusted or disposable"
         risk, source = self._toolbox.policy.explain_risk(self._shown(tool))
         if risk != "read" and source.startswith("policy.risk"):
-            return f"it counts as {risk} by {source}"
-        return self._bar(tool)
+            return f"{who} counts as {risk} by {source}"
+        return ""
 
     async def _send(self, probe_call: ProbeCall, tool: Tool) -> ProbeCall:
         # To policy, no tool of a server that is disposable but untrusted is a read.
-        read_only = self._source.trusted or self._toolbox.risk(tool) == "read"
+        read_only = (self._source.trusted and not tool.steps) or self._toolbox.risk(tool) == "read"
         result, notes = await self._route.call(tool, probe_call.arguments, read_only=read_only)
         if result.failure in _NOT_SENT:
             return replace(probe_call, skipped=result.text)

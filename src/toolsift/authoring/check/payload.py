@@ -89,8 +89,10 @@ def field(result: Result, path: str) -> Any:
 
 
 def field_names(result: Result) -> list[str]:
-    first = next(view for view in views(result) if isinstance(view, dict))
-    return [str(name) for name in first]
+    """All that `field` can read at the top, but `text` only if there is nothing else."""
+    *records, plain = (view for view in views(result) if isinstance(view, dict))
+    names = [*(name for view in records for name in view), *(n for n in plain if n != "text")]
+    return list(dict.fromkeys(map(str, names))) or ["text"]
 
 
 def flaw_of_value(value: Any) -> str | None:

@@ -5,7 +5,8 @@ import io
 import random
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ from typing import Any
 from toolsift.base.errors import InputError
 from toolsift.base.files import parse_json, read_text, unfenced
 from toolsift.base.jsonvalue import JsonObject
-from toolsift.catalog import Catalog
-from toolsift.catalog.names import nearest_names
+from toolsift.catalog import Catalog, Tool
+from toolsift.catalog.names import COMPOSITES, SEPARATOR, nearest_names
+from toolsift.catalog.patterns import matches_tool
 from toolsift.catalog.references import resolve
+from toolsift.text.series import first_few
 
 _SYNONYMS = {
     **dict.fromkeys(("request", "question", "prompt"), "query"),
@@ -33,6 +36,8 @@ class Query:
     split: str = ""
     extra: JsonObject = field(default_factory=dict)
     """The row's other fields, such as `kind` or `arguments`."""
+    stand_ins: frozenset[str] = frozenset()
+    """Composites that are in `relevant` for the tools that they call, and not by a label."""
 
 
 def read_queries(path: str | Path, split: str | None = None) -> list[Query]:
@@ -60,7 +65,11 @@ def sampled(queries: list[Query], size: int | None) -> list[Query]:
 
 
 def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query]:
-    """Resolve each label to a full name. A label that names no tool would be a silent miss."""
+    """Resolve each label to a full name. A label that names no tool would be a silent miss.
+
+    A composite that stands in for a labelled tool meets that need too.
+    """
+    catalog = with_replaced(catalog)
     loose: dict[str, set[str]] = {}
     for tool in catalog:
         for name in (tool.name, tool.local_name):
@@ -81,10 +90,65 @@ def with_catalog_names(queries: Sequence[Query], catalog: Catalog) -> list[Query
             + (f"Use a full name, such as {', '.join(near[:3])}." if near else "Fix the label.")
         )
 
-    return [
+    composites = [tool for tool in catalog if tool.steps and not tool.hidden]
+    named = (
         replace(q, relevant=tuple(frozenset(full(n, q) for n in need) for need in q.relevant))
         for q in queries
+    )
+    return [_with_stand_ins(query, composites, catalog) for query in named]
+
+
+def with_replaced(catalog: Catalog) -> Catalog:
+    """The shown tools and, marked hidden, those that only their composites can call."""
+    hidden: dict[str, Tool] = {}
+    only_server = next(iter(catalog.servers.keys() - {COMPOSITES}), COMPOSITES)
+    for composite in (tool for tool in catalog if tool.steps):
+        for name in (step for step in composite.steps if catalog.get(step) is None):
+            server, _, short = name.partition(SEPARATOR) if SEPARATOR in name else ("", "", name)
+            server = server or (only_server if composite.server == COMPOSITES else composite.server)
+            tool = replace(Tool.of(server, {"name": short}), hidden=True)
+            hidden[tool.name] = tool
+    return catalog.only([*catalog, *hidden.values()]) if hidden else catalog
+
+
+def _with_stand_ins(query: Query, composites: Sequence[Tool], catalog: Catalog) -> Query:
+    calls = {
+        each: [tool.name for step in each.steps if (tool := catalog.get(step))]
+        for each in composites
+    }
+
+    def heirs(tool: Tool) -> list[str]:
+        callers = [each for each in composites if tool.hidden and tool.name in calls[each]]
+        replacing = [each for each in callers if matches_tool(tool, each.replaces)]
+        return [each.name for each in replacing or callers]
+
+    # It must start where the request does: many composites call `get_user` on their way.
+    whole = [
+        each.name
+        for each, called in calls.items()
+        if len(query.relevant) > 1 and all(need.intersection(called) for need in query.relevant)
+        if any(called[0] in need for need in query.relevant)
     ]
+    needs = tuple(
+        need.union(whole, *(heirs(catalog[name]) for name in need)) for need in query.relevant
+    )
+    added = (wide - need for wide, need in zip(needs, query.relevant, strict=True))
+    return replace(query, relevant=needs, stand_ins=frozenset().union(*added))
+
+
+def stand_in_counts(cases: Iterable[Collection[str]]) -> JsonObject:
+    """For a run's report, from each case's stand-ins. Empty if there are none."""
+    cases = [sorted(each) for each in cases if each]
+    counts = Counter(name for each in cases for name in each)
+    return {"stand_ins": {"cases": len(cases), "composites": dict(counts)}} if cases else {}
+
+
+def stand_in_note(counts: JsonObject) -> str:
+    named = first_few([f"{name} ({count})" for name, count in counts["composites"].items()], 8)
+    return (
+        f"In {counts['cases']} case(s) a composite also counts as right, because it replaces a "
+        f"labelled tool, or calls each of several: {named}."
+    )
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from toolsift.authoring.evaluate.queries import Query
+from toolsift.authoring.evaluate.queries import Query, stand_in_counts, with_replaced
 from toolsift.authoring.evaluate.stats import (
     Comparison,
     Estimate,
@@ -138,6 +138,7 @@ def report(rankings: Sequence[Ranking], *, tools: int, listing_tokens: int) -> J
             f"p{share}": round(times[math.ceil(len(times) * share / 100) - 1], 2)
             for share in (50, 95)
         },
+        **stand_in_counts(ranking.query.stand_ins for ranking in rankings),
         "misses": [miss for ranking in rankings for miss in _misses(ranking)],
         "queries": [
             {"id": r.query.id, "query": r.query.query, "ranked": list(r.ranked), "fits": r.fits}
@@ -183,6 +184,7 @@ def comparison(
 ) -> JsonObject:
     """Scores the earlier rankings by today's labels, on the queries that both runs hold."""
     named = {str(name) for row in earlier.values() for name in (*row["ranked"], *row["missed"])}
+    tools = with_replaced(tools)
     today = {name: tool.name for name, tool in resolve(sorted(named), tools).items()}
     pairs = [
         (Ranking(now.query, [today.get(name, name) for name in map(str, row["ranked"])]), now)

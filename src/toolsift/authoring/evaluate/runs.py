@@ -3,13 +3,14 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Literal, TypeAlias, TypeVar, get_args
 
 from toolsift.agent.chat import Usage
+from toolsift.authoring.evaluate.queries import stand_in_counts
 from toolsift.authoring.evaluate.stats import mcnemar, wilson
 from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, read_text, write_file
@@ -75,6 +76,25 @@ def read_outcomes(path: Path) -> list[Outcome]:
     return [outcome for _, outcome in _read(path)[1].values()]
 
 
+def comparable(path: Path, kind: str, identities: Mapping[str, Set[str]]) -> list[Outcome]:
+    """A saved run's outcomes of these very cases. An id alone may be a row's number in any file."""
+    setup, kept = _read(path)
+    if setup.get("kind", kind) != kind:
+        raise InputError(f"{path} is a run of `eval {setup['kind']}`. Give one of `eval {kind}`.")
+    shared = {id: each for id, each in kept.items() if id in identities}
+    same = [
+        replace(outcome, facts={k: v for k, v in outcome.facts.items() if k != "asked"})
+        for id, (case, outcome) in shared.items()
+        if identities[id] & {case, outcome.facts.get("asked")}
+    ]
+    if not shared or 2 * len(same) < len(shared):
+        raise InputError(
+            f"The two runs do not match: {path} shares {len(shared)} id(s) with this file, and "
+            f"{len(same)} of those have the same request and checks. Compare runs of the same file."
+        )
+    return same
+
+
 def _read(path: Path) -> tuple[JsonObject, dict[str, tuple[str, Outcome]]]:
     header, *rows = map(_row, read_text(path).strip().split("\n"))
     if "setup" not in header or "version" not in header:
@@ -132,6 +152,7 @@ def summarize(outcomes: Sequence[Outcome]) -> JsonObject:
         "success": success(outcomes),
         "kinds": {k: success([o for o in outcomes if o.facts.get("kind") == k]) for k in kinds},
         "failures": {level: levels[level] for level in get_args(Level)},
+        **stand_in_counts(outcome.facts.get("stand_ins", ()) for outcome in outcomes),
         "steps": _mean([outcome.steps for outcome in outcomes]),
         "prompt_tokens": _mean([outcome.usage.prompt_tokens for outcome in outcomes]),
         "output_tokens": _mean([outcome.usage.output_tokens for outcome in outcomes]),
@@ -146,6 +167,8 @@ def compare(before: Sequence[Outcome], after: Sequence[Outcome]) -> JsonObject:
     """McNemar's test over the cases that both runs hold."""
     earlier = {outcome.id: outcome for outcome in before}
     pairs = [(earlier[outcome.id], outcome) for outcome in after if outcome.id in earlier]
+    marks = [{each.facts.get("asked") for each in pair} - {None} for pair in pairs]
+    pairs = [pair for pair, asked in zip(pairs, marks, strict=True) if len(asked) < 2]
     if not pairs:
         raise InputError("The two runs share no case. Compare runs of the same file.")
     test = mcnemar([old.ok for old, _ in pairs], [new.ok for _, new in pairs])

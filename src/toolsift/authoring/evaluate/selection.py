@@ -4,7 +4,7 @@ Each query goes through the real loop, which is stopped before any tool runs.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolsift.agent.chat import ChatModel, Usage
@@ -14,8 +14,10 @@ from toolsift.authoring.evaluate.queries import Query, with_catalog_names
 from toolsift.authoring.evaluate.runs import Journal, Level, Outcome, measure
 from toolsift.base.errors import InputError
 from toolsift.base.files import parse_json
-from toolsift.base.jsonvalue import JsonObject, compact, digest
+from toolsift.base.jsonvalue import JsonObject, as_object, compact, digest
 from toolsift.catalog import Catalog
+from toolsift.catalog.names import SEPARATOR, UNNAMED_SERVER, full_name
+from toolsift.catalog.references import resolve
 from toolsift.config import Config
 from toolsift.toolbox import Toolbox
 from toolsift.toolbox.validation import Validator
@@ -89,6 +91,7 @@ async def select(agent: Agent, query: Query) -> Outcome:
     tool = agent.toolbox.catalog.get(seen.call.tool) if seen.call else None
     level, detail = judge(query, seen, tool.input_schema if tool else {})
     facts = {"selected": seen.selected, "shown": len(seen.shown), "kind": _kind(query)}
+    facts |= {"asked": _asked(query)} | stand_in_facts(query)
     return Outcome(str(query.id), level, detail, seen.steps, seen.usage, facts)
 
 
@@ -108,6 +111,8 @@ def judge(query: Query, seen: Observed, schema: JsonObject) -> tuple[Level | Non
         return None, ""
     if seen.call is None or seen.call.tool not in right:
         return "invocation", seen.stopped or f"{chose} but did not call it"
+    if seen.call.tool in query.stand_ins:
+        expected = {k: v for k, v in expected.items() if k in as_object(schema.get("properties"))}
     written = seen.call.arguments
     problems = Validator(schema).problems(written) + [
         f"{name} should be {compact(value)}, not {compact(written.get(name))}"
@@ -141,7 +146,33 @@ def _kind(query: Query) -> str:
     return "tool" if expected_arguments(query) is None else "arguments"
 
 
-def _fingerprint(query: Query) -> str:
-    return digest([query.query, sorted(map(sorted, query.relevant)), expected_arguments(query)])[
-        :16
-    ]
+def _fingerprint(query: Query, rename: Callable[[str], str] = str) -> str:
+    labels = sorted(sorted(map(rename, need)) for need in query.relevant)
+    return digest([query.query, labels, expected_arguments(query)])[:16]
+
+
+def _asked(query: Query) -> str:
+    """The same whatever the server is called, and whichever composites stand in."""
+    labelled = replace(query, relevant=tuple(need - query.stand_ins for need in query.relevant))
+    return _fingerprint(labelled, lambda name: short_name(name).lower())
+
+
+def identities(queries: Sequence[Query], catalog: Catalog) -> dict[str, set[str]]:
+    """Each way in which a saved run may know these cases. The first release kept full names."""
+    tools = resolve(
+        (name for query in queries for need in query.relevant for name in need), catalog
+    )
+    spellings: tuple[Callable[[str], str], ...] = (
+        str,
+        lambda name: tools[name].name if name in tools else name,
+        lambda name: full_name(UNNAMED_SERVER, short_name(name)),
+    )
+    return {str(q.id): {_asked(q), *(_fingerprint(q, way) for way in spellings)} for q in queries}
+
+
+def stand_in_facts(query: Query) -> JsonObject:
+    return {"stand_ins": sorted(query.stand_ins)} if query.stand_ins else {}
+
+
+def short_name(name: str) -> str:
+    return name.partition(SEPARATOR)[2] or name

@@ -14,7 +14,7 @@ from toolsift.agent.events import Calling, Event, Returned, Selected, Shown
 from toolsift.agent.loop import Agent
 from toolsift.authoring.evaluate.queries import Query, with_catalog_names
 from toolsift.authoring.evaluate.runs import Journal, Level, Outcome, measure
-from toolsift.authoring.evaluate.selection import holds, isolated
+from toolsift.authoring.evaluate.selection import holds, isolated, short_name, stand_in_facts
 from toolsift.base.caller import Caller, Confirmation
 from toolsift.base.errors import InputError, SourceError
 from toolsift.base.files import is_version, parse_yaml, read_text
@@ -160,8 +160,25 @@ async def evaluate_tasks(
                     raise SourceError(f"{name} cannot be used: {source.status.reason}")
             return await _attempt(agent, task)
 
-    cases = [(task.id, digest(task.model_dump(mode="json"))[:16], task) for task in tasks]
+    cases = [(task.id, _fingerprint(task), task) for task in tasks]
     return await measure(cases, attempt, journal, on_outcome)
+
+
+def _fingerprint(task: Task) -> str:
+    return digest(task.model_dump(mode="json"))[:16]
+
+
+def _asked(task: Task) -> str:
+    """What decides success, whatever the servers are called."""
+    stated = task.model_dump(mode="json", exclude={"tools"})
+    for step in (*stated["setup"], *stated["state"]):
+        step["tool"] = short_name(step["tool"])
+    return digest(stated)[:16]
+
+
+def identities(tasks: Sequence[Task]) -> dict[str, set[str]]:
+    """Each way in which a saved run may know these tasks."""
+    return {task.id: {_asked(task), _fingerprint(task)} for task in tasks}
 
 
 async def _attempt(agent: Agent, task: Task) -> Outcome:
@@ -183,6 +200,7 @@ async def _attempt(agent: Agent, task: Task) -> Outcome:
     )
     level, detail = place(labelled.relevant, trail, wrong_state, wrong_answer)
     facts = toolbox.masker.value({"answer": answer.text, "calls": trail.calls})
+    facts |= {"asked": _asked(task)} | stand_in_facts(labelled)
     return Outcome(task.id, level, toolbox.masker.text(detail), answer.steps, answer.usage, facts)
 
 

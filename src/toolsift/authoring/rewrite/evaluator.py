@@ -69,7 +69,8 @@ class Evaluator:
 
     def shown(self, reworded: Reworded) -> Catalog:
         """After the config's overrides and policy."""
-        arranger = Arranger(self.config, Masker(self.config.secrets))
+        saved = self.catalog.composites or ()
+        arranger = Arranger(self.config, Masker(self.config.secrets), saved=saved)
         arranged = arranger.arrange(with_reworded(self.catalog, reworded).servers.values())
         return arranged.only(tool for tool in arranged if tool.origin in self._allowed)
 
