@@ -125,6 +125,7 @@ def queries(publisher):
 
 def test_one_file_of_queries_measures_before_and_after(publisher, queries):
     toolsift("eval", "retrieval", "--catalog", "before.json", *queries, "-o", "run.json")
+    assert json.loads(Path("run.json").read_text())["metrics"]["hit@1"] == 1
     words = ("eval", "retrieval", *queries, "--compare", "run.json")
     for run in (
         toolsift(*words, "--catalog", "after.json", "--json"),
@@ -134,7 +135,8 @@ def test_one_file_of_queries_measures_before_and_after(publisher, queries):
         assert report["stand_ins"] == {"cases": 2, "composites": {FULL: 2}}
         assert report["metrics"]["hit@1"] == 1
         hits = report["comparison"]["metrics"]["hit@1"]
-        assert (hits["better"], hits["worse"]) == (1, 0)
+        # The earlier run's hits on the replaced tool are not turned into misses.
+        assert (hits["better"], hits["worse"]) == (0, 0)
     assert "In 2 case(s) a composite also counts as right" in publisher.run(*words).stdout
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.rewrite.kit import FIND, GET, OVERLAY, rewrite, run, save_catalog, save_overlay, served
 from tests.servers import scripted_entry
+from tests.servers.serving import Served
 from toolsift.catalog import Catalog, Server
 from toolsift.catalog.names import server_name_from
 from toolsift.catalog.references import resolve
@@ -29,6 +30,18 @@ def test_a_command_has_its_own_name_or_the_given_one_and_still_answers_to_server
     )
     assert "--name" in run("snapshot", *where, "--name", "a__b", code=2).stderr
     assert "--name" in run("snapshot", *CATALOG, "--name", "a", code=2).stderr
+
+
+def test_a_url_has_its_servers_own_name_and_still_answers_to_its_host():
+    from mcp.server import MCPServer
+
+    server = MCPServer("Help Desk", log_level="ERROR")
+    server.tool(name="ping")(lambda: "pong")
+    with Served(lambda origin: server.streamable_http_app()) as http:
+        where = ("--url", f"{http.origin}/mcp")
+        assert json.loads(run("snapshot", *where).stdout)["servers"][0]["name"] == "help-desk"
+        assert "pong" in run("call", "127-0-0-1__ping", *where).stdout
+        assert "desk__ping" in run("list", "desk", *where, "--name", "desk").stdout
 
 
 @pytest.mark.parametrize(
