@@ -138,6 +138,9 @@ def test_one_file_of_queries_measures_before_and_after(publisher, queries):
         # The earlier run's hits on the replaced tool are not turned into misses.
         assert (hits["better"], hits["worse"]) == (0, 0)
     assert "In 2 case(s) a composite also counts as right" in publisher.run(*words).stdout
+    publisher.run(*words, "-o", "now.json")
+    toolsift("report", "--eval", "now.json", "-o", "page.html")
+    assert "a composite also counts as right" in Path("page.html").read_text(encoding="utf-8")
 
 
 def test_selection_counts_a_composite_and_compares_only_the_same_cases(publisher, queries):

@@ -56,6 +56,10 @@ class Costs(_Shape):
     listing: float
 
 
+class StandIns(_Shape):
+    cases: Count
+
+
 class Retrieval(_Shape):
     tools: Count
     labelled: Count
@@ -65,6 +69,7 @@ class Retrieval(_Shape):
     tokens: Costs
     misses: list[Miss]
     comparison: RetrievalChange | None = None
+    stand_ins: StandIns | None = None
 
 
 class Paired(_Shape):
