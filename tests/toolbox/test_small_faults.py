@@ -40,7 +40,7 @@ async def test_waiting_records_are_small_capped_in_bytes_and_masked_once(monkeyp
     break_the_store()
     log = audit.AuditLog(AuditSettings(), open_store(), masker := Counting())
     for _ in range(200):
-        log.note("call", arguments={"file": "x" * 1_000_000})
+        log.note("call", {"arguments": {"file": "x" * 1_000_000}})
     kept = len(log._waiting)
     assert 0 < sum(len(json.dumps(one.record)) for one in log._waiting) <= 500_000
     await until(lambda: log._retry_seconds > 0.02)

@@ -61,7 +61,7 @@ class Host(Protocol):
         """Pass on progress or a log message. The host sets its own progress token."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Caller:
     user: str = ""
     """Empty for the one user of a local gateway. Stored results and learning belong to it."""
@@ -89,6 +89,13 @@ class Caller:
 
 
 LOCAL = Caller()
+
+
+def changed(caller: Caller, **fields: Any) -> Caller:
+    """`dataclasses.replace` for a face, which does it for each request, in a tenth of the time."""
+    copy = object.__new__(Caller)
+    copy.__dict__.update(caller.__dict__, **fields)
+    return copy
 
 
 async def agree(confirmation: Confirmation) -> bool:

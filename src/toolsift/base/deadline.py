@@ -1,7 +1,6 @@
 """A time limit that does not run while this process is stopped, or its machine sleeps."""
 
 import asyncio
-from types import TracebackType
 from typing import Self
 
 _LONGEST_STEP = 1.0
@@ -16,38 +15,35 @@ class Deadline:
     On waking, timers fire before pipes are read, so a plain one would drop the reply that waits.
     """
 
-    __slots__ = ("_left", "_loop", "_seconds", "_timeout", "_timer")
+    __slots__ = ("_cancelling", "_expired", "_left", "_loop", "_seconds", "_task", "_timer")
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._loop = asyncio.get_running_loop()
-        self._timeout = asyncio.timeout(None)
-        self._timer: asyncio.TimerHandle | None = None
-        self._left = seconds
+        self._seconds = self._left = seconds
+        self._expired = False
 
-    async def __aenter__(self) -> Self:
-        await self._timeout.__aenter__()
-        self.restart()
+    def __enter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
+        task = asyncio.current_task(self._loop)
+        assert task is not None
+        self._task, self._cancelling = task, task.cancelling()
+        self._step()
         return self
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.pause()
-        await self._timeout.__aexit__(kind, error, traceback)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._timer.cancel()
+        # Where somebody else has cancelled the task too, that stands.
+        ours_alone = self._expired and self._task.uncancel() <= self._cancelling
+        if ours_alone and kind is asyncio.CancelledError:
+            raise TimeoutError from error
 
     def pause(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
+        self._timer.cancel()
 
     def restart(self) -> None:
         """Give it its whole time again, unless that has run out."""
         self.pause()
         self._left = self._seconds
-        if self._timeout.when() is None:
+        if not self._expired:
             self._step()
 
     def _step(self) -> None:
@@ -60,4 +56,8 @@ class Deadline:
         if self._left > 0:
             self._step()
         else:
-            self._timer = self._loop.call_later(_LAST_LOOK, self._timeout.reschedule, 0)
+            self._timer = self._loop.call_later(_LAST_LOOK, self._expire)
+
+    def _expire(self) -> None:
+        self._expired = True
+        self._task.cancel()

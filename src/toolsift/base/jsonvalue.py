@@ -85,15 +85,13 @@ _CONTAINERS = (dict, list)
 
 def nested_deeper_than(value: Any, limit: int) -> bool:
     level = [value] if isinstance(value, _CONTAINERS) else []
-    for _ in range(limit):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, _CONTAINERS)
-        ]
-        if not level:
-            break
+    while level and limit > 0:
+        below = []
+        for node in level:
+            for child in node.values() if isinstance(node, dict) else node:
+                if isinstance(child, _CONTAINERS):
+                    below.append(child)
+        level, limit = below, limit - 1
     return bool(level)
 
 

@@ -74,7 +74,7 @@ class Masker:
 
     @property
     def knows_secrets(self) -> bool:
-        return bool(self._secrets)
+        return bool(self._own or (self._parent and self._parent.knows_secrets))
 
     def known(self, text: str, mask: str = MASK) -> str:
         """Mask only the given values. Where there is none, the same object returns."""

@@ -53,12 +53,12 @@ class Tool:
         definition = {"name": local_name, "description": description, "inputSchema": schema}
         return cls(name, server, definition, definition, **parts)
 
-    @property
+    @cached_property
     def local_name(self) -> str:
         """The name that its own server knows."""
         return str(self.original["name"])
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """The full name before any renaming."""
         return full_name(self.server, self.local_name)

@@ -116,14 +116,11 @@ class Dispatcher:
         self._incoming: dict[RequestId, Incoming] = {}
         self._tasks = BackgroundTasks()
         self._ended = asyncio.Event()
+        self.closed = False
+        """Whether no more replies can come."""
 
     def attach(self, sink: Sink) -> None:
         self._sink = sink
-
-    @property
-    def closed(self) -> bool:
-        """Whether no more replies can come."""
-        return self._ended.is_set()
 
     async def wait_closed(self) -> None:
         await self._ended.wait()
@@ -255,6 +252,7 @@ class Dispatcher:
 
     def _end(self) -> None:
         self._flush()  # Settles, for each request, whether it was written.
+        self.closed = True
         self._ended.set()
         waiting, self._outgoing = self._outgoing, {}
         for outgoing in waiting.values():

@@ -61,13 +61,13 @@ def parse_link(uri: str) -> tuple[str, int] | None:
 def link_among(arguments: JsonObject) -> tuple[str, str] | None:
     """The parameter whose value holds a link to a stored result, and that result's handle."""
     for name, value in arguments.items():
-        level = [value]
-        while level:
-            for one in level:
-                if isinstance(one, str) and len(one) < 200 and (link := _ANY_LINK.fullmatch(one)):
+        parts = [value]
+        for part in parts:  # It grows by the members of each.
+            if isinstance(part, str):
+                if len(part) < 200 and (link := _ANY_LINK.fullmatch(part)):
                     return name, link[1]
-            holders = (one for one in level if isinstance(one, dict | list))
-            level = [x for one in holders for x in (one.values() if isinstance(one, dict) else one)]
+            elif isinstance(part, (dict, list)):
+                parts += part.values() if isinstance(part, dict) else part
     return None
 
 

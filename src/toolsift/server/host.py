@@ -3,10 +3,10 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolsift.base.caller import Caller, Confirmation
+from toolsift.base.caller import Caller, Confirmation, changed
 from toolsift.base.errors import CannotAsk, ServerError, SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.protocol.messages import RequestId, is_id
@@ -53,7 +53,7 @@ class HostLink:
         identity, confirm = request.identity, self.confirm if can_confirm else None
         meta = relayed_meta(request.params) if "_meta" in request.params else None
         room = request.client.reply_tokens
-        caller = replace(identity, confirm=confirm, host=self, meta=meta, reply_tokens=room)
+        caller = changed(identity, confirm=confirm, host=self, meta=meta, reply_tokens=room)
         return request.ask_elsewhere(caller) if request.ask_elsewhere and not confirm else caller
 
     @property

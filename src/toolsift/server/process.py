@@ -41,6 +41,7 @@ def run_stdio(config: Path | None, catalog: Path | None, *, read_only: bool) -> 
 def started() -> None:
     """What exists now lasts until a reload, so the collector need not look at it."""
     gc.freeze()
+    gc.set_threshold(5000)  # Above what a burst of calls has in flight, none of which is garbage.
     gc.enable()
 
 

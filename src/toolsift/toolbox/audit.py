@@ -5,8 +5,7 @@ import logging
 import os
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from itertools import count, takewhile
 from statistics import median
@@ -57,6 +56,7 @@ class AuditLog:
         self._settings = settings
         self._store = store
         self._masker = masker
+        self._durable = settings.enabled and store.shared
         self._waiting: deque[_Waiting] = deque()
         self._waiting_bytes = 0
         self._writer: asyncio.Task[None] | None = None
@@ -74,15 +74,20 @@ class AuditLog:
         """Called with each record before masking: for counts and times, never for text."""
 
     async def record(self, event: str, **fields: Any) -> None:
-        self.note(event, **fields)
-        if self._settings.enabled and self._store.shared and not self._failing:
-            await self._next_commit.wait()
+        self.note(event, fields)
+        if commit := self.commit():
+            await commit
 
-    def note(self, event: str, **fields: Any) -> None:
+    def commit(self) -> Awaitable[object] | None:
+        """What to wait for until the records so far are stored, where a reply waits for that."""
+        return self._next_commit.wait() if self._durable and not self._failing else None
+
+    def note(self, event: str, fields: JsonObject) -> None:
         """Record without waiting."""
         identity = f"{self._prefix}-{next(self._count)}"
         record = {"version": FORMAT_VERSION, "id": identity, "time": time.time(), "event": event}
-        record.update(fields, **self._tags)
+        record |= fields
+        record |= self._tags
         for observer in self.observers:
             observer(record)
         if self._settings.enabled:
@@ -184,9 +189,11 @@ class AuditLog:
 
 def _shortened(record: JsonObject) -> _Waiting:
     """The record without the whole of an uploaded file. The cut lies beyond what is stored."""
-    with suppress(TypeError, ValueError, RecursionError):
+    try:
         if (size := len(encode(record))) <= _LONGEST_TEXT:
             return _Waiting(record, _RECORD_BYTES + size)
+    except (TypeError, ValueError, RecursionError):
+        pass
     left = 0
 
     def cut(value: Any) -> Any:

@@ -118,8 +118,10 @@ class Request:
         self.outcome = result.failure or ("error" if result.is_error else "ok")
 
     def note(self, text: str) -> None:
-        *_, outermost = self, *self.ancestors()
-        outermost.notes[text] = None
+        self.outermost().notes[text] = None
+
+    def outermost(self) -> "Request":
+        return self.parent.outermost() if self.parent else self
 
     def ancestors(self) -> Iterator["Request"]:
         if self.parent:
@@ -128,10 +130,13 @@ class Request:
 
 
 class Step(NamedTuple):
-    run: Callable[[Request], Awaitable[None]]
+    run: Callable[[Request], Awaitable[object] | None]
+    """It need not be async if it has nothing to wait for."""
     applies_to: Literal["calls", "scripts", "calls and scripts", "others", "all"]
     always: bool = False
     """It runs although the request already has its result."""
+    needed: bool = True
+    """False where the config leaves it nothing to do."""
 
 
 class Pipeline:
@@ -165,35 +170,39 @@ class Pipeline:
             Step(self.refuse_links, "calls"),
             Step(self.admit, "calls"),
             Step(self.connect, "calls"),
-            Step(self.require_check, "calls"),
+            Step(self.require_check, "calls", needed=bool(config.policy.require_check)),
             Step(self.confirm, "calls"),
             Step(self.send, "all"),
             Step(self.repair, "calls", always=True),
             Step(self.mask, "all", always=True),
-            Step(self.note_shape, "calls", always=True),
+            Step(self.note_shape, "calls", always=True, needed=config.scripts.enabled),
             Step(self.bound, "calls and scripts", always=True),
             Step(self.add_notes, "calls and scripts", always=True),
-            Step(self.learn, "calls", always=True),
+            Step(self.learn, "calls", always=True, needed=config.search.learn),
             Step(self.audit, "all", always=True),
         ]
         self._steps = {
-            kind: [step for step in steps if kind in step.applies_to or step.applies_to == "all"]
+            kind: [
+                (step.run, step.always)
+                for step in steps
+                if step.needed and (kind in step.applies_to or step.applies_to == "all")
+            ]
             for kind in ("calls", "scripts", "others")
         }
 
     async def run(self, request: Request) -> Result:
         """A refusal or a source's fault is a result with `is_error`."""
         try:
-            for step in self._steps[_KINDS.get(request.method, "others")]:
+            for run, always in self._steps[_KINDS.get(request.method, "others")]:
                 try:
-                    if step.always or not request.outcome:
-                        await step.run(request)
+                    if (always or not request.outcome) and (work := run(request)):
+                        await work
                 except (Refusal, SourceError) as error:
                     request.finish(_failed(request, error))
                     request.facts["detail"] = str(error)
         except asyncio.CancelledError:
             if request.state == "sent":
-                self._audit.note(AUDIT_EVENTS[request.method], **_audit_record(request))
+                self._audit.note(AUDIT_EVENTS[request.method], _audit_record(request))
             raise
         finally:
             if request.ended:
@@ -228,18 +237,17 @@ class Pipeline:
             raise Refusal("denied", f"{permit.tool.name} is not among this composite's `tools`.")
         request.permit, request.tool, request.server = permit, permit.tool, permit.tool.server
 
-    async def permit_server(self, request: Request) -> None:
+    def permit_server(self, request: Request) -> None:
         """Rules name tools, so only one that shuts out a whole server covers the other methods."""
         if request.server not in self._registry.sources:
             raise Refusal("unknown_tool", "No server has it.")
         if self._registry.view.policy.denies_server(request.server, request.caller):
             raise Refusal("denied", f"Policy denies the server {request.server}.")
 
-    async def refuse_masks(self, request: Request) -> None:
+    def refuse_masks(self, request: Request) -> Awaitable[None] | None:
         """Refuse a write that would put one of our masks where a secret was."""
-        permit = request.permit
-        if permit.decision.risk != "read":
-            await masks.refuse_masks(permit.tool.name, permit.arguments)
+        tool, arguments, decision = request.permit
+        return None if decision.risk == "read" else masks.refuse_masks(tool.name, arguments)
 
     async def permit_script(self, request: Request) -> None:
         """Policy has no say on a script itself: it judges each call that the script makes."""
@@ -252,7 +260,7 @@ class Pipeline:
         request.permit, request.tool = Permit(SCRIPT, request.arguments, decision), SCRIPT
         request.facts["script"] = secrets.token_hex(8)
 
-    async def refuse_links(self, request: Request) -> None:
+    def refuse_links(self, request: Request) -> None:
         """No server can open a link to a stored result, and one that writes would keep the link."""
         if found := link_among(request.permit.arguments):
             request.tool = None
@@ -339,9 +347,9 @@ class Pipeline:
             for each in (request, *request.ancestors()):
                 each.masked = True
 
-    async def note_shape(self, request: Request) -> None:
+    def note_shape(self, request: Request) -> None:
         """Learn the shape of what the tool returns, for the caller's later scripts."""
-        if request.tool and request.outcome == "ok" and self._suggests_scripts(request.caller):
+        if request.tool and request.outcome == "ok" and request.caller.scripts:
             user, arguments = request.caller.user, request.permit.arguments
             self._returns.observe(user, request.tool, arguments, request.result)
 
@@ -367,26 +375,27 @@ class Pipeline:
             request.facts |= {"result": shown.handle, "tokens_shown": estimate_tokens(shown.text)}
             request.facts["tokens_whole"] = await asyncio.to_thread(result_tokens, whole)
 
-    async def add_notes(self, request: Request) -> None:
+    def add_notes(self, request: Request) -> None:
         """After `bound`, so that a shortened result has them too."""
         if notes := list(request.notes):
             more = len(notes) - _MAX_NOTES
             lines = notes[:_MAX_NOTES] + [f"And {more} more like these."] * (more > 0)
             request.result = request.result.with_note(self._masker.known("\n".join(lines)))
 
-    async def learn(self, request: Request) -> None:
+    def learn(self, request: Request) -> None:
         """Tell search which tool served, so that it can credit the query that led to it."""
         config, tool = self._config, request.tool
         chosen = not request.parent or request.parent.method == RUN
-        if tool and config.search.learn and request.outcome == "ok" and chosen:
+        if tool and request.outcome == "ok" and chosen:
             listed = config.mode == "direct" or (
                 bool(config.pin) and matches_tool(tool, config.pin)
             )
             self._learner.called(request.caller.user, tool.name, listed=listed)
 
-    async def audit(self, request: Request) -> None:
+    def audit(self, request: Request) -> Awaitable[object] | None:
         request.state = "audited"
-        await self._audit.record(AUDIT_EVENTS[request.method], **_audit_record(request))
+        self._audit.note(AUDIT_EVENTS[request.method], _audit_record(request))
+        return self._audit.commit()
 
     def _suggests_scripts(self, caller: Caller) -> bool:
         return caller.scripts and self._config.scripts.enabled
@@ -441,8 +450,8 @@ def _failed(request: Request, error: Refusal | SourceError) -> Result:
 
 def _script_of(request: Request) -> JsonObject:
     """What ties the audit records of a script's calls to its own."""
-    *_, outermost = request, *request.ancestors()
-    return {"script": outermost.facts["script"]} if "script" in outermost.facts else {}
+    facts = request.outermost().facts
+    return {"script": facts["script"]} if "script" in facts else {}
 
 
 def _audit_record(request: Request) -> JsonObject:
@@ -450,13 +459,14 @@ def _audit_record(request: Request) -> JsonObject:
     record = {"user": request.caller.user, subject: request.name, "arguments": request.arguments}
     if request.server:
         record["server"] = request.server
-    if request.parent and request.parent.method == CALL:
-        record["composite"] = request.parent.permit.tool.name
-    record.update(_script_of(request))
+    if parent := request.parent:
+        if parent.method == CALL:
+            record["composite"] = parent.permit.tool.name
+        record |= _script_of(parent)
     if request.tool and request.method == CALL:
-        decision = request.permit.decision
-        record.update(tool=request.tool.name, arguments=request.permit.arguments)
-        record.update(risk=decision.risk, decision=decision.action, rule=decision.rule)
+        tool, record["arguments"], decision = request.permit
+        record.update(tool=tool.name, risk=decision.risk, decision=decision.action)
+        record["rule"] = decision.rule
     if request.outcome == "denied":
         record["decision"] = "deny"
     record.update(request.facts, outcome=request.outcome or "cancelled")

@@ -95,7 +95,7 @@ class Returns:
         return learned
 
     def _known(self, user: str) -> _Known:
-        known = self._users[user] = self._users.pop(user, _Known())
+        known = self._users[user] = self._users.pop(user, None) or _Known()
         if len(self._users) > _MAX_USERS:
             self._users.popitem(last=False)
         return known

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolsift.base.caller import Caller
 from toolsift.base.errors import Refusal
@@ -33,8 +33,7 @@ class Visible:
         return listing_tokens(self.catalog)
 
 
-@dataclass(frozen=True, slots=True)
-class Permit:
+class Permit(NamedTuple):
     """A call that has passed policy and validation."""
 
     tool: Tool
@@ -52,7 +51,7 @@ class View:
         self.searchable = catalog.only(
             tool
             for tool in catalog
-            if not tool.hidden and "model" in tool.visibility and not self._held_part(tool)
+            if _is_offered(tool, False) and not (held and self._held_part(tool))
         )
         self._validators: dict[Tool, ArgumentValidator] = {}
         rules = policy.settings.rules
@@ -75,7 +74,7 @@ class View:
         return self._shared[names]
 
     def _held_part(self, tool: Tool) -> Tool | None:
-        parts = [tool, *self.policy.steps_of(tool)] if self.held else []
+        parts = [tool, *self.policy.steps_of(tool)]
         return next((part for part in parts if part.origin in self.held), None)
 
     def find(
@@ -87,7 +86,7 @@ class View:
             raise self.unknown(name, caller)
         if (decision := self.policy.decide(tool, caller)).action == "deny":
             raise _denied(tool, decision)
-        if held := self._held_part(tool):
+        if self.held and (held := self._held_part(tool)):
             raise Refusal(
                 "held",
                 f"{held.name} is held: its server changed its definition. Nothing was sent. "
@@ -140,8 +139,8 @@ class View:
     def _checked(
         self, tool: Tool, arguments: JsonObject, *, strict: bool
     ) -> tuple[JsonObject, list[str]]:
-        if fixed := [name for name in tool.fixed_arguments if name in arguments]:
-            return arguments, [f"{name}: not a parameter of this tool" for name in fixed]
+        if tool.fixed_arguments and (fixed := tool.fixed_arguments.keys() & arguments.keys()):
+            return arguments, [f"{name}: not a parameter of this tool" for name in sorted(fixed)]
         repaired, problems = self._validator(tool.uncensored or tool, strict).checked(arguments)
         if problems and tool.uncensored:
             # A problem quotes the schema, so it is worded from the one that may be shown.

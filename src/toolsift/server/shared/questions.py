@@ -6,10 +6,10 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
-from toolsift.base.caller import Caller, Confirmation, Host
+from toolsift.base.caller import Caller, Confirmation, Host, changed
 from toolsift.base.errors import CannotAsk, InputError, Refusal, StoreError
 from toolsift.base.jsonvalue import JsonObject, digest
 from toolsift.catalog.hidden import reveal_hidden
@@ -51,7 +51,7 @@ class Questions:
     def asking(self, caller: Caller) -> Caller:
         confirm = partial(self._confirm, caller.host)
         is_watched = time.monotonic() < self._watched_until
-        return replace(caller, confirm=confirm, confirms="on_page" if is_watched else "later")
+        return changed(caller, confirm=confirm, confirms="on_page" if is_watched else "later")
 
     def waiting(self) -> list[JsonObject]:
         return [question.shown for question in self._current().values() if question.agreed is None]

@@ -116,8 +116,9 @@ class Connection:
             meta = {key: meta[key] for key in meta.keys() - _TRACE_KEYS} | dict(caller.trace)
         if not self.modern:
             return meta
-        declared = capabilities_of(host)
-        extensions = self.extensions if host and "extensions" in host.capabilities else {}
+        offered = host.capabilities if host else {}
+        declared = capabilities_of(host) if offered else {}
+        extensions = self.extensions if "extensions" in offered else {}
         if extensions or as_task:
             declared["extensions"] = extensions | ({TASKS_EXTENSION: {}} if as_task else {})
         if host is not None and host.log_level is not None:
@@ -138,7 +139,7 @@ class Connection:
         params = {**params, "_meta": {**meta, "progressToken": token}}
         answered = False
         try:
-            async with Deadline(call.timeout) as call.deadline:
+            with Deadline(call.timeout) as call.deadline:
                 result = await self.transport.request(method, params, call)
                 if call.tool and not result.get("content") and (task := tasks.task_in(result)):
                     result = await self._follow(task, meta, call)
@@ -152,7 +153,7 @@ class Connection:
         finally:
             call.deadline = None
             self.router.leave(token, answered=answered)
-            if answered:
+            if answered and call.delivery:
                 await call.flush()
 
     async def _follow(self, task: JsonObject, meta: JsonObject, call: PendingCall) -> JsonObject:

@@ -37,13 +37,13 @@ class PendingCall:
     """One request in flight: its deadline, and the notices on their way to its host."""
 
     __slots__ = (
-        "_delivery",
         "_notices",
         "_progress",
         "_started",
         "asked",
         "caller",
         "deadline",
+        "delivery",
         "party",
         "questions",
         "timeout",
@@ -65,7 +65,7 @@ class PendingCall:
         self._progress: JsonObject = {}
         self._started = time.monotonic()
         self._notices: deque[tuple[str, JsonObject]] | None = None
-        self._delivery: asyncio.Task[None] | None = None
+        self.delivery: asyncio.Task[None] | None = None
 
     def restart_clock(self) -> None:
         if self.deadline is not None:
@@ -97,8 +97,8 @@ class PendingCall:
         if self._notices is None:
             self._notices = deque(maxlen=_MAX_WAITING_NOTICES)
         self._notices.append((method, params))
-        if self._delivery is None:
-            self._delivery = asyncio.create_task(self._deliver(host))
+        if self.delivery is None:
+            self.delivery = asyncio.create_task(self._deliver(host))
 
     async def _deliver(self, host: Host) -> None:
         while self._notices:
@@ -106,16 +106,16 @@ class PendingCall:
                 await host.notify(*self._notices.popleft())
             except Exception:
                 logger.debug("A host did not take a notice", exc_info=True)
-        self._delivery = None
+        self.delivery = None
 
     async def flush(self) -> None:
         """Let what came before a result or a question reach the host before it."""
-        if self._delivery is not None:
-            await asyncio.wait([self._delivery], timeout=_FLUSH_SECONDS)
+        if self.delivery is not None:
+            await asyncio.wait([self.delivery], timeout=_FLUSH_SECONDS)
 
     def end(self) -> None:
-        if self._delivery is not None:
-            self._delivery.cancel()
+        if self.delivery is not None:
+            self.delivery.cancel()
 
 
 MAX_OPEN_QUESTIONS = 256

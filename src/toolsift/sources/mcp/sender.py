@@ -15,9 +15,7 @@ from toolsift.protocol.revisions import HEADER_MISMATCH
 from toolsift.sources.mcp import failures
 from toolsift.sources.mcp.connector import explain
 from toolsift.sources.mcp.routing import PendingCall
-from toolsift.sources.mcp.scopes import (
-    Scoped,
-)
+from toolsift.sources.mcp.scopes import Scoped
 from toolsift.sources.mcp.supervisor import Fault, SupervisedConnection, Supervisor, Unavailable
 from toolsift.sources.source import STDERR_HEADING
 
@@ -56,7 +54,7 @@ class Sender:
         supervisor = scoped.supervisor
         resent = False
         while True:
-            supervised = await self.connected(scoped)
+            supervised = supervisor.take() or await self.connected(scoped)
             if supervisor.roots.kept:
                 supervised = await self._with_roots(scoped, supervised, caller)
             if tool is not None:
@@ -133,7 +131,7 @@ class Sender:
             return
         change = supervised.changes.subscribe if on else supervised.changes.unsubscribe
         try:
-            async with Deadline(self.timeout):
+            with Deadline(self.timeout):
                 await change(supervised.connection, uri)
         except ServerError as error:
             raise _masked(error, scoped.masker) from None

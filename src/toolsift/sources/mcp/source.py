@@ -70,6 +70,7 @@ class McpSource(Source):
         self.server = Server(name, description=settings.description)
         self.trusted = settings.trusted
         self.settings = settings
+        self.scope_of = partial(scope_of, settings)
         self._masker = masker
         self._problem = _problem_of(settings)
         self._cache = ListingCache(name, settings, store, masker)
@@ -116,9 +117,6 @@ class McpSource(Source):
             supervisor.listing = only_tools(self._listing)
         scoped = self._scopes[scope] = Scoped(supervisor, masker)
         return scoped
-
-    def scope_of(self, caller: Caller) -> str:
-        return scope_of(self.settings, caller)
 
     def is_personal(self, caller: Caller) -> bool:
         """Whether this caller's connection has their own credentials, or none."""
@@ -307,11 +305,8 @@ class McpSource(Source):
 
     async def prepare(self, caller: Caller) -> None:
         scoped = await self._scoped(caller)
-        supervisor = scoped.supervisor
-        with supervisor:
-            supervised = supervisor.current
-            if supervised is None or supervised.connection.transport.closed or not supervisor.used:
-                supervised = await self._sender.connected(scoped)
+        with scoped.supervisor:
+            supervised = scoped.supervisor.take() or await self._sender.connected(scoped)
             if supervised.changes.behind:
                 await supervised.changes.catch_up()
         # Policy and approvals must judge the definitions of the connection that gets the call.

@@ -140,10 +140,14 @@ class Supervisor:
         self.retire(supervised)
         self._on_idle()
 
+    def take(self) -> SupervisedConnection | None:
+        """The live connection, for somebody who will use it."""
+        self.used, supervised = True, self.current
+        return None if supervised is None or supervised.connection.transport.closed else supervised
+
     async def get(self) -> SupervisedConnection:
-        """The live connection, for somebody who is waiting. Raises `Unavailable`."""
-        self.used = True
-        if (supervised := self.current) is not None and not supervised.connection.transport.closed:
+        """`take`, which connects if need be. Raises `Unavailable`."""
+        if supervised := self.take():
             return supervised
         # Trying a URL costs next to nothing, so only a process is held back.
         if self.fault and self._failures and not self.connecting and self._settings.url is None:
@@ -232,7 +236,7 @@ class Supervisor:
             await asyncio.wait(self._closings)  # Two of its processes might fight over a lock.
         if settings.url is not None:
             await import_http()  # Not counted against the server.
-        async with Deadline(settings.startup_timeout):
+        with Deadline(settings.startup_timeout):
             connection = await connector.connect(route)
             await changes.start(connection, list(self.subscriptions))
             listing, server = await self._list(connection, lists.METHODS)
@@ -275,9 +279,10 @@ class Supervisor:
         self, supervised: SupervisedConnection, kinds: Collection[str], *, redate: bool = False
     ) -> bool:
         """List again, and say whether anything changed. A mere new date rebuilds no catalog."""
-        async with self._listing_lock, Deadline(self._settings.startup_timeout):
+        async with self._listing_lock:
             before = self.listing
-            listing, server = await self._list(supervised.connection, kinds)
+            with Deadline(self._settings.startup_timeout):
+                listing, server = await self._list(supervised.connection, kinds)
             changed = listing != before
             if supervised is self.current and (changed or redate):
                 self._publish(listing, server)

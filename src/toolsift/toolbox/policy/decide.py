@@ -41,6 +41,8 @@ class Policy:
         self._catalog = catalog or Catalog()
         self._risks: dict[Tool, tuple[Risk, str]] = {}
         self._rules: dict[Tool, list[tuple[int, Rule]]] = {}
+        self._unruled: dict[Tool, Decision] = {}
+        """For the tools that no rule covers, where neither caller nor arguments matter."""
 
     def risk(self, tool: Tool) -> Risk:
         return self.explain_risk(tool)[0]
@@ -94,6 +96,8 @@ class Policy:
 
     def decide(self, tool: Tool, caller: Caller, arguments: JsonObject | None = None) -> Decision:
         """Decide a call. Without arguments, `deny` means that no call could pass."""
+        if decision := self._unruled.get(tool):
+            return decision
         risk = self.risk(tool)
         if self.settings.read_only and risk != "read":
             return Decision("deny", risk, "toolsift runs read-only")
@@ -102,7 +106,9 @@ class Policy:
                 return replace(barred, risk=risk, why=f"{barred.why}, for its step {step.name}")
         decision = self._by_rules(tool, caller, arguments)
         if decision.action == "allow" and tool.needs_person:
-            return Decision("confirm", risk, MARKED)
+            decision = Decision("confirm", risk, MARKED)
+        if not (tool.steps or self._rules[tool]):
+            self._unruled[tool] = decision
         return decision
 
     def _by_rules(self, tool: Tool, caller: Caller, arguments: JsonObject | None) -> Decision:
@@ -115,7 +121,11 @@ class Policy:
                 tested = f" on {', '.join(rule.arguments)}" if rule.arguments else ""
                 return Decision(rule.action, risk, f"policy rule {number}{tested}{reason}", number)
         server = self._servers.get(tool.server)
-        if server and matches_own_name(tool.local_name, server.confirm_tools):
+        if (
+            server
+            and server.confirm_tools
+            and matches_own_name(tool.local_name, server.confirm_tools)
+        ):
             return Decision("confirm", risk, f"`confirm_tools` of {tool.server}")
         return Decision("allow", risk, "no rule matches")
 

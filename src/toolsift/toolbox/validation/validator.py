@@ -45,7 +45,7 @@ class Validator:
         """One line for each wrong field. Empty if the arguments are fine."""
         compiled = self._compiled_for(arguments)
         found = []
-        if not self._is_map and isinstance(arguments, dict):
+        if not self._is_map and as_object(arguments).keys() - self._declared:
             unknown = [name for name in arguments if name not in self._declared][:MAX_PROBLEMS]
             slips = (name for name in unknown if self._strict or self._is_slip(name, arguments))
             found += [self._unknown([], name) for name in slips]
@@ -55,7 +55,7 @@ class Validator:
                     found += self._explain(error)
         except ValueError as error:
             found.append(f"arguments: not plain JSON ({error})")
-        return [problem[:_LONGEST_PROBLEM] for problem in dict.fromkeys(found)][:MAX_PROBLEMS]
+        return found and [line[:_LONGEST_PROBLEM] for line in dict.fromkeys(found)][:MAX_PROBLEMS]
 
     def _is_slip(self, name: str, arguments: JsonObject) -> bool:
         absent = self._declared - arguments.keys()
