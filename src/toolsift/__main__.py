@@ -1,15 +1,24 @@
-"""The `toolsift` command. A relay starts before the command line's libraries would have loaded."""
+"""The `toolsift` command. A host's plain `serve` starts without the command line's libraries."""
 
+import gc
 import sys
 
 
 def main() -> None:
-    if "--shared" in sys.argv:
+    if sys.argv[1:2] == ["serve"]:
         from toolsift.server.shared.relay import Options, relay
 
         if options := Options.parse(sys.argv[1:]):
-            relay(options)
-            sys.argv[1:] = options.arguments()
+            if "--shared" in sys.argv:
+                relay(options)
+            gc.disable()  # As `process.run` does, but before its imports.
+            from toolsift.cli.setup import exit_on_error, set_up_process
+            from toolsift.server.process import run_stdio
+
+            set_up_process()
+            with exit_on_error():
+                run_stdio(options.config, options.catalog, read_only=options.read_only)
+            return
     from toolsift.cli import main
 
     main.main()

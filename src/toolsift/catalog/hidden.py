@@ -39,7 +39,8 @@ def reveal_hidden(text: str) -> str:
 def strip_hidden_in(value: Any) -> Any:
     """JSON without hidden characters. Where there is none, the same object returns."""
     text = compact(value)
-    if text.isascii() and not any(sign in text for sign in ("\\u", "\\b", "\\f", "\x7f")):
+    doubtful = any(sign in text for sign in ("\\u", "\\b", "\\f", "\x7f"))
+    if not doubtful and (text.isascii() or not _HIDDEN.search(text)):
         return value
     stripped = map_strings(value, strip_hidden)
     return value if stripped == value else stripped

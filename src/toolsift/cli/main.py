@@ -2,8 +2,6 @@
 
 import functools
 import inspect
-import logging
-import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from importlib import import_module
@@ -13,9 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from toolsift import __version__
-from toolsift.base.environ import default_for_itself
-from toolsift.base.errors import InputError, ToolsiftError
-from toolsift.catalog.hidden import strip_hidden
+from toolsift.cli.setup import exit_on_error, set_up_process
 
 
 def _with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -80,11 +76,8 @@ class _Commands(TyperGroup):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        try:
+        with exit_on_error():
             return super().invoke(ctx)
-        except ToolsiftError as error:
-            print(f"toolsift: {strip_hidden(str(error))}", file=sys.stderr)
-            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
 
 
 class _EvalCommands(_Commands):
@@ -129,10 +122,5 @@ def _toolsift(
 
 
 def main() -> None:
-    # BLAS's threads would spin on after each search's one small product.
-    default_for_itself("OPENBLAS_NUM_THREADS", "1")
-    logging.basicConfig(level=logging.WARNING, format="toolsift: %(message)s")
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    set_up_process()
     app(prog_name="toolsift")

@@ -37,12 +37,12 @@ def command(
     if http is None:
         if log_format != "text":
             raise InputError("--log-format is for a gateway on HTTP. Add --http, or leave it out.")
+        files = [str(path) if path else None for path in (config, catalog)]
         if shared:
             from toolsift.server.shared.relay import Options, relay
 
-            files = [str(path) if path else None for path in (config, catalog)]
             relay(Options(files[0], files[1], read_only))
-        process.run_stdio(config, catalog, read_only=read_only)
+        process.run_stdio(files[0], files[1], read_only=read_only)
         return
     if shared:
         raise InputError("--shared is for a host on stdio. Leave out either it or --http.")

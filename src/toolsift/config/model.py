@@ -1,7 +1,7 @@
 """The whole configuration."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -22,26 +22,31 @@ from toolsift.config.sections.toolbox import (
 )
 
 
+def _defaults() -> Any:
+    """Filled in by the validator of `Config`. Calling a section's class would build one more."""
+    return Field(default_factory=dict, validate_default=True)
+
+
 class Config(Section):
     servers: dict[str, ServerSettings] = Field(default={}, alias="mcpServers")
     mode: Literal["search", "direct"] = "search"
     pin: tuple[str, ...] = ()
-    policy: PolicySettings = Field(default_factory=PolicySettings)
-    results: ResultSettings = Field(default_factory=ResultSettings)
-    search: SearchSettings = Field(default_factory=SearchSettings)
-    disclosure: DisclosureSettings = Field(default_factory=DisclosureSettings)
+    policy: PolicySettings = _defaults()
+    results: ResultSettings = _defaults()
+    search: SearchSettings = _defaults()
+    disclosure: DisclosureSettings = _defaults()
     tools: dict[str, ToolOverride] = Field(default={})
     composites: Composites = Field(default={})
     """Once loaded, those of `composite_files` too."""
     composite_files: tuple[Path, ...] = ()
-    scripts: ScriptSettings = Field(default_factory=ScriptSettings)
+    scripts: ScriptSettings = _defaults()
     overlays: tuple[Path, ...] = ()
-    lint: LintSettings = Field(default_factory=LintSettings)
-    store: StoreSettings = Field(default_factory=StoreSettings)
-    audit: AuditSettings = Field(default_factory=AuditSettings)
-    http: HttpSettings = Field(default_factory=HttpSettings)
-    auth: AuthSettings = Field(default_factory=AuthSettings)
-    limits: LimitSettings = Field(default_factory=LimitSettings)
+    lint: LintSettings = _defaults()
+    store: StoreSettings = _defaults()
+    audit: AuditSettings = _defaults()
+    http: HttpSettings = _defaults()
+    auth: AuthSettings = _defaults()
+    limits: LimitSettings = _defaults()
 
     path: Path | None = Field(default=None, exclude=True)
     """The file that this was read from."""

@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolsift.base.errors import Failure, InputError, StoreError
 from toolsift.base.jsonvalue import JsonObject
@@ -23,14 +23,16 @@ from toolsift.results.backlog import Backlog
 from toolsift.results.blobs import blob_in, parse_link
 from toolsift.results.budget import Budget
 from toolsift.results.codec import PastLimit, pack, unpack
-from toolsift.results.document import Document
-from toolsift.results.page import Page
 from toolsift.results.paths import child
 from toolsift.results.query import Query, parse_query
-from toolsift.results.reader import Reader, nearly_fitting, shape
 from toolsift.results.values import BATCH_CHARACTERS, MEGABYTE, estimate_size, is_small, plain
 from toolsift.store.interface import Store, StoredResult
 from toolsift.text.clip import truncate
+
+# What parses and pages is imported in the threads that do it, as no start needs it.
+if TYPE_CHECKING:
+    from toolsift.results.document import Document
+    from toolsift.results.page import Page
 
 _CACHE_SECONDS = 120
 _CACHE_BYTES = 150_000_000
@@ -41,9 +43,9 @@ _Key = tuple[str, str]
 
 @dataclass(frozen=True, slots=True)
 class _Parsed:
-    document: Document
+    document: "Document"
     settings: ToolResultSettings
-    page: Page
+    page: "Page"
     expires: float
 
 
@@ -171,6 +173,9 @@ class ResultService:
                 loop.call_later(_CACHE_SECONDS + 1, self._huge.submit, self._cache.sweep)
 
     def _store_and_shape(self, raw: JsonObject, tool: Tool, user: str, scripts: bool) -> Result:
+        from toolsift.results.document import Document
+        from toolsift.results.reader import shape
+
         try:
             body, size = pack(raw, int(self._settings.max_result_mb * MEGABYTE))
         except PastLimit as limit:
@@ -241,6 +246,8 @@ class ResultService:
         return await self._run(stored.about.get("size", 0) > MEGABYTE, self._load, stored)
 
     def _load(self, stored: StoredResult) -> _Parsed:
+        from toolsift.results.document import Document
+
         about = stored.about
         try:
             if stored.body is None or stored.expires <= time.time():
@@ -259,7 +266,9 @@ class ResultService:
         self._remember(stored.user, parsed)
         return parsed
 
-    def _page(self, handle: str | None, about: JsonObject, settings: ToolResultSettings) -> Page:
+    def _page(self, handle: str | None, about: JsonObject, settings: ToolResultSettings) -> "Page":
+        from toolsift.results.page import Page
+
         budget = self._budget_for(settings)
         return Page(handle, about["source"], about["collected"], about["size"], budget)
 
@@ -285,6 +294,8 @@ def _new_handle() -> str:
 
 def _try_passing(raw: JsonObject, budget: Budget) -> tuple[JsonObject | None, bool]:
     """What to pass on if nothing need be stored, and whether the result is huge."""
+    from toolsift.results.reader import nearly_fitting
+
     if budget.characters > BATCH_CHARACTERS and estimate_size(raw) < 2 * budget.characters:
         raw = plain(raw)
     if budget.admits(raw):
@@ -295,6 +306,8 @@ def _try_passing(raw: JsonObject, budget: Budget) -> tuple[JsonObject | None, bo
 
 
 def _answer(parsed: _Parsed, query: Query, room: int | None) -> JsonObject:
+    from toolsift.results.reader import Reader
+
     page = replace(parsed.page, query=query, budget=parsed.page.budget.within(room))
     try:
         return Reader(parsed.document, parsed.settings, page).answer()

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolsift.base.environ import default_for_itself
 from toolsift.protocol import claim_stdio
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def run_stdio(config: Path | None, catalog: Path | None, *, read_only: bool) -> None:
+def run_stdio(config: str | None, catalog: str | None, *, read_only: bool) -> None:
     if sys.stdin is not None and sys.stdin.isatty():
         logger.warning("waiting for a host on stdin. `toolsift init` sets one up; Ctrl-C stops.")
     descriptors = claim_stdio()  # First, because even an import may print.
@@ -30,7 +31,9 @@ def run_stdio(config: Path | None, catalog: Path | None, *, read_only: bool) -> 
         from toolsift.server.stdio import serve_stdio
         from toolsift.toolbox.pool import SourcePool
 
-        options = Options(config, catalog, read_only)
+        options = Options(
+            Path(config) if config else None, Path(catalog) if catalog else None, read_only
+        )
         async with Stores() as stores, open_local(options, SourcePool(), stores) as (gateway, _):
             started()
             await serve_stdio(gateway, *descriptors)
@@ -84,6 +87,8 @@ def run(serving: Coroutine[Any, Any, None]) -> None:
         with suppress(asyncio.CancelledError):
             await task
 
+    # Looking for them reads the metadata of every installed package.
+    default_for_itself("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.disable()  # Start-up makes little garbage, and a tenth of its time would go to looking.
     try:
         with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=_new_loop) as runner:

@@ -3,18 +3,20 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 Language = Literal["en", "pt", "es"]
 LANGUAGES: dict[Language, str] = {"en": "english", "pt": "portuguese", "es": "spanish"}
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_RUN = re.compile(rf"[{_CJK}]+|[^\W_{_CJK}]+")
-_IS_CJK = re.compile(rf"[{_CJK}]")
+_RUN = rf"[{_CJK}]+|[^\W_{_CJK}]+"
+_IS_CJK = rf"[{_CJK}]"
+_compiled = cache(re.compile)
+"""A pattern with those ranges takes 7 ms to compile, and a start needs none."""
 # getURLs stays get + URLs; HTTPServer is HTTP + Server.
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
-_WORD = re.compile(rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+")
+_WORD = rf"[{_CJK}]+|[^\W\d_{_CJK}]+|\d+"
 _FOLDING = str.maketrans(
     "ABCDEFGHIJKLMNOPQRSTUVWXYZáàâãéêíóôõúüçñÁÀÂÃÉÊÍÓÔÕÚÜÇÑ’",
     "abcdefghijklmnopqrstuvwxyzaaaaeeiooouucnaaaaeeiooouucn'",
@@ -39,12 +41,12 @@ def split_camel_case(text: str, separator: str = " ") -> str:
 
 def words(text: str) -> list[str]:
     """Lower-case words and numbers, split at camelCase and at any sign."""
-    return [word.lower() for word in _WORD.findall(split_camel_case(text))]
+    return [word.lower() for word in _compiled(_WORD).findall(split_camel_case(text))]
 
 
 def spaced(identifier: str) -> str:
     """An identifier as a person would say it: `getUser_byID` is `get user by id`."""
-    return " ".join(_RUN.findall(split_camel_case(identifier))).lower()
+    return " ".join(_compiled(_RUN).findall(split_camel_case(identifier))).lower()
 
 
 def fold(text: str) -> str:
@@ -66,12 +68,12 @@ def unaccented(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """What is matched: stems of words and of an identifier's parts, and pairs of CJK signs."""
-    return [term for run in _RUN.findall(unaccented(text)) for term in _terms_of(run)]
+    return [term for run in _compiled(_RUN).findall(unaccented(text)) for term in _terms_of(run)]
 
 
 @lru_cache(maxsize=20_000)
 def _terms_of(run: str) -> tuple[str, ...]:
-    if _IS_CJK.match(run):
+    if _compiled(_IS_CJK).match(run):
         return tuple(run[start : start + 2] for start in range(max(1, len(run) - 1)))
     parts = split_camel_case(run).casefold().split()
     # GitHub must also meet github.

@@ -310,8 +310,8 @@ def server_line(servers: Servers) -> str:
 
 def _size(text: str) -> int:
     """Bytes, weighed up for what tends to take a token of its own, or several."""
-    weights = ((r"\d|[^\w\s,]|_", 3), (r"[A-Z,]", 2), (r"[^\0-\u052f]", 3), (r"[^\0-\uffff]", 4))
-    extra = sum(weight * len(re.findall(pattern, text)) for pattern, weight in weights)
+    extra = 3 * len(re.findall(r"\d|[^\w\s,]|_", text)) + 2 * len(re.findall("[A-Z,]", text))
+    extra += sum(3 * (sign > "\u052f") + 4 * (sign > "\uffff") for sign in text)
     return len(text.encode(errors="replace")) + extra
 
 

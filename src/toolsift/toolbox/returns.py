@@ -16,9 +16,7 @@ from toolsift.base.jsonvalue import JsonObject, as_object, digest
 from toolsift.base.tasks import BackgroundTasks
 from toolsift.catalog import Tool
 from toolsift.protocol.result import Result
-from toolsift.results.shapes import common_shape, shape_of
 from toolsift.results.values import MEGABYTE, is_small
-from toolsift.results.whole import value_of
 from toolsift.search.signature import returns_outline
 from toolsift.store.interface import Store
 
@@ -83,6 +81,9 @@ class Returns:
             shapes[key] = learned
 
     def _merge(self, key: str, tool: Tool, given: JsonObject, result: Result) -> JsonObject | None:
+        from toolsift.results.shapes import common_shape, shape_of
+        from toolsift.results.whole import value_of
+
         if not is_small(result.raw, 4 * MEGABYTE):
             return None
         lists = (one if isinstance(one, list) else [one] for one in given.values())
@@ -95,7 +96,7 @@ class Returns:
         return learned
 
     def _known(self, user: str) -> _Known:
-        known = self._users[user] = self._users.pop(user, None) or _Known()
+        known = self._users[user] = self._users.pop(user) if user in self._users else _Known()
         if len(self._users) > _MAX_USERS:
             self._users.popitem(last=False)
         return known
