@@ -10,6 +10,7 @@ from tests.composite.test_running import Steps, composite
 from tests.servers import scripted_entry
 from toolsift import Toolbox
 from toolsift.cli.main import app
+from toolsift.config.expressions import project
 from toolsift.toolbox.typos import likely_typos
 
 
@@ -118,3 +119,34 @@ def test_trace_shows_each_step_masked(tmp_path):
     assert (first["value"], second["skipped"]) == (7, True)
     told = CliRunner().invoke(app, words).stderr
     assert "value: 7" in told and "skipped" in told and "sesame" not in told
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("otherwise", "said"),
+    [
+        ({"otherwise": "{{ length(result) }} found for {{ params.email }}."}, "0 found for bo."),
+        ({"otherwise": "Not {{ result[0].id }}."}, "it requires `result`, which gave []."),
+        ({}, "it requires `result`, which gave []."),
+    ],
+)
+async def test_a_require_that_reads_the_result_is_tested_after_the_call(otherwise, said):
+    async with Toolbox.from_functions([users]) as plain:
+        (find,) = (tool.name for tool in plain.tools())
+    step = {"tool": find, "arguments": {"email": "{{ params.email }}"}, "require": "result"}
+    own = {"description": "x", "parameters": {"email": "string"}, "steps": {"a": step | otherwise}}
+    async with Toolbox.from_config({"composites": {"own": own}}, functions=[users]) as box:
+        assert (await box.call("own", {"email": "ana"})).data == {"a": [{"id": 1}]}
+        failed = await box.call("own", {"email": "bo"})
+    assert failed.is_error
+    assert said in failed.text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [("ann  LEE", [1]), ("ann", [1, 2]), ("Lee Jr", [2]), ("an", []), (" ", []), ("7", [])],
+)
+def test_named_takes_an_exact_name_before_whole_words(wanted, found):
+    names = ["Joann Lee", "Ann Lee", "Ann Lee Jr", 7, None]
+    scope = {"rows": [{"id": n, "name": name} for n, name in enumerate(names)], "wanted": wanted}
+    assert project("named(rows, &name, wanted)[].id", scope) == found

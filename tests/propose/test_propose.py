@@ -156,13 +156,24 @@ def test_a_config_takes_the_file_with_no_editing_and_keeps_it_from_being_lost():
     assert propose("--example", "order_id=ord_7", "--force")[0].keys() == proposals.keys()
 
 
-def test_a_catalog_gives_untried_proposals_from_output_schemas(serve, monkeypatch):
+def test_a_catalog_gives_untried_proposals_from_output_schemas(serve):
     serve("library")
     CliRunner().invoke(app, ["snapshot", "-o", "saved.json"])
     proposals, _ = propose("--catalog", "saved.json", code=3)
     assert proposals["member_overview"]["status"] == "untried"
     assert (working(proposals), called()) == (set(), set())
     assert "composites" not in yaml.safe_load(Path("outcomes.yaml").read_text())
+
+
+def test_a_proposal_that_no_config_would_take_is_left_out(serve):
+    serve("library")
+    CliRunner().invoke(app, ["snapshot", "-o", "saved.json"])
+    saved = json.loads(Path("saved.json").read_text())
+    saved["servers"][0]["tools"][-1]["inputSchema"]["properties"]["note"] = {"type": "nonsense"}
+    Path("saved.json").write_text(json.dumps(saved))
+    proposals, _ = propose("--catalog", "saved.json", "--serve-untried", code=3)
+    assert "not a valid JSON Schema" in proposals["createLoan_by_email"]["reason"]
+    assert load_config({"composite_files": "outcomes.yaml"}).composites
 
 
 def test_the_limit_of_calls_holds(serve):

@@ -108,11 +108,13 @@ def _options() -> Any:
         def _func_where(self, items: list[Any], key: Any, wanted: Any) -> list[Any]:
             return [item for item in items if key.visit(key.expression, item) == wanted]
 
-        @functions.signature({"types": ["array"]}, {"types": ["expref"]}, {"types": ["string"]})
-        def _func_named(self, items: list[Any], key: Any, wanted: str) -> list[Any]:
+        @functions.signature(
+            {"types": ["array", "null"]}, {"types": ["expref"]}, {"types": ["string"]}
+        )
+        def _func_named(self, items: list[Any] | None, key: Any, wanted: str) -> list[Any]:
             """Whole words only: `ann@example.com` must not find `joann@example.com`."""
-            names = [_padded(key.visit(key.expression, item)) for item in items]
-            pairs, wanted = list(zip(items, names, strict=True)), _padded(wanted)
+            pairs = [(item, _padded(key.visit(key.expression, item))) for item in items or ()]
+            wanted = _padded(wanted)
             exact = [item for item, name in pairs if name == wanted]
             found = exact or [item for item, name in pairs if wanted in name]
             return found if wanted.strip() else []

@@ -117,7 +117,7 @@ class _Joins:
         return _Start(getter, record_of(step, getter), given, _distinct(examples), known_by)
 
     def _by_name(self, draft: Draft, lookup: Lookup, role: str) -> _Start:
-        record = draft.look_up(lookup, role, prefixed=False)
+        record = draft.look_up(lookup, role)
         (name,) = draft.parameters
         seen = [record.fields.get(lookup.field) for record in self._richest(lookup.operation)]
         examples = [{name: value} for value in seen if isinstance(value, str)]
@@ -142,7 +142,7 @@ class _Joins:
         parts = []
         source = start.operation
         for link in self._links(source, "same")[:1]:
-            if link.target.fields.keys() - source.fields.keys() and not link.shared:
+            if link.target.keys - source.keys and not link.shared:
                 step = draft.step("full", link.target, start.arguments(link))
                 draft.returns[source.resource] = record = record_of(step, link.target)
                 start, source = _Start(link.target, record, {}, [], ""), link.target
@@ -225,7 +225,9 @@ class _Joins:
             if link.target.many and any(PAGING.isdisjoint(words(name)) for name in filters):
                 yield self._owned_list(lookup, link)
         reached = {lookup.operation.resource, *(link.target.resource for link in direct)}
-        for link in direct:
+        # The comments on a user's assigned tickets are not that user's comments.
+        owned = [link for link in direct if link.role == lookup.operation.resource]
+        for link in owned:
             for onward in self._links(link.target, "children") if labels(link.target) else ():
                 if onward.target.resource not in reached and not onward.shared:
                     reached.add(onward.target.resource)
@@ -280,7 +282,7 @@ class _Joins:
         """Only where a hit lacks something that the whole record has."""
         search, getter = link.source, link.target
         asked = [n for n, p in search.parameters.items() if SEARCH_WORDS.intersection(p.words)]
-        adds = getter.fields.keys() - search.fields.keys()
+        adds = getter.keys - search.keys
         if link.kind != "same" or not (search.many and asked and adds) or link.shared:
             return
         draft, things = Draft(), plural(search.resource)
@@ -320,7 +322,7 @@ class _Joins:
             key = lookup and self._survey.linker.key(lookup.operation, name, write)
             if lookup and key and key != lookup.field and resource != write.resource:
                 role = role_of(name, key, lookup.operation)
-                arguments[name] = joined(draft.look_up(lookup, role, prefixed=True), key)
+                arguments[name] = joined(draft.look_up(lookup, role, for_write=True), key)
         if not arguments:
             return
         known_by = [spaced(name) for name in draft.parameters]

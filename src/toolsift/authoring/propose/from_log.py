@@ -169,7 +169,10 @@ class _Sequence:
             return None  # Someone chose a row, and the log does not tell how.
 
         def rows(value: str) -> str:
-            return lookup[0].matches(value, lookup[1]) if lookup else joined(value, source.path)
+            if not lookup:
+                return joined(value, source.path)
+            writes = not all(each.reads for each in self._operations)
+            return lookup[0].matches(value, lookup[1], exactly=writes)
 
         test = f"length({rows('result')}) == `1`" if source.many else joined(rows("result"), field)
         if test not in (tests := settings.get("require", "")):

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from toolsift.agent.chat import ChatModel, closed_object, complete_json
 from toolsift.authoring.propose.operations import Operation, joined
 from toolsift.authoring.propose.proposal import Proposal, identifier
@@ -82,11 +80,12 @@ def _proposal(written: JsonObject, survey: Survey) -> Proposal:
         definition["steps"] = dict(_steps(written["steps"], operations))
         if returns := {each["name"]: each["expression"] for each in written["returns"]}:
             definition["returns"] = returns
-        if len(proposal.settings.steps) < 2:
+        if len(definition["steps"]) < 2:
             raise ValueError("it calls only one tool")
+        proposal.check()
     except ValueError as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-        proposal.status, proposal.reason = "failed", cause.removeprefix("Value error, ")
+        proposal.fail(str(error))
+    if proposal.reason:
         return proposal
     columns = {each: _values(each, proposal, survey) for each in definition["parameters"]}
     count = max(map(len, columns.values()), default=1) if all(columns.values()) else 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from toolsift.authoring.propose.operations import KEYS, Operation, Record, singular
@@ -54,6 +55,7 @@ def role_of(name: str, key: str, other: Operation) -> str:
     return "_".join(stem) if stem and not is_plain else other.resource
 
 
+@lru_cache(maxsize=20_000)
 def name_words(name: str) -> list[str]:
     found = [word for word in words(name) if word not in _WRAPPERS]
     return found[:-1] if found[-2:] == ["email", "address"] else found

@@ -85,6 +85,8 @@ class Operation:
     """Where its records are in its value."""
     many: bool = False
     fields: dict[str, None] = field(default_factory=dict)
+    keys: set[str] = field(default_factory=set)
+    """Of its records, those that hold lists too."""
     records: list[Record] = field(default_factory=list)
     has_failed: bool = False
 
@@ -97,6 +99,7 @@ class Operation:
         if has_shape := _locate(value, self.named_many):
             self.path, self.many = has_shape
             self.fields = {name: None for row in self.rows(value) for name in _fields(row)}
+            self.keys = {key for row in self.rows(value) for key in row}
 
     @cached_property
     def action(self) -> Action | None:
@@ -141,8 +144,10 @@ class Operation:
         if not has_content(value) or not (place := _locate(value, self.named_many)):
             return []
         if not self.records:
-            (self.path, self.many), self.fields = place, {}
-        found = [Record(_fields(row), arguments) for row in self.rows(value)[:_MAX_RECORDS]]
+            (self.path, self.many), self.fields, self.keys = place, {}, set()
+        rows = self.rows(value)[:_MAX_RECORDS]
+        found = [Record(_fields(row), arguments) for row in rows]
+        self.keys.update(*rows)
         self.records += found
         self.fields |= {name: None for record in found for name in record.fields}
         return found

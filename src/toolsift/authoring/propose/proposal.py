@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.propose.links import name_words
 from toolsift.authoring.propose.operations import Operation, has_content, joined
@@ -40,6 +42,16 @@ class Proposal:
     @cached_property
     def settings(self) -> CompositeSettings:
         return CompositeSettings.model_validate(self.definition)
+
+    def check(self) -> None:
+        """Fails it unless a config would take it."""
+        try:
+            _ = self.settings
+        except ValidationError as error:
+            self.fail(self.reason or error.errors()[0]["msg"].removeprefix("Value error, "))
+
+    def fail(self, reason: str) -> None:
+        self.status, self.reason, self.tried_with = "failed", reason, None
 
 
 @dataclass
@@ -76,16 +88,16 @@ class Draft:
         self.steps[name] = {key: value for key, value in step.items() if value}
         return name
 
-    def look_up(self, lookup: Lookup, role: str, *, prefixed: bool) -> str:
+    def look_up(self, lookup: Lookup, role: str, *, for_write: bool = False) -> str:
         """Adds a step that requires one match. Gives the expression for that record."""
         label, who = name_words(lookup.field)[-1], spaced(role)
         about = {"type": "string", "description": f"The {who}'s {label}."}
-        wanted = self.parameter(f"{role}_{label}" if prefixed else label, about)
+        wanted = self.parameter(f"{role}_{label}" if for_write else label, about)
         step = self.step(
             role,
             lookup.operation,
             {lookup.parameter: wanted} if lookup.parameter else {},
-            keep=lookup.matches("result", wanted),
+            keep=lookup.matches("result", wanted, exactly=for_write),
             require="length(result) == `1`",
             otherwise=f"No single {who} has the {label} {{{{ {wanted} }}}}. "
             f"Matches: {{{{ result[].{lookup.field} }}}}.",
@@ -149,4 +161,4 @@ async def try_out(proposal: Proposal, operations: Mapping[str, Operation], read:
             return
     if most > 1:
         reason = f"its step `{min(idle)}` never gave anything"
-    proposal.status, proposal.reason, proposal.tried_with = "failed", reason, None
+    proposal.fail(reason)

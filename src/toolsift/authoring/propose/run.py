@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +88,7 @@ async def propose(
     examples: Mapping[str, Sequence[Any]],
     runs: Sequence[Sequence[Call]] = (),
     model: ChatModel | None = None,
-    taken: Iterable[str] = (),
+    taken: Collection[str] = (),
 ) -> Findings:
     """`taken` holds the names that other tools have."""
     operations = {tool.name: _operation(tool, reader) for tool in tools}
@@ -100,35 +100,38 @@ async def propose(
     proposals: dict[str, Proposal] = {}
     problems = []
 
-    async def consider(proposal: Proposal) -> None:
-        if not proposal.reason:
+    async def consider(candidates: Iterable[Proposal]) -> None:
+        for proposal in candidates:
+            proposal.check()
             if twin := next((one for one in proposals.values() if _covers(one, proposal)), None):
                 twin.times = max(twin.times, proposal.times)
-                return
-            refused = reader.refused
-            await try_out(proposal, operations, reader)
-            if proposal.status == "failed" and reader.refused > refused:
-                proposal.status, proposal.reason = "untried", "the limit of calls was reached"
-        while proposal.name in proposals or proposal.name in taken:
-            proposal.name += "_joined"
-        proposals[proposal.name] = proposal
+                continue
+            await _try(proposal, operations, reader)
+            while proposal.name in proposals or proposal.name in taken:
+                proposal.name += "_joined"
+            proposals[proposal.name] = proposal
 
     for survey in surveys.values():
         await survey.run([call for run in reversed(runs) for call in run])
-        for proposal in from_ids(survey):
-            await consider(proposal)
-    for proposal in await from_log(runs, surveys):
-        await consider(proposal)
-    for name, survey in surveys.items() if model else ():
+        await consider(from_ids(survey))
+    await consider(await from_log(runs, surveys))
+    for name, survey in surveys.items():
         known = [each for each in proposals.values() if each.status != "failed"]
         try:
-            for proposal in await from_model(model, survey, known) if model else ():
-                await consider(proposal)
+            await consider(await from_model(model, survey, known) if model else ())
         except ModelError as error:
             problems.append(f"The model proposed nothing for {name}. {error}")
     order = ("works", "untried", "failed")
     ranked = sorted(proposals.values(), key=lambda each: order.index(each.status))
     return Findings(ranked, list(operations.values()), problems)
+
+
+async def _try(proposal: Proposal, operations: Mapping[str, Operation], reader: Reader) -> None:
+    if not proposal.reason:
+        refused = reader.refused
+        await try_out(proposal, operations, reader)
+        if proposal.status == "failed" and reader.refused > refused:
+            proposal.status, proposal.reason = "untried", "the limit of calls was reached"
 
 
 def _operation(tool: Tool, reader: Reader) -> Operation:
@@ -139,7 +142,7 @@ def _operation(tool: Tool, reader: Reader) -> Operation:
 
 def _covers(one: Proposal, other: Proposal) -> bool:
     """Whether it calls the same tools, and asks for as much. A twin differs only in its words."""
-    if one.status == "failed" or one.origin == other.origin == "ids":
+    if "failed" in (one.status, other.status) or one.origin == other.origin == "ids":
         return False
     ours, theirs = one.settings, other.settings
     needs = [len(each.input_schema["required"]) for each in (ours, theirs)]

@@ -35,11 +35,11 @@ class Lookup:
     parameter: str | None
     """None where the tool takes no filter, and its whole list is searched."""
 
-    def matches(self, value: str, wanted: str) -> str:
+    def matches(self, value: str, wanted: str, *, exactly: bool = False) -> str:
         """The expression for the records of this name. Both arguments are expressions."""
         rows = joined(value, self.operation.path)
         rows = rows if self.operation.many else f"[{rows}]"
-        return f"named({rows}, &{self.field}, {wanted})"
+        return f"{'where' if exactly else 'named'}({rows}, &{self.field}, {wanted})"
 
 
 class Survey:
@@ -201,5 +201,10 @@ class Survey:
         for name in list(dict.fromkeys(names))[-3:]:
             arguments = {lookup.parameter: name} if lookup.parameter else {}
             value, records = await self.call(lookup.operation, arguments)
-            counts.append(len(matches.evaluate({"value": value, "name": name})) if records else 0)
+            try:
+                counts.append(
+                    len(matches.evaluate({"value": value, "name": name})) if records else 0
+                )
+            except ValueError:  # Its replies differ in shape.
+                return False
         return all(counts) and 1 in counts
