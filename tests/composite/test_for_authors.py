@@ -172,3 +172,11 @@ def test_selection_counts_a_composite_and_compares_only_the_same_cases(publisher
         refused = publisher.run("eval", "tasks", "tasks.yaml", *model, "--compare", "run.jsonl")
         assert "is a run of `eval selection`" in refused.stderr
         assert len(endpoint.requests) == asked
+
+
+def test_doctor_suggests_a_risk_for_a_replaced_step_and_not_for_its_composite(publisher):
+    del publisher.tools["get_article"]["annotations"]
+    publisher.config["composites"] = {"publisher__read_story": publisher.report}
+    advice = publisher.run("doctor").stdout
+    assert '"publisher__get_article": read' in advice
+    assert '"publisher__read_story"' not in advice

@@ -140,7 +140,17 @@ def test_a_tasks_file_runs_and_is_compared_with_its_saved_run(shop):
         model = f"-m openai:scripted --base-url {endpoint.base_url()}"
         shown = run(f"eval tasks tasks.yaml -c toolsift.yaml {model} --compare tasks-runs.json")
         assert "Which carrier can ship an order?" in endpoint.sent(0)
+        tasks = Path("tasks.yaml")
+        tasks.write_text(tasks.read_text().replace("Which carrier", "Which driver"))
+        run(f"eval tasks tasks.yaml -c toolsift.yaml {model} --compare tasks-runs.json", 2)
     assert "1/1" in shown
+
+
+def test_a_saved_selection_run_is_compared():
+    with ScriptedEndpoint(lambda body: say("No tool.")) as endpoint:
+        model = f"-m openai:scripted --base-url {endpoint.base_url()} --no-intent"
+        line = f"eval selection {CATALOG} --queries queries.jsonl {model}"
+        assert data(f"{line} --compare selection-runs.json")["comparison"]["cases"] == 2
 
 
 def test_init_is_undone_from_its_record(home):

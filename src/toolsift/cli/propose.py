@@ -107,7 +107,7 @@ def command(
         common.print_json(report)
     else:
         _show(report)
-    _advise(found, reader.refused)
+    _advise(found, reader.refused, is_live=not where.catalog)
     if kept and config.path and output.resolve() not in map(Path.resolve, config.composite_files):
         _name_in(config.path, output, add, quiet=as_json)
     elif kept and not config.path:
@@ -177,11 +177,13 @@ def _show(report: JsonObject) -> None:
     common.say(f"{report['calls']:,} reads were sent. {written}")
 
 
-def _advise(found: "Findings", refused: int) -> None:
+def _advise(found: "Findings", refused: int, *, is_live: bool) -> None:
     """Says what kept it from finding more."""
     for problem in found.problems:
         common.warn(problem)
-    if unmarked := [each.tool for each in found.operations if each.reads and not each.callable]:
+    if not is_live:
+        common.warn("A catalog has no results to follow. Give a live server for more.")
+    elif unmarked := [each.tool for each in found.operations if each.reads and not each.callable]:
         patterns = dict.fromkeys(_pattern(tool.local_name) for tool in unmarked)
         common.warn(
             f"{first_few([tool.local_name for tool in unmarked], 4)} look like reads, and were not "

@@ -128,10 +128,13 @@ def _suggested_risk(toolbox: "Toolbox") -> dict[str, str]:
         return not has_hints or not toolbox.sources[server].trusted
 
     configured = list(toolbox.config.policy.risk)
+    # A composite's risk is that of its steps, which it may have replaced.
+    shown = toolbox.tools()
+    steps = [step for tool in shown for step in toolbox.policy.steps_of(tool)]
     return {
         glob.escape(tool.name): risk
-        for tool in toolbox.tools()
-        if tool.server in toolbox.sources and is_unsettled(tool.annotations, tool.server)
+        for tool in (*shown, *steps)
+        if not tool.steps and is_unsettled(tool.annotations, tool.server)
         if not matches_tool(tool, configured) and toolbox.risk(tool) == "destructive"
         if (risk := suggest_risk(tool)) in ("read", "write")
     }

@@ -137,7 +137,8 @@ async def try_out(proposal: Proposal, operations: Mapping[str, Operation], read:
     """Sets its status. It works if, for real arguments, each step gave something to the answer."""
     settings = proposal.settings
     if unsure := [name for name in settings.calls if not operations[name].callable]:
-        proposal.reason = f"{unsure[0]} may write"
+        writes = [name for name in unsure if not operations[name].reads]
+        proposal.reason = f"{writes[0]} may write" if writes else f"{unsure[0]} may not be called"
         return
     if not proposal.examples:
         proposal.reason = "no real arguments are known for it"
