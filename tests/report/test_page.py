@@ -1,16 +1,15 @@
 """The HTML report, opened in Chromium."""
 
 import json
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.agent.endpoint import ScriptedEndpoint, say
 from tests.check.publisher import Publisher
-from tests.needs import ROOT, need
+from tests.needs import ROOT
+from tests.report.browser import pages
 from tests.rewrite.kit import by_model, run, save_catalog, save_overlay, save_queries
 from toolsift.authoring.lint.rule import example
 
@@ -32,24 +31,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def visit():
-    """Opens the report. It may fetch nothing and may cause no error."""
-    chromium, troubles = need("chromium", cure="apt-get install chromium"), []
-
-    @cache
-    def browser():
-        # Started last: no command can run beside Playwright's event loop.
-        return stack.enter_context(sync_playwright()).chromium.launch(executable_path=chromium)
-
-    def open_page(**options):
-        page = browser().new_page(**options)
-        address = Path("toolsift-report.html").resolve().as_uri()
-        page.on("request", lambda request: request.url == address or troubles.append(request.url))
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", troubles.append)
-        page.goto(address)
-        return page
-
-    with ExitStack() as stack:
+    with pages() as (open_page, troubles):
         yield open_page
     assert troubles == []
 
@@ -83,7 +65,7 @@ def test_hostile_text_stays_text_in_every_section(visit, policy_holds):
     report("--overlay", "overlay.yaml", "--check", "check.json", "--title", text, *evals)
 
     page = visit(bypass_csp=not policy_holds)
-    assert page.locator("section").count() == 8
+    assert page.locator("section").count() == 9
     assert page.title() == text
     assert page.evaluate("window.ran") is None
     assert page.locator("img, iframe, body script, [onload], [onerror]").count() == 0
@@ -115,18 +97,19 @@ def test_tools_are_sorted_filtered_paged_and_opened_by_keyboard(visit):
     tools.get_by_role("searchbox").focus()
     keys.type("RECORD 17")
     assert tool_names(page) == ["shop__get_17"]
-    expect(tools.locator("pre")).to_be_hidden()
+    expect(tools.locator("pre").first).to_be_hidden()
     for _ in range(20):
         if page.evaluate("document.activeElement.textContent") == "shop__get_17":
             break
         keys.press("Tab")
     keys.press("Enter")
-    expect(tools.locator("pre")).to_be_visible()
+    expect(tools.locator("pre").first).to_be_visible()
 
 
 def test_twins_are_on_the_map_and_link_to_their_rows(visit):
     source = ROOT / "examples/rewrite"
-    run("report", "--catalog", source / "catalog.json", "--overlay", source / "overlay.yaml")
+    files = {"catalog": "catalog.json", "overlay": "overlay.yaml", "queries": "queries.csv"}
+    run("report", *(f"--{flag}={source / name}" for flag, name in files.items()))
     page = visit()
     assert page.locator(".map .chord").count() == 1
     expect(page.locator("#group-0")).to_contain_text("told apart by the overlay")

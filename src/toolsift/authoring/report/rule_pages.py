@@ -35,13 +35,17 @@ def rule_page(rule: Rule) -> str:
 
 
 def _block(tools: Sequence[JsonObject]) -> str:
+    return f"```json\n{example_text(tools)}\n```"
+
+
+def example_text(tools: Sequence[JsonObject]) -> str:
     def written(tool: JsonObject) -> str:
         fields = (
             f'"{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in tool.items()
         )
         return "{" + _LONG_LIST.sub(r"\1…, ", reveal_hidden(",\n ".join(fields))) + "}"
 
-    return "```json\n" + "\n".join(map(written, tools)) + "\n```"
+    return "\n".join(map(written, tools))
 
 
 def all_pages() -> dict[str, str]:

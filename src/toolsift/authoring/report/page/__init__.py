@@ -5,18 +5,22 @@ Every value is masked and escaped here, in one place.
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from toolsift import __version__
+from toolsift.authoring.lint import RULES
 from toolsift.authoring.lint.rubric import written
+from toolsift.authoring.report.rule_pages import example_text
 from toolsift.base.masking import Masker
 from toolsift.catalog.hidden import reveal_hidden
 
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
     from toolsift.authoring.report.page.rewrites import Rewrites
 
 LONGEST_TEXT = 12_000
+_CODE = re.compile(r'("[^"]*")|`([^`]+)`')
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,8 @@ class Page:
     rewrites: "Rewrites | None" = None
     evals: "Evals | None" = None
     checks: Sequence["Outcome"] = ()
+    strict: bool = False
+    """Whether the tables have a column or a row for each of the six scores."""
 
 
 def render(page: Page, masker: Masker) -> str:
@@ -50,16 +57,22 @@ def render(page: Page, masker: Masker) -> str:
         cut = len(masked) > LONGEST_TEXT or len(text) > 2 * LONGEST_TEXT
         return reveal_hidden(masked[:LONGEST_TEXT]) + "…" * cut
 
+    def key(name: str) -> str:
+        """A name as part of an id or an address: the same in every report."""
+        return quote(shown(name), safe="", errors="backslashreplace")
+
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
-        lstrip_blocks=True,
         finalize=lambda value: shown(value) if type(value) is str else value,
     )
     environment.filters.update(number=_number, score=_score, percent=_percent, signed=_signed)
-    environment.globals.update(zip=zip)
+    environment.filters.update(key=key, code=lambda text: _with_code(shown(text)))
+    environment.filters.update(breakable=lambda name: _breakable(shown(name)))
+    environment.globals.update(zip=zip, example_text=example_text)
+    environment.globals.update(rules={rule.code: rule for rule in RULES})
     style, script = _asset("page.css"), _asset("page.js")
     return environment.get_template("page.html").render(
         page=page,
@@ -85,6 +98,19 @@ def _policy(style: str, script: str) -> str:
         f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
+
+
+def _with_code(text: str) -> Markup:
+    """Our own prose, with its backticks as code. What it quotes is a server's, and stays as is."""
+    parts = enumerate(_CODE.split(text))
+    return Markup().join(
+        Markup("<code>%s</code>") % part if n % 3 == 2 else part for n, part in parts if part
+    )
+
+
+def _breakable(name: str) -> Markup:
+    """A long name wraps between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=_)(?!_)", name))
 
 
 def _number(value: float) -> str:

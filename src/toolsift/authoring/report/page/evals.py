@@ -1,20 +1,25 @@
 """Reads what the eval commands save. Each file's kind is told from what it holds."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from toolsift.agent.chat import Usage
 from toolsift.authoring.evaluate.runs import Level, Outcome, compare, read_outcomes, summarize
+from toolsift.authoring.rewrite.ablation import overlay_fingerprint
+from toolsift.authoring.rewrite.entries import Reworded
 from toolsift.base.errors import InputError
 from toolsift.base.files import is_version, parse_json, read_text
 from toolsift.base.jsonvalue import JsonObject, as_object, decode
+from toolsift.catalog import Catalog
 
 READS_VERSION = 1
+_SIGNIFICANT = 0.05
 _CURE = "Save one with `toolsift eval retrieval|selection|tasks|ablation --output FILE`."
 
 Share = Annotated[float, Field(ge=-1e-9, le=1 + 1e-9)]
@@ -31,11 +36,20 @@ class Estimate(_Shape):
     high: float
 
 
-class MetricChange(_Shape):
+class _Test(_Shape):
     difference: Estimate
+    p_value: float
+
+    @property
+    def verdict(self) -> Literal["better", "worse", "unproven"]:
+        if self.p_value >= _SIGNIFICANT:
+            return "unproven"
+        return "better" if self.difference.value > 0 else "worse"
+
+
+class MetricChange(_Test):
     better: Count
     worse: Count
-    p_value: float
 
 
 class RetrievalChange(_Shape):
@@ -68,14 +82,13 @@ class Retrieval(_Shape):
     refusals: dict[str, Estimate | None]
     tokens: Costs
     misses: list[Miss]
+    queries: list[object] = []
     comparison: RetrievalChange | None = None
     stand_ins: StandIns | None = None
 
 
-class Paired(_Shape):
+class Paired(_Test):
     cases: Count
-    difference: Estimate
-    p_value: float
     fixed: list[str]
     regressions: list[str]
 
@@ -112,6 +125,15 @@ class Move(_Shape):
     after: Count | None
     won: str | None
 
+    @property
+    def worse(self) -> bool:
+        return (self.after or math.inf) > (self.before or math.inf)
+
+    @property
+    def concerns(self) -> list[str]:
+        """The tools that it needs, and the one that took first place from them."""
+        return [*self.needed, *([self.won] if self.won and self.before == 1 else [])]
+
 
 class Stages(_Shape):
     disclosure: dict[str, list[str]]
@@ -119,14 +141,31 @@ class Stages(_Shape):
 
 
 class Ablation(_Shape):
+    catalog: str = ""
+    overlay: str = ""
     tools: Count
     rewritten: Count
     queries: Count
+    tested: dict[str, Count] | None = None
     seen: list[str] = []
     model: str | None
     variants: Annotated[list[Variant], Field(min_length=1)]
     changes: list[Move]
     stages: Stages | None = None
+
+    @property
+    def search(self) -> Paired | None:
+        """The full rewrite against the original."""
+        return self.variants[-1].retrieval.comparison
+
+    @property
+    def selection(self) -> Paired | None:
+        return (summary := self.variants[-1].selection) and summary.comparison
+
+    def measured(self, catalog: Catalog, reworded: Reworded) -> bool:
+        """A run of release 0.1 has no fingerprint of its overlay, only its size."""
+        same = self.overlay in ("", overlay_fingerprint(reworded))
+        return same and (self.catalog, self.rewritten) == (catalog.fingerprint, len(reworded))
 
 
 class _Usage(_Shape):
@@ -163,6 +202,12 @@ class Evals:
     retrieval: list[tuple[str, Retrieval]] = field(default_factory=list)
     ablations: list[tuple[str, Ablation]] = field(default_factory=list)
     runs: list[ModelRun] = field(default_factory=list)
+
+    @property
+    def tool_names(self) -> list[str]:
+        rows: list[Miss | Move] = [miss for _, run in self.retrieval for miss in run.misses]
+        rows += [move for _, run in self.ablations for move in run.changes]
+        return [name for row in rows for name in (*row.needed, row.won) if name]
 
 
 def read_evals(paths: Iterable[Path]) -> Evals:

@@ -1,31 +1,42 @@
-"""Confusable tools as groups, and as a ring with a chord for each pair."""
+"""Lint's groups of tools that read alike, each tool's nearest others, and search's misses."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from typing import TYPE_CHECKING, Literal
 
 from toolsift.authoring.lint import Astray, Pair, Report
+from toolsift.authoring.lint.nearest import nearest_tools
+from toolsift.authoring.lint.neighbours import names_the_other
+from toolsift.authoring.lint.reading.subject import Subject
+from toolsift.authoring.lint.reading.vocabulary import WORD
+from toolsift.authoring.lint.rules.neighbours import confusable_tools, grouped
 from toolsift.authoring.report.page.inventory import Inventory, ToolRow
+from toolsift.authoring.report.page.rewrites import Rewrites
+from toolsift.authoring.report.page.ring import Ring, ring_of
+from toolsift.text.words import terms
 
-MOST_CHORDS = 400
-MOST_NAMED_TOOLS = 40
-_RADIUS = 150
-_LONGEST_LABEL = 24
-_LABEL_ROOM = 0.075
-"""The angle that one line of text takes on the ring."""
+if TYPE_CHECKING:
+    from toolsift.search.offline import Index
+
+NEAREST = 4
+_SHARED_WORDS = 4
+
+Verdict = Literal["alike", "worse", "unmeasured", "unproven", "apart"]
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
     tools: Sequence[ToolRow]
     pairs: Sequence[Pair]
-    told_apart: bool
-    """Whether an overlay leaves none of its pairs."""
+    reported: bool
+    """Whether lint shows it as a finding."""
+    verdict: Verdict | None
+    """What the overlay made of it, if it rewords any of these tools."""
 
     @property
     def across(self) -> bool:
-        return len({row.server_number for row in self.tools}) > 1
+        return len({row.tool.server for row in self.tools}) > 1
 
     @property
     def astray(self) -> list[Astray]:
@@ -33,123 +44,113 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
-class Chord:
-    path: str
-    group: int
-    pair: Pair
-    across: bool
+class Near:
+    """Another tool, and why it is near."""
 
-
-@dataclass(frozen=True, slots=True)
-class Label:
-    text: str
-    transform: str
-    anchor: str
-
-
-@dataclass(frozen=True, slots=True)
-class Ring:
-    arcs: Sequence[tuple[str, str]]
-    """Each server's path and name."""
-    dots: Sequence[tuple[float, float]]
-    labels: Sequence[Label]
-    chords: Sequence[Chord]
+    name: str
+    pair: Pair | None
+    namesake: bool
+    named: bool
+    """Whether either description names the other tool."""
+    shared: Sequence[str]
+    """The words of both names and purposes."""
 
 
 @dataclass(frozen=True, slots=True)
 class Neighbours:
     groups: Sequence[Group]
     pairs: int
+    pairs_after: int | None
     ring: Ring
+    nearest: Mapping[str, Sequence[Near]]
+    """Tools that have a rival or a namesake come first."""
+    misses: Sequence[Astray]
+    """Labelled requests that find another tool first, though the two do not read alike."""
+    misses_by_tool: Mapping[str, Sequence[Astray]]
 
 
-def neighbours_of(inventory: Inventory, after: Report | None = None) -> Neighbours:
-    pairs, rows = inventory.report.pairs, inventory.tools
-    left = {frozenset(pair.tools) for pair in (after.pairs if after else pairs)}
+def neighbours_of(inventory: Inventory, index: "Index", rewrites: Rewrites | None) -> Neighbours:
+    report, rows = inventory.report, inventory.tools
+    alike = _alike(report)
+    reported = {each.tools for each in report.findings if each.code == confusable_tools.code}
+    left = {frozenset(pair.tools) for pair in rewrites.after.report.pairs} if rewrites else set()
     groups = [
         Group(
-            [rows[name] for name in dict.fromkeys(name for pair in joined for name in pair.tools)],
-            joined,
-            left.isdisjoint(frozenset(pair.tools) for pair in joined),
+            [rows[name] for name in names],
+            pairs,
+            tuple(names) in reported,
+            _verdict(names, pairs, left, rewrites) if rewrites else None,
         )
-        for joined in _connected(pairs)
+        for names, pairs in grouped(alike)
     ]
-    numbers = {row.tool.name: n for n, group in enumerate(groups) for row in group.tools}
-    return Neighbours(groups, len(pairs), _ring(pairs[:MOST_CHORDS], rows, numbers))
-
-
-def _connected(pairs: Sequence[Pair]) -> list[list[Pair]]:
-    """In the order of each group's likeliest pair."""
-    members: dict[str, list[str]] = {}
-    for pair in pairs:
-        small, large = sorted((members.setdefault(name, [name]) for name in pair.tools), key=len)
-        if small is not large:
-            large += small
-            members |= dict.fromkeys(small, large)
-    groups: dict[str, list[Pair]] = {}
-    for pair in pairs:
-        groups.setdefault(members[pair.tools[0]][0], []).append(pair)
-    return list(groups.values())
-
-
-def _ring(pairs: Sequence[Pair], rows: Mapping[str, ToolRow], groups: Mapping[str, int]) -> Ring:
-    drawn = sorted(
-        {name for pair in pairs for name in pair.tools},
-        key=lambda name: (rows[name].server_number, groups[name], name),
+    misses = [each for pair in report.pairs if pair.reason == "requests" for each in pair.astray]
+    misses_by_tool = defaultdict(list)
+    for miss in misses:
+        misses_by_tool[miss.meant].append(miss)
+        misses_by_tool[miss.got].append(miss)
+    return Neighbours(
+        groups,
+        len(alike),
+        len(_alike(rewrites.after.report)) if rewrites else None,
+        ring_of([group.pairs for group in groups], rows),
+        _nearest(index, alike),
+        misses,
+        misses_by_tool,
     )
-    servers = [(key, list(own)) for key, own in groupby(drawn, lambda n: rows[n].tool.server)]
-    step = math.tau / max(1, len(drawn) + 0.6 * len(servers))
-    angles: dict[str, float] = {}
-    arcs, middles = [], []
-    for position, (server, names) in enumerate(servers):
-        start = (len(angles) + 0.6 * position + 0.3) * step
-        angles |= {name: start + (n + 0.5) * step for n, name in enumerate(names)}
-        arcs.append((_arc(start, start + len(names) * step), server))
-        middles.append((server, start + len(names) * step / 2))
-    if len(drawn) > MOST_NAMED_TOOLS:
-        texts = middles
-    else:
-        texts = [(rows[name].tool.local_name, angles[name]) for name in drawn]
-    chords = [
-        Chord(
-            _chord(*(angles[name] for name in pair.tools)),
-            groups[pair.tools[0]],
-            pair,
-            len({rows[name].server_number for name in pair.tools}) > 1,
+
+
+def _alike(report: Report) -> list[Pair]:
+    return [pair for pair in report.pairs if pair.reason != "requests"]
+
+
+def _verdict(
+    names: Sequence[str], pairs: Sequence[Pair], left: set[frozenset[str]], rewrites: Rewrites
+) -> Verdict | None:
+    """Other words prove nothing. Tools are told apart once a request gains, and none loses."""
+    if rewrites.served.isdisjoint(names):
+        return None
+    effects = [rewrites.effects[name] for name in names if name in rewrites.effects]
+    if any(effect.harms for effect in effects):
+        return "worse"
+    if any(frozenset(pair.tools) in left for pair in pairs):
+        return "alike"
+    if all(effect.verdict == "untested" for effect in effects):
+        return "unmeasured"
+    gained = any(move.after == 1 for effect in effects for move in effect.better)
+    denied = any(run.selection and run.selection.difference.value < 0 for run in rewrites.runs)
+    return "apart" if gained and not denied else "unproven"
+
+
+def _nearest(index: "Index", alike: Sequence[Pair]) -> dict[str, list[Near]]:
+    subjects = {tool.name: Subject(tool) for tool in index.catalog}
+    words = {name: _words(subject) for name, subject in subjects.items()}
+    pairs = {frozenset(pair.tools): pair for pair in alike}
+
+    def near(name: str, other: str) -> Near:
+        one, two = subjects[name], subjects[other]
+        return Near(
+            other,
+            pairs.get(frozenset((name, other))),
+            one.name_words == two.name_words and one.tool.server != two.tool.server,
+            names_the_other(one, two) or names_the_other(two, one),
+            [word for stem, word in words[name].items() if stem in words[other]][:_SHARED_WORDS],
         )
-        for pair in pairs
-    ]
-    dots = [_point(angle, _RADIUS) for angle in angles.values()]
-    return Ring(arcs, dots, list(_labels(texts)), chords)
+
+    found = {
+        name: [near(name, other) for other in others]
+        for name, others in nearest_tools(index, alike, NEAREST).items()
+    }
+
+    def urgency(name: str) -> tuple[bool, bool]:
+        return not any(n.pair for n in found[name]), not any(n.namesake for n in found[name])
+
+    return {name: found[name] for name in sorted(found, key=urgency)}
 
 
-def _point(angle: float, radius: float) -> tuple[float, float]:
-    """Clockwise from the top."""
-    return round(radius * math.sin(angle), 1), round(-radius * math.cos(angle), 1)
-
-
-def _arc(start: float, end: float) -> str:
-    radius = _RADIUS + 11
-    (x, y), (to_x, to_y) = _point(start, radius), _point(end, radius)
-    return f"M{x} {y}A{radius} {radius} 0 {int(end - start > math.pi)} 1 {to_x} {to_y}"
-
-
-def _chord(one: float, other: float) -> str:
-    """Near tools get a shallow loop, and far ones a line through the middle."""
-    apart = math.acos(math.cos(one - other)) / math.pi
-    depth = _RADIUS * 0.72 * (1 - apart) ** 2
-    ends = ((one, _RADIUS), (one, depth), (other, depth), (other, _RADIUS))
-    points = ["{} {}".format(*_point(*end)) for end in ends]
-    return "M{}C{} {} {}".format(*points)
-
-
-def _labels(texts: Sequence[tuple[str, float]]) -> Iterator[Label]:
-    """Upright on both sides. One that would lie over the last is left out."""
-    last = -1.0
-    for text, angle in texts:
-        if angle - last < _LABEL_ROOM:
-            continue
-        last, left = angle, angle > math.pi
-        short = text if len(text) <= _LONGEST_LABEL else f"{text[:9]}…{text[-14:]}"
-        turn = f"rotate({math.degrees(angle) - 90:.1f}) translate({_RADIUS + 22})"
-        yield Label(short, turn + " rotate(180)" * left, "end" if left else "start")
+def _words(subject: Subject) -> dict[str, str]:
+    """By stem, as search matches them, and those of the name first."""
+    found: dict[str, str] = {}
+    for word in (*subject.name_words, *WORD.findall(subject.tool.card.purpose[:300].lower())):
+        for stem in terms(word):
+            found.setdefault(stem, word)
+    return found
