@@ -112,7 +112,9 @@ def test_twins_are_on_the_map_and_link_to_their_rows(visit):
     run("report", *(f"--{flag}={source / name}" for flag, name in files.items()))
     page = visit()
     assert page.locator(".map .chord").count() == 1
-    expect(page.locator("#group-0")).to_contain_text("told apart by the overlay")
+    # By words alone the overlay mends four requests, and others still go astray.
+    expect(page.locator("#group-0")).to_contain_text("reworded, but search still mixes them up")
+    expect(page.locator(".verdict")).to_contain_text("fixed 4 and broke 0")
     page.locator("#group-0").get_by_role("link", name="acme__search_crm").press("Enter")
     expect(page.locator("#tools").get_by_role("button", name="acme__search_crm")).to_be_focused()
 

@@ -160,7 +160,8 @@ class Ablation(_Shape):
 
     @property
     def selection(self) -> Paired | None:
-        return (summary := self.variants[-1].selection) and summary.comparison
+        summary = self.variants[-1].selection
+        return summary.comparison if summary else None
 
     def measured(self, catalog: Catalog, reworded: Reworded) -> bool:
         """A run of release 0.1 has no fingerprint of its overlay, only its size."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 NEAREST = 4
 _SHARED_WORDS = 4
 
-Verdict = Literal["alike", "worse", "unmeasured", "unproven", "apart"]
+Verdict = Literal["alike", "astray", "worse", "unmeasured", "unproven", "apart"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def neighbours_of(inventory: Inventory, index: "Index", rewrites: Rewrites | Non
     report, rows = inventory.report, inventory.tools
     alike = _alike(report)
     reported = {each.tools for each in report.findings if each.code == confusable_tools.code}
-    left = {frozenset(pair.tools) for pair in rewrites.after.report.pairs} if rewrites else set()
+    left = {frozenset(p.tools): p.reason for p in rewrites.after.report.pairs} if rewrites else {}
     groups = [
         Group(
             [rows[name] for name in names],
@@ -104,7 +104,10 @@ def _alike(report: Report) -> list[Pair]:
 
 
 def _verdict(
-    names: Sequence[str], pairs: Sequence[Pair], left: set[frozenset[str]], rewrites: Rewrites
+    names: Sequence[str],
+    pairs: Sequence[Pair],
+    left: Mapping[frozenset[str], str],
+    rewrites: Rewrites,
 ) -> Verdict | None:
     """Other words prove nothing. Tools are told apart once a request gains, and none loses."""
     if rewrites.served.isdisjoint(names):
@@ -112,8 +115,8 @@ def _verdict(
     effects = [rewrites.effects[name] for name in names if name in rewrites.effects]
     if any(effect.harms for effect in effects):
         return "worse"
-    if any(frozenset(pair.tools) in left for pair in pairs):
-        return "alike"
+    if reasons := {left.get(frozenset(pair.tools)) for pair in pairs} - {None}:
+        return "astray" if reasons == {"requests"} else "alike"
     if all(effect.verdict == "untested" for effect in effects):
         return "unmeasured"
     gained = any(move.after == 1 for effect in effects for move in effect.better)
@@ -150,7 +153,9 @@ def _nearest(index: "Index", alike: Sequence[Pair]) -> dict[str, list[Near]]:
 def _words(subject: Subject) -> dict[str, str]:
     """By stem, as search matches them, and those of the name first."""
     found: dict[str, str] = {}
-    for word in (*subject.name_words, *WORD.findall(subject.tool.card.purpose[:300].lower())):
+    purpose = WORD.findall(subject.tool.card.purpose[:300].lower())
+    telling = (w for w in purpose if subject.vocabulary.classify(w)[1] in ("specific", "object"))
+    for word in (*subject.name_words, *telling):
         for stem in terms(word):
             found.setdefault(stem, word)
     return found
