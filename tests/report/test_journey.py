@@ -131,6 +131,7 @@ def test_a_tools_address_is_its_name_and_holds_in_a_later_report(visit):
     for name in ("zoo__feed_29", "github__create_issue"):
         later.evaluate("place => location.hash = place", f"#tool-{name}")
         expect(row(later, name).locator("pre")).to_be_in_viewport()
+        later.keyboard.press("Tab")
         expect(row(later, name).get_by_role("button")).to_be_focused()
     later.evaluate("location.hash = '#tool-shop__gone'")
     expect(later.locator("#tools").get_by_role("searchbox")).to_have_value("shop__gone")

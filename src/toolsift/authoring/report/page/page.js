@@ -240,6 +240,7 @@ class View {
     }
     this.reveal(target);
     this.goTo(target);
+    if (this.folds.includes(target)) target.querySelector("summary, [data-opens] button").focus({ preventScroll: true });
     const address = this.address(target.id);
     history[address === location.hash ? "replaceState" : "pushState"]({ top: scrollY }, "", address);
   }
@@ -249,11 +250,11 @@ class View {
     if (this.folds.includes(target)) setOpen(target, true);
   }
 
+  // The keyboard goes on from the target, as it does after the browser's own jump.
   goTo(target) {
     target.scrollIntoView();
-    const handle = this.folds.includes(target) && target.querySelector("summary, [data-opens] button");
-    if (!handle) target.tabIndex = -1;
-    (handle || target).focus({ preventScroll: true });
+    target.tabIndex = -1;
+    target.focus({ preventScroll: true });
   }
 }
 
