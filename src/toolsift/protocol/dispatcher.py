@@ -206,7 +206,7 @@ class Dispatcher:
                 limit = f"{self._max_line_bytes / 2**20:g} MiB"
                 self._reject(line.ends, messages.INVALID_REQUEST, f"the message is over {limit}")
             elif isinstance(line, lines.Large):
-                if not self._hand_over(line):
+                if not self.hand_over(line):
                     self._read(b"".join(line.parts))
             elif line and not line.isspace():
                 self._read(line)
@@ -217,8 +217,6 @@ class Dispatcher:
 
     def receive(self, data: bytes, reply_to: RequestId | None = None) -> None:
         """One whole message. A reply on the stream of request `reply_to` is that one's."""
-        if len(data) > lines.LARGE_BYTES and self._hand_over(lines.Large([data])):
-            return
         if reply_to is None:
             self._read(data)
             return
@@ -233,7 +231,7 @@ class Dispatcher:
                 message if "method" in message else {**message, "id": reply_to}, batched=False
             )
 
-    def _hand_over(self, line: lines.Large) -> bool:
+    def hand_over(self, line: lines.Large) -> bool:
         """Give a large result to the request that waits for it, which reads it off the loop."""
         if self._read_large is None or (reply_to := line.reply_to) is None:
             return False

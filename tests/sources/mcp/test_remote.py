@@ -6,6 +6,7 @@ import json
 import re
 import sys
 
+import httpx2
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -19,8 +20,8 @@ from tests.sources.mcp.front import ROUTES, Front
 from tests.sources.mcp.support import Client, call, context, definition, names, until
 from toolsift.base.caller import LOCAL
 from toolsift.base.errors import OutcomeUnknown, ServerError, SourceError
-from toolsift.sources.mcp import transport
-from toolsift.sources.mcp.httpclient import mended
+from toolsift.sources.mcp import http, transport
+from toolsift.sources.mcp.httpclient import EventReader, mended
 
 every_route = pytest.mark.parametrize("route", ROUTES)
 
@@ -340,3 +341,52 @@ async def test_a_reply_stream_that_ends_early_is_resumed(connect, front):
     front.interfere = interfere
     assert await call(source, "wait") == "late"
     assert len(front.sent("tools/call")) == 1
+
+
+LINES = ["", "", "data: é1", "data:2", "data", "event: x", "id: 7", "retry: 20", ": hi", "other"]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(LINES), st.sampled_from(["\n", "\r\n", "\r"]))),
+    st.integers(1, 30),
+)
+def test_events_are_read_as_httpx_reads_them_however_the_bytes_are_cut(lines, step):
+    # A comment ends it, as httpx takes a last CR for two line ends.
+    body = "".join(map("".join, lines)).encode() + b":"
+
+    def response(*chunks):
+        async def stream():
+            for chunk in chunks:
+                yield chunk
+
+        headers, request = {"content-type": "text/event-stream"}, httpx2.Request("GET", "http://a")
+        return httpx2.Response(200, headers=headers, content=stream(), request=request)
+
+    async def check():
+        theirs = [event async for event in httpx2.EventSource(response(body))]
+        reader, cut = EventReader(), (body[at : at + step] for at in range(0, len(body), step))
+        ours = [(kind, b"".join(data).decode()) async for kind, data in reader.read(response(*cut))]
+        assert ours == [(event.event, event.data) for event in theirs if event.data]
+        assert reader.last_id == (theirs[-1].id if theirs else "")
+        assert reader.retry_seconds == (0.02 if any(event.retry for event in theirs) else 1)
+
+    asyncio.run(check())
+
+
+@pytest.mark.parametrize("media", ["application/json", "text/event-stream"])
+async def test_a_huge_reply_is_mended_without_being_joined_on_the_loop(
+    connect, front, media, monkeypatch
+):
+    def reply(message):
+        result = {"content": [{"type": "text", "text": "é" * 500_000 + "\ud83d"}]}
+        body = json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}).encode()
+        return Response(
+            (b"data: %s\r\n\r\n" if "stream" in media else b"%s") % body, media_type=media
+        )
+
+    source = await connect(front.entry())
+    front.interfere = on_method("tools/call", reply)
+    joined = []
+    monkeypatch.setattr(http, "mended", lambda data: joined.append(len(data)) or mended(data))
+    assert await call(source, "echo") == "é" * 500_000 + "\ufffd"
+    assert max(joined, default=0) < 10_000

@@ -26,6 +26,7 @@ from toolsift.base.tasks import BackgroundTasks
 from toolsift.catalog import Tool
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import Dispatcher, UnreadableReply, messages
+from toolsift.protocol.lines import LARGE_BYTES, Large
 from toolsift.protocol.messages import INVALID_PARAMS, RequestId
 from toolsift.protocol.revisions import VERSION_KEY, has_envelope
 from toolsift.results.wire import read_large_reply
@@ -38,7 +39,9 @@ from toolsift.sources.mcp.httpclient import (
     EventReader,
     HttpClient,
     media_type,
+    mended,
     read_body,
+    read_parts,
 )
 from toolsift.sources.mcp.routing import PendingCall, Router
 from toolsift.sources.mcp.transport import Dropped, Unreachable, is_cancellable
@@ -196,8 +199,9 @@ class HttpTransport:
                 if got.is_success and media_type(got) == EVENT_STREAM and not sse:
                     await self._read_events(got, events, request_id)
                 else:
-                    reply = await read_body(got)
-                    self._client.check(got, reply, sse=sse)
+                    reply = await read_parts(got)
+                    if not got.is_success:
+                        self._client.check(got, mended(b"".join(reply)), sse=sse)
                     if sse:
                         return
                     if (media := media_type(got)) != _JSON:
@@ -205,7 +209,7 @@ class HttpTransport:
                             f"it answered with {media[:60] or 'no content'}, which is not MCP. "
                             "Check its `url`"
                         )
-                    self._dispatcher.receive(reply, request_id)
+                    self._receive(reply, request_id)
             await self._resume(events, request_id)
         except SourceError as error:
             self._dispatcher.fail(request_id, error)
@@ -215,7 +219,12 @@ class HttpTransport:
     ) -> None:
         async for kind, data in events.read(response):
             if kind == "message":
-                self._dispatcher.receive(data, reply_to)
+                self._receive(data, reply_to)
+
+    def _receive(self, parts: list[bytes], reply_to: RequestId | None = None) -> None:
+        """A large result stays in its parts, for a thread to read."""
+        if sum(map(len, parts)) <= LARGE_BYTES or not self._dispatcher.hand_over(Large(parts)):
+            self._dispatcher.receive(mended(b"".join(parts)), reply_to)
 
     async def _resume(self, events: EventReader, request_id: RequestId) -> None:
         """Ask for the rest of a reply stream that ended early, if its events had ids."""
@@ -271,10 +280,12 @@ class HttpTransport:
                     raise Unreachable("it does not speak MCP there. Check its `url`")
                 async for kind, data in events.read(got):
                     if kind == "endpoint":
-                        self._endpoint = self._client.on_origin(data.decode())
+                        self._endpoint = self._client.on_origin(
+                            b"".join(data).decode(errors="replace")
+                        )
                         opened.set()
                     elif kind == "message":
-                        self._dispatcher.receive(data)
+                        self._receive(data)
         except SourceError as error:
             self._end(error)
         finally:

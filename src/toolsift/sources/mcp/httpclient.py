@@ -3,6 +3,7 @@
 Above all, a failure says whether the server can have acted on the request.
 """
 
+import codecs
 import logging
 import re
 import ssl
@@ -19,6 +20,7 @@ from toolsift.base.errors import SourceError
 from toolsift.base.jsonvalue import JsonObject, as_object, decode
 from toolsift.config.sections.server import ServerSettings
 from toolsift.protocol import UnreadableReply
+from toolsift.protocol.lines import Large, LineSplitter, Overlong
 from toolsift.protocol.messages import METHOD_NOT_FOUND
 from toolsift.sources.mcp import signin, transport
 from toolsift.sources.mcp.transport import Dropped, HttpFailure, Unreachable, too_long
@@ -176,29 +178,62 @@ class EventReader:
         resume = {"last-event-id": self.last_id} if self.last_id else {}
         return {"accept": EVENT_STREAM, "cache-control": "no-store", **resume}
 
-    async def read(self, response: httpx2.Response) -> AsyncIterator[tuple[str, bytes]]:
-        """The kind and data of each event that has data. A break is an ordinary end."""
-        try:
-            source = httpx2.EventSource(response, max_event_size=transport.MAX_MESSAGE_BYTES)
-            async for event in source:
-                self.last_id = event.id or self.last_id
-                if event.retry is not None:
-                    self.retry_seconds = event.retry / 1000
-                if event.data:
-                    yield event.event, mended(event.data.encode())
-        except httpx2.SSEError:
-            raise UnreadableReply(too_long()) from None
-        except httpx2.TransportError:
-            return
+    async def read(self, response: httpx2.Response) -> AsyncIterator[tuple[str, list[bytes]]]:
+        """The kind of each event that has data, and that data in parts. A break is an ordinary end.
+
+        httpx's own reader joins and copies an event as text: for 60 MB, seconds and a gigabyte.
+        """
+        splitter, after_cr, size = LineSplitter(transport.MAX_MESSAGE_BYTES), False, 0
+        fields: dict[bytes, str] = {}
+        data: list[bytes] = []
+        with suppress(httpx2.TransportError):
+            async for chunk in response.aiter_bytes():
+                text = chunk.removeprefix(b"\n" * after_cr).replace(b"\r\n", b"\n")
+                after_cr, size = chunk.endswith(b"\r"), size + len(chunk)
+                for line in splitter.feed(text.replace(b"\r", b"\n")):
+                    name, value = _field(line)
+                    if name == b"data":
+                        data += (b"\n", *value)
+                    elif name in (b"event", b"id", b"retry"):
+                        fields[name] = b"".join(value).decode(errors="replace")
+                    elif not line:
+                        self._note_place(fields.get(b"id", ""), fields.get(b"retry", ""))
+                        if any(data := data[1:]):
+                            yield fields.get(b"event") or "message", data
+                        fields, data, size = {}, [], 0
+                if size > transport.MAX_MESSAGE_BYTES:
+                    raise UnreadableReply(too_long())
+
+    def _note_place(self, event_id: str, retry: str) -> None:
+        if event_id and "\0" not in event_id:
+            self.last_id = event_id
+        if re.fullmatch("[0-9]{1,15}", retry):
+            self.retry_seconds = int(retry) / 1000
+
+
+def _field(line: bytes | Large | Overlong) -> tuple[bytes, list[bytes]]:
+    """The name on a line of an event stream, and the parts of its value."""
+    if isinstance(line, Overlong):
+        raise UnreadableReply(too_long())
+    parts = line.parts if isinstance(line, Large) else [line]
+    # The name may have come a byte at a time.
+    name, _, start = b"".join(parts[:10]).removeprefix(codecs.BOM_UTF8).partition(b":")
+    value = [start.removeprefix(b" "), *parts[10:]]
+    parts.clear()  # Whoever reads the value frees each part as they go.
+    return name, value
+
+
+async def read_parts(response: httpx2.Response) -> list[bytes]:
+    parts, size = [], 0
+    async for chunk in response.aiter_bytes():
+        parts.append(chunk)
+        if (size := size + len(chunk)) > transport.MAX_MESSAGE_BYTES:
+            raise UnreadableReply(too_long())
+    return parts
 
 
 async def read_body(response: httpx2.Response) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > transport.MAX_MESSAGE_BYTES:
-            raise UnreadableReply(too_long())
-    return mended(bytes(body))
+    return mended(b"".join(await read_parts(response)))
 
 
 def mended(data: bytes) -> bytes:
