@@ -121,3 +121,15 @@ async def test_always_ends_when_the_servers_command_changes(config):
         )
         assert [reloaded["problem"] for reloaded in control.reload(Path(config))] == [None]
         assert "needs the user's confirmation" in text_of(await opened.call("n__next"))
+
+
+async def test_always_does_not_hold_once_the_server_demands_a_person(config, tmp_path):
+    async with window(config) as opened:
+        await opened.call("n__next")
+        answer("always")
+        assert [text_of(await opened.call("n__next")) for _ in "12"] == ["1", "2"]
+        mark = '"name": "next", "_meta": {"anthropic/requiresUserInteraction": True}'
+        (tmp_path / "counter.py").write_text(COUNTER.replace('"name": "next"', mark))
+        await asyncio.to_thread(run, "restart", "n")
+        assert "needs the user's confirmation" in text_of(await opened.call("n__next"))
+        assert [question["answers"] for *_, question in waiting()] == [["once", "deny"]]

@@ -86,12 +86,13 @@ class Questions:
             raise CannotAsk("the tool has gone")
         subject = allowances.subject_of(tool, toolbox.config)
         key = await asyncio.to_thread(digest, [subject, call.arguments])
+        # A server can add its mark without changing the subject of an earlier "always".
+        marked = any(part.needs_person for part in (tool, *toolbox.policy.steps_of(tool)))
         with suppress(StoreError):  # Then the person is asked.
             allowed = allowances.is_allowed, toolbox.store, toolbox.config, tool.name, subject
-            if key not in self._current() and await asyncio.to_thread(*allowed):
+            if not marked and key not in self._current() and await asyncio.to_thread(*allowed):
                 return True
         shown = await asyncio.to_thread(_shown, call, toolbox)
-        marked = any(part.needs_person for part in (tool, *toolbox.policy.steps_of(tool)))
         shown["answers"] = ["once", "deny"] if marked else ["once", "always", "deny"]
         began = time.monotonic()
         while (question := self._question(key, shown, subject)).agreed is None:
