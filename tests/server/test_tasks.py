@@ -82,3 +82,15 @@ async def test_a_clients_meta_reaches_the_server_without_what_belongs_to_the_hop
     meta = json.loads(text_of(result))["meta"]
     assert kept.items() <= meta.items()
     assert not any(meta.get(key) == value for key, value in own.items())
+
+
+async def test_a_questions_task_is_kept_from_the_client_and_named_in_the_answer():
+    task, kept = {META + "related-task": {"taskId": "t1"}}, {"com.example/view": 1}
+    question = {"message": "Colour?", "requestedSchema": {}, "_meta": task | kept}
+    async with (
+        gateway({"s": scripted("legacy")}) as served,
+        raw(served, "legacy", {"elicitation": {}}, TEAL) as client,
+    ):
+        result = await client.call("s__ask", {"params": question})
+    assert [params["_meta"] for _, params in client.asked] == [kept]
+    assert json.loads(text_of(result)) == TEAL | {"_meta": task}

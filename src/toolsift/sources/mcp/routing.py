@@ -14,12 +14,12 @@ from collections.abc import Callable
 from toolsift.base.caller import Caller, Host
 from toolsift.base.deadline import Deadline
 from toolsift.base.errors import CannotAsk, ServerError
-from toolsift.base.jsonvalue import JsonObject
+from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.base.masking import Masker
 from toolsift.base.window import window_id
 from toolsift.catalog import Tool
 from toolsift.protocol.messages import INVALID_REQUEST, METHOD_NOT_FOUND, id_key, is_id
-from toolsift.protocol.revisions import LOG_LEVELS, QUESTIONS
+from toolsift.protocol.revisions import LOG_LEVELS, QUESTIONS, RELATED_TASK_KEY
 from toolsift.sources.mcp.roots import Roots
 
 _MAX_WAITING_NOTICES = 1000
@@ -231,13 +231,17 @@ class Router:
             raise ServerError(INVALID_REQUEST, "Too many requests are waiting for an answer.")
         self._open_questions += 1
         try:
-            return await self._ask(method, self.masker.known_in(params), related)
+            answer = await self._ask(method, self.masker.known_in(params), related)
         except CannotAsk as error:
             if method == "roots/list":
                 return {"roots": []}
             raise ServerError(INVALID_REQUEST, str(error)) from None
         finally:
             self._open_questions -= 1
+        # The answer must name the task too, of which the client was told nothing.
+        if task := as_object(params.get("_meta")).get(RELATED_TASK_KEY):
+            return answer | {"_meta": as_object(answer.get("_meta")) | {RELATED_TASK_KEY: task}}
+        return answer
 
     async def _ask(
         self, method: str, params: JsonObject, related: PendingCall | None
