@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mcp.server.request_state import AESGCMRequestStateCodec
 
 _FORMAT = 1
+_KEY_FORMAT = 1
 _POLL_SECONDS = 0.25
 
 
@@ -84,5 +85,7 @@ def _load_codec(store: Store) -> "AESGCMRequestStateCodec":
     from mcp.server.request_state import AESGCMRequestStateCodec
 
     while (stored := store.get("key", "sealing")) is None:
-        store.add("key", "sealing", {"secret": secrets.token_hex(32)})
+        store.add("key", "sealing", {"version": _KEY_FORMAT, "secret": secrets.token_hex(32)})
+    if stored.get("version", 1) != _KEY_FORMAT:  # Release 0.1 stored it without one.
+        raise StoreError("A newer toolsift stored the sealing key. Upgrade this one.")
     return AESGCMRequestStateCodec([stored["secret"]])
