@@ -18,6 +18,7 @@ from tests.server.harness import (
     scripted,
     text_of,
     until,
+    write_config,
 )
 from tests.server.windows import is_gone
 from tests.servers.authorization import AuthorizationServer
@@ -29,7 +30,7 @@ from toolsift.base.masking import SIGNED_MASK
 from toolsift.cli.main import app
 from toolsift.config import load_config
 from toolsift.hosts.doctor import diagnose
-from toolsift.sources.mcp.credentials import Credentials
+from toolsift.sources.mcp.credentials import Credentials, forget_user
 from toolsift.sources.mcp.team_login import RemoteAccount
 from toolsift.store import open_store
 
@@ -149,6 +150,10 @@ async def test_each_user_signs_in_and_none_gets_the_machines_sign_in(web):
                 assert await subjects(first, users["ada"]) == ({"ada"}, "a")
                 assert (await account.request("DELETE"))["revoked"]
                 assert not (await subjects(second, users["bo"]))[0]
+                forget_user(served.toolbox.store, "key:ada")
+                left = served.toolbox.store.get_all("credential")
+                assert not [name for name in left if "tokens/" in name]
+                assert not (await subjects(second, users["ada"]))[0]
     assert not any(token.encode() in stored() for token in tokens)
 
 
@@ -232,3 +237,25 @@ async def test_doctor_says_where_state_is_shared_or_lost(settings, config, advic
     async with gateway({"up": entry}, **config) as served:
         said = [line for line in diagnose(served.toolbox)["advice"] if "keep state" in line]
     assert [advice in line for line in said] == ([True] if advice else [])
+
+
+async def test_revoking_a_user_deletes_their_credentials_and_replacing_a_key_does_not(
+    web, tmp_path
+):
+    def revoke(*words):
+        config = str(write_config(tmp_path, {}))
+        return CliRunner().invoke(app, ["key", "revoke", *words, "-c", config]).stderr
+
+    async def has_given(user):
+        reply = await web.get(f"{url}/credentials/up", headers=key_for(served, user))
+        return reply.json()["given"]
+
+    entry = scripted() | {"scope": "user", "env": {"TOKEN": "${user:TOKEN}"}}
+    async with replica(entry) as (served, url):
+        ada = key_for(served, "ada")
+        await give(web, url, ada, ADAS)
+        await give(web, url, key_for(served, "bo"), BOS)
+        assert revoke(ada["authorization"][7:]) == ""
+        assert await has_given("ada")
+        assert "for 1 server" in revoke("--user", "ada")
+        assert [await has_given(user) for user in ("ada", "bo")] == [False, True]

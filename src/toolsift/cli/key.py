@@ -71,7 +71,10 @@ def list_all(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 @app.command()
 def revoke(
     key: Annotated[str | None, typer.Argument(help="Its id, or the key itself.")] = None,
-    user: Annotated[str | None, typer.Option(help="Revoke every key of this user.")] = None,
+    user: Annotated[
+        str | None,
+        typer.Option(help="Revoke every key of this user, and delete their credentials."),
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -91,6 +94,11 @@ def revoke(
         revoked = [keys.revoke_key(store, found) for found in chosen]
         for found in revoked:
             _record("key_revoke", found, settings, store)
+        if user is not None:  # Else whoever next got a key under that name would have them.
+            from toolsift.sources.mcp.credentials import forget_user
+
+            if count := forget_user(store, owner):
+                warn(f"Deleted their credentials for {count} server(s).")
     if as_json:
         print_json({"keys": [_shown(found) for found in revoked]})
     else:

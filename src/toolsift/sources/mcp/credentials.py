@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 VERSION = 1
+OAUTH_PREFIX = "oauth/"
 _KIND = "credential"
 _NONCE_BYTES = 12
 
@@ -71,6 +72,20 @@ class Credentials:
         return None
 
 
+def forget_user(store: Store, user: str) -> int:
+    """Delete a user's values and tokens, and say for how many servers they had some. It blocks."""
+    from mcp.client.oauth import StoreKey
+
+    accounts = store.get_all(_KIND, _prefix(user))
+    for name in (*accounts, *store.get_all(_KIND, OAUTH_PREFIX + StoreKey.user_prefix(user))):
+        store.delete(_KIND, name)
+    return len(accounts)
+
+
+def _prefix(user: str) -> str:
+    return f"{digest(user)[:32]}/"
+
+
 def _cipher(key: str) -> "AESGCM":
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -106,7 +121,7 @@ class Account:
 
     @property
     def _name(self) -> str:
-        return f"{digest(self.user)[:32]}/{digest([self.server, self.target])[:32]}"
+        return _prefix(self.user) + digest([self.server, self.target])[:32]
 
     async def save(self, **changes: object) -> None:
         """With no changes, remove the record. Either way, each replica connects afresh."""

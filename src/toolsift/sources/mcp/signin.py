@@ -12,7 +12,7 @@ from mcp.client import oauth
 
 from toolsift.base.errors import InputError, SignInRequired, SourceError
 from toolsift.config.sections.server import OAuthSettings, ServerSettings
-from toolsift.sources.mcp.credentials import Account, Credentials
+from toolsift.sources.mcp.credentials import OAUTH_PREFIX, Account, Credentials
 from toolsift.sources.mcp.token_folder import SignIn, TokenFolder
 from toolsift.sources.mcp.transport import ScopeMissing, Unreachable
 
@@ -108,12 +108,12 @@ class _TeamStore:
         self._credentials = credentials
 
     async def get(self, key: oauth.StoreKey, /) -> str | None:
-        return await self._credentials.get(f"oauth/{key}")
+        return await self._credentials.get(f"{OAUTH_PREFIX}{key}")
 
     async def compare_and_set(
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
-        return await self._credentials.swap(f"oauth/{key}", expected, value, ttl)
+        return await self._credentials.swap(f"{OAUTH_PREFIX}{key}", expected, value, ttl)
 
 
 def _auth(
