@@ -415,3 +415,18 @@ def test_an_item_is_added_to_a_list_and_taken_out(items):
     after = HostFile(path, before.edited(granted=[grant]))
     assert after.document.data["list"] == [*before.document.data["list"], "new"]
     assert HostFile(path, after.edited(revoked=[grant])).document.data == before.document.data
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_an_agents_tools_are_seen_with_any_line_end(line_end):
+    agent = put(Path("~/.claude/agents/clerk.md").expanduser(), "")
+    agent.write_bytes(line_end.join(["---", "tools: mcp__shop__pay", "---", ""]).encode())
+    assert list(stays(init("claude", {}))) == ["shop"]
+
+
+def test_later_guards_are_reported_for_a_file_with_its_servers_at_the_top():
+    put(Path(".mcp.json"), SERVERS)
+    config = Path(run("--yes", "--project")[0]["config"]).resolve()
+    put(Path(".claude/settings.json"), permissions(deny=["mcp__shop__refund"]))
+    [warning] = lapsed_guards(config)
+    assert "mcp__shop__refund" in warning

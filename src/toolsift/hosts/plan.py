@@ -282,7 +282,7 @@ def lapsed_guards(config: Path) -> list[str]:
     for step in read_steps():
         if step.config.path.resolve() == config and step.host in HOSTS:
             projects = {"user": None, "project": workspace_of(step.file.path)}
-            project = projects.get(step.scope, Path(step.gateway[1]))
+            project = Path(step.gateway[1]) if step.scope == "local" else projects[step.scope]
             location = Location(HOSTS[step.host], step.file.path, step.scope, project)
             carrier = Carrier(rules_of(location), step.gateway[-1], project)
             servers = gateway.servers_in(config, read_text(config)).items()

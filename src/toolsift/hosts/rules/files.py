@@ -67,7 +67,7 @@ def data_of(path: Path) -> JsonObject:
 
 def text_of(path: Path) -> str:
     """Enough to look for a name in, whatever the encoding."""
-    return read_bytes(path).replace(b"\0", b"").decode(errors="ignore").replace("\r\n", "\n")
+    return re.sub(r"\r\n?", "\n", read_bytes(path).replace(b"\0", b"").decode(errors="ignore"))
 
 
 def files_in(folder: Path, *patterns: str) -> list[Path]:
