@@ -146,6 +146,17 @@ def test_check_writes_its_own_page(visit):
     expect(page.locator(".gate.fail")).to_contain_text("A saved impact plan is required")
 
 
+def test_a_tool_that_the_config_renames_keeps_its_effect_on_search():
+    save_catalog(*(example(name, "Search information.") for name in ("search_a", "search_b")))
+    save_overlay(search_b={"purpose": "Search refunds."})
+    save_queries(search_b=["search refunds"])
+    config = {"overlays": ["overlay.yaml"], "tools": {"shop__search_b": {"name": "search_z"}}}
+    Path("toolsift.yaml").write_text(json.dumps(config))
+    report("--config", "toolsift.yaml", "--queries", "queries.jsonl")
+    html = Path("toolsift-report.html").read_text(encoding="utf-8")
+    assert 'data-show="tool=shop__search_b">1 better' in html
+
+
 def test_a_key_that_a_server_echoes_is_masked():
     servers = {"shop": {"command": "shop", "env": {"API_KEY": "hunter2-hunter2"}}}
     Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))

@@ -144,10 +144,13 @@ def _with_tools(
 
 def _other_names(tools: Catalog, config: "Config", evals: "Evals | None") -> dict[str, str]:
     """A run names a tool as the config renames it, or under its server's name of that day."""
-    from toolsift.catalog.references import resolve, resolve_short
+    from toolsift.base.masking import Masker
+    from toolsift.catalog.references import resolve
+    from toolsift.toolbox.arrange import Arranger
 
-    overridden = resolve_short(config.tools, tools).items()
-    renamed = {new: tool.name for key, tool in overridden if (new := config.tools[key].name)}
+    overrides = config.model_copy(update={"overlays": (), "composites": {}})
+    shown = Arranger(overrides, Masker()).arrange(tools.servers.values())
+    renamed = {t.name: t.origin for t in shown if t.name != t.origin and tools.get(t.origin)}
     saved = resolve(evals.tool_names if evals else (), tools, other_servers=config.servers)
     return {name: tool.name for name, tool in saved.items()} | renamed
 
