@@ -110,7 +110,7 @@ def date_without_format(subject: Subject, report: ToolReport) -> Iterator[Proble
         ):
             yield Problem(
                 f"`{parameter.name}` is a date or time with no stated format.",
-                'Set "format": "date" or "date-time", or name the format and the time zone.',
+                'Set `"format": "date"` or `"date-time"`, or name the format and the time zone.',
                 _evidence(parameter),
                 parameter.name,
                 cause=parameter.name,
@@ -205,7 +205,7 @@ def choices_not_in_schema(subject: Subject, report: ToolReport) -> Iterator[Prob
         if values := choices_in_prose(parameter):
             yield Problem(
                 f"`{parameter.name}` has a fixed set of values in prose, but no `enum`.",
-                f'Add "enum": {compact(values)}.',
+                f'Add `"enum": {compact(values)}`.',
                 _evidence(parameter),
                 parameter.name,
                 cause=parameter.name,

@@ -51,8 +51,8 @@ def invalid_schema(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     stated = subject.tool.definition.get("inputSchema")
     if as_object(stated).get("type") != "object":
         yield Problem(
-            'The protocol requires an inputSchema with "type": "object" at its top.',
-            'For a tool with no parameters, give {"type": "object", "properties": {}}.',
+            'The protocol requires an inputSchema with `"type": "object"` at its top.',
+            'For a tool with no parameters, give `{"type": "object", "properties": {}}`.',
             f"inputSchema: {'absent' if stated is None else compact(stated)[:160]}",
             "root",
         )
@@ -152,7 +152,7 @@ def rejected_by_provider(subject: Subject, report: ToolReport) -> Iterator[Probl
         strict = [each.title for each in providers if each.arrays_need_items]
         yield Problem(
             f"An array without `items` is rejected by {listed(strict)}.",
-            'Say what the array holds, such as "items": {"type": "string"}.',
+            'Say what the array holds, such as `"items": {"type": "string"}`.',
             listed(arrays),
             "items",
         )
