@@ -6,6 +6,7 @@ import shlex
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ import typer
 from toolsift.base.errors import InputError
 from toolsift.base.files import write_file
 from toolsift.base.jsonvalue import JsonObject, compact
+from toolsift.catalog.names import SEPARATOR
 from toolsift.cli import calls, common
 from toolsift.cli.model_options import BaseUrlOption, open_model
 from toolsift.text.series import first_few
@@ -43,6 +45,9 @@ def command(
     ] = None,
     tool: Annotated[
         list[str] | None, typer.Option(help="Only tools that match this pattern. Repeatable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="Write only the proposal of this name. Repeatable.")
     ] = None,
     days: Annotated[float, typer.Option(min=0, help="How far to look back in the audit log.")] = 30,
     model: Annotated[
@@ -98,7 +103,7 @@ def command(
                     tools, reader, examples=examples, runs=runs, model=chat, taken=taken
                 )
 
-    found = asyncio.run(run())
+    found = _only(asyncio.run(run()), keep or [])
     kept = [each for each in found.proposals if each.status != "failed"]
     if kept:
         write_file(output, toolbox.masker.known(file_text(kept, serve_untried=serve_untried)))
@@ -114,6 +119,16 @@ def command(
         common.warn(f"To serve them, put `composite_files: [{output}]` in a config.")
     works = any(each.status == "works" for each in kept)
     raise typer.Exit(0 if works and not (found.problems or calls.failed_servers(toolbox)) else 3)
+
+
+def _only(found: "Findings", names: list[str]) -> "Findings":
+    usable = [each for each in found.proposals if each.status != "failed"]
+    known = [(each, {each.name, each.name.partition(SEPARATOR)[2]}) for each in usable]
+    if unknown := set(names).difference(*(its for _, its in known)):
+        offered = first_few([each.name for each in usable], 20) or "none"
+        raise InputError(f"--keep {min(unknown)} names no proposal. There are: {offered}.")
+    chosen = [each for each, its in known if its.intersection(names)]
+    return replace(found, proposals=chosen) if names else found
 
 
 def _other_composites(config: "Config", output: Path) -> set[str]:
