@@ -7,6 +7,7 @@ Each file is a catalog. The default pair is model-written: do not tune the rules
 
 import argparse
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from toolsift.authoring.classifier import Classifier
@@ -24,7 +25,7 @@ def default_report(catalog, words=False):
     """What `toolsift lint --catalog` reports."""
     config = Config(search={"model": "none"} if words else {})
     with closing(open_store()) as store:
-        index = build_index(catalog, config.search, store)
+        index = partial(build_index, settings=config.search, store=store)
         report = lint(catalog, index=index, classifier=Classifier(config.search, store))
     return selected(report, catalog, config.lint)
 

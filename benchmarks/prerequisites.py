@@ -25,6 +25,7 @@ def main():
     parser.add_argument("--stated", type=Path, default=CASES / "prerequisites.json")
     parser.add_argument("--ordinary", type=Path, default=CASES / "payloads.json")
     parser.add_argument("--words", action="store_true", help="as with no model")
+    parser.add_argument("--show", action="store_true", help="list the cases that go wrong")
     options = parser.parse_args()
     context = Context(classifier=Classifier(None if options.words else SearchSettings()))
 
@@ -34,7 +35,11 @@ def main():
 
     for label, path in (("found", options.stated), ("false alarms", options.ordinary)):
         payloads = json.loads(path.read_text("utf-8"))
-        print(f"{label}: {sum(map(raises, payloads))} of {len(payloads)} in {path.name}")
+        raised = list(map(raises, payloads))
+        print(f"{label}: {sum(raised)} of {len(payloads)} in {path.name}")
+        for payload, found in zip(payloads, raised, strict=True):
+            if options.show and found != (label == "found"):
+                print(f"  {payload!r}")
     files = [
         path
         for folder in options.folders

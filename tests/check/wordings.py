@@ -293,6 +293,8 @@ ORDINARY = [
     {"before": "abc", "after": "def"},
     {"before_text": "old words here"},
     "No backups found.",
+    "Review by Ida, 4 stars: Lovely place. You must book a table before you go.",
+    {"sku": "T-4", "title": "Pine table", "assembly_required": True},
 ]
 
 ORDINARY_ERRORS = [

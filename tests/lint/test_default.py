@@ -88,6 +88,10 @@ def test_a_label_settles_a_limit(classifier, limit):
          "Limitations: some restrictions may apply.", {}),
         ("D110", "delete_customer", "Fetch a customer's profile by id. Returns the email.", {}),
         ("D110", "get_invoice", "Permanently removes an invoice from the ledger.", {}),
+        ("D110", "unlock_gate", "Locks the garden gate and returns the time.", {}),
+        ("D110", "enable_alerts", "Turns off all alerts of a device.", {}),
+        ("D112", "get_outlook", "Gives tomorrow's temperature in Celsius. All figures are in "
+         "Fahrenheit.", {}),
         ("D111", "inbox", "List the new messages. It also marks each one as read.", READ_ONLY),
         ("D112", "close_account", "Deletes an account. This cannot be undone. It can be restored "
          "from the trash.", {}),
@@ -141,6 +145,28 @@ def test_faults_that_show_only_beside_other_words(code, tools):
     assert code in codes(shown(tools))
 
 
+def test_a_plain_sentence_is_enough_where_the_schema_explains_the_rest():
+    notes = {"key": "The issue's key, such as WEB-7", "text": "In Markdown"}
+    assert codes(shown([example("add_comment", "Add a comment.", **notes)])) == []
+    assert "D102" in codes(shown([example("add_comment", "Add a comment.", key="", text="")]))
+
+
+def test_only_a_parameter_whose_name_tells_nothing_needs_a_note():
+    text = "Search the shelves for a title and return its call number."
+    assert codes(shown([example("find_book", text, title="", branch_code="")])) == []
+    assert codes(shown([example("find_book", text, title="", k="")])) == ["D105"]
+
+
+def test_missing_annotations_are_counted_and_not_listed():
+    report = shown([PLAIN[0] | READ_ONLY, PLAIN[1], PLAIN[2] | READ_ONLY])
+    assert (codes(report), report.unannotated) == ([], 1)
+
+
+def test_nothing_is_embedded_unless_a_rule_reads_descriptions(classifier):
+    rules = linting.choose_rules(["P,S,X"])
+    assert not linting.lint(catalog(shop=PLAIN), rules=rules, classifier=classifier).by_encoder
+
+
 def test_one_bare_parameter_of_three_is_not_most():
     optional = {"type": "number", "default": 0, "description": "How many lines to keep"}
     tool = example("read", "Read a file.", ref="", head=optional, tail=optional)
@@ -149,7 +175,7 @@ def test_one_bare_parameter_of_three_is_not_most():
 
 def test_the_unit_that_is_suggested_fits_the_sample_value():
     tool = example("scrape", "Scrape.", waitFor={"type": "number", "description": "Try 5000"})
-    (finding,) = (each for each in shown([tool]).findings if each.code == "P303")
+    (finding,) = (each for each in shown([tool], strict="P303").findings if each.code == "P303")
     assert "milliseconds" in finding.fix
 
 

@@ -118,3 +118,16 @@ def test_a_paraphrase_needs_the_embedding_model():
     assert {names: pair.reason for names, pair in pairs(tools, index=index).items()} == {
         ("a__get_weather", "b__weather"): "paraphrase"
     }
+
+
+def test_only_tools_that_read_alike_are_indexed(by_words):
+    indexed = []
+
+    def index(some):
+        indexed.extend(tool.local_name for tool in some)
+        return build_index(some)
+
+    tools = catalog(kb=[*TWINS, example("get_time", "Get the time in a city.")])
+    (pair,) = pairs(tools, index=index).values()
+    assert pair.astray
+    assert indexed == ["search_docs", "search_tickets"]

@@ -2,14 +2,15 @@
 
 Each head is a logistic regression on a sentence's words and on its vector from the default search
 encoder. It has a second set of weights for words alone, which serves where that encoder is off or
-absent. `training/classifier.py` fits them all.
+absent. `training/classifier.py` fits them, and every cutoff that depends on them.
 """
 
 import logging
 import re
 from collections.abc import Sequence
-from functools import cache, cached_property
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,8 +33,13 @@ WEIGHTS = Path(__file__).with_name("classifier.npz")
 MAX_CHARACTERS = 400
 WORD = re.compile(r"\w+(?:[.'’/-]\w+)*|[:,;?!(]")
 
-Chances = dict[str, float]
-"""The probability of each of a head's labels."""
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    chance: dict[str, float]
+    likely: frozenset[str]
+    sure: frozenset[str]
+    """The labels past their cutoffs, which cross-validation set for a good and a high precision."""
 
 
 class Classifier:
@@ -59,32 +65,36 @@ class Classifier:
             return None
         return encoder
 
-    def embed(self, texts: Sequence[str]) -> None:
-        """Ahead of need, as many texts at once are read from the store or embedded in parallel."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._vectors]
-        if new and self.encoder:
+    def vectors(self, texts: Sequence[str]) -> list[Floats]:
+        """None without the encoder. Many at once are read from the store or made in parallel."""
+        if not texts or not self.encoder:
+            return []
+        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             from toolsift.search.vectors import Vectors
 
             passages = [((1.0, text[:MAX_CHARACTERS]),) for text in new]
             rows = Vectors(self.encoder, self._store).matrix(passages)
             self._vectors.update(zip(new, rows, strict=True))
+        return [self._vectors[text] for text in texts]
 
-    def vector(self, text: str) -> Floats | None:
-        self.embed([text])
-        return self._vectors.get(text)
+    def unrelated(self, name: str, text: str) -> bool:
+        """Whether the text is further from the name than all but a few fitting ones are."""
+        vectors = self.vectors([name, text])
+        return bool(vectors and vectors[0] @ vectors[1] < _weights()["unrelated"])
 
-    def chances(self, head: str, features: Sequence[str], text: str | None = None) -> Chances:
+    def read(self, head: str, features: Sequence[str], text: str | None = None) -> Reading:
         """By `features` alone, unless the `text` that they are of is given too."""
-        weights, rows = _weights(), _rows(head)
-        present = sorted({rows[feature] for feature in features if feature in rows})
-        if text is None or (vector := self.vector(text)) is None:
-            scores = weights[f"{head}.alone"][present].sum(axis=0)
-        else:
-            scores = weights[f"{head}.words"][present].sum(axis=0)
-            scores += vector @ weights[f"{head}.vector"]
-        odds = np.exp(scores - scores.max())
-        labels = weights[f"{head}.labels"].tolist()
-        return dict(zip(labels, (odds / odds.sum()).tolist(), strict=True))
+        weights, (rows, labels) = _weights(), _names(head)
+        vector = self.vectors([] if text is None else [text])
+        kind = f"{head}.{'words' if vector else 'alone'}"
+        scores = weights[kind][sorted({rows[each] for each in features if each in rows})].sum(0)
+        if vector:
+            scores += vector[0] @ weights[f"{head}.vector"]
+        # A head may answer several questions, each with its own group of labels.
+        odds, groups = np.exp(scores.astype(float)), weights[f"{head}.groups"]
+        chances = odds / np.bincount(groups, odds)[groups]
+        past = (frozenset(compress(labels, row)) for row in chances >= weights[f"{kind}.cutoffs"])
+        return Reading(dict(zip(labels, chances.tolist(), strict=True)), *past)
 
 
 def default_encoder(*, fetch: bool = True) -> Embedder:
@@ -103,9 +113,10 @@ def _weights() -> dict[str, Any]:
 
 
 @cache
-def _rows(head: str) -> dict[str, int]:
-    names = _weights()[f"{head}.features"].tobytes().decode().split("\n")
-    return {name: row for row, name in enumerate(names)}
+def _names(head: str) -> tuple[dict[str, int], list[str]]:
+    """The row of each feature, and the label of each column."""
+    features = _weights()[f"{head}.features"].tobytes().decode().split("\n")
+    return {name: row for row, name in enumerate(features)}, _weights()[f"{head}.labels"].tolist()
 
 
 def word_features(text: str) -> list[str]:
@@ -121,6 +132,7 @@ def word_features(text: str) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=16_384)
 def normal(word: str) -> str:
     if word[0].isdigit():
         return "0"
@@ -129,13 +141,10 @@ def normal(word: str) -> str:
     return "a.b" if "." in word else fold(word)
 
 
+@lru_cache(maxsize=16_384)
 def shape(word: str) -> str:
     """A word of grammar as it is, and any other by its ending."""
-    if word in _grammar() or not word.replace("-", "").isalpha():
+    grammar = any(word in kinds["function"] for kinds in word_kinds().values())
+    if grammar or not word.replace("-", "").isalpha():
         return word
     return "-" + next((end for end in ("ed", "ing", "ly", "s") if word.endswith(end)), "")
-
-
-@cache
-def _grammar() -> frozenset[str]:
-    return frozenset(word for kinds in word_kinds().values() for word in kinds["function"])

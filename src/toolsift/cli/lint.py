@@ -215,7 +215,7 @@ def linted(
         return lint(
             tools,
             rules=rules,
-            index=build_index(tools, config.search, store) if compare else None,
+            index=(lambda some: build_index(some, config.search, store)) if compare else None,
             queries=labelled,
             verdicts=verdicts,
             classifier=Classifier(config.search, store),

@@ -7,7 +7,7 @@ and neither points to the other.
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -19,14 +19,13 @@ from toolsift.text.words import fold
 
 if TYPE_CHECKING:
     from toolsift.authoring.evaluate.queries import Query
-    from toolsift.search.models.embedder import Floats
     from toolsift.search.offline import Index
 
 _COMPARED = 12
 """Each tool meets this many others of a group, so a catalog of clones stays linear."""
 _PROBED_PAIRS = 8
 _PARAPHRASE = 0.72
-_BLOCK = 512
+_LEAST_OVERLAP = 0.1
 _SYNONYMS = {
     word: group.split()[0]
     for group in (
@@ -59,25 +58,35 @@ class _Profile:
     opening: str
 
 
-def confusable_pairs(
-    subjects: Sequence[Subject], index: "Index | None" = None, queries: Sequence["Query"] = ()
-) -> list[Pair]:
-    """The likeliest first. `index` adds paraphrases, and the requests that go astray."""
+def suspected_pairs(subjects: Sequence[Subject]) -> list[Pair]:
+    """By their words. A `paraphrase` among them stands only if the embeddings agree."""
     profiles = [_profile(subject) for subject in subjects]
+    judged = (_judge(profiles[a], profiles[b]) for a, b in sorted(set(_alike_in_words(profiles))))
+    return [pair for pair in judged if pair]
+
+
+def confusable_pairs(
+    suspected: Sequence[Pair],
+    subjects: Mapping[str, Subject],
+    index: "Index | None" = None,
+    queries: Sequence["Query"] = (),
+) -> list[Pair]:
+    """The likeliest first. `index` holds at least their tools, and shows what goes astray."""
     vectors = index.tool_vectors() if index else None
-    candidates = set(_alike_in_words(profiles))
-    if vectors is not None:
-        candidates.update(_alike_in_meaning(vectors))
-    pairs = []
-    for one, other in sorted(candidates):
-        cosine = None if vectors is None else float(vectors[one] @ vectors[other])
-        if pair := _judge(profiles[one], profiles[other], cosine):
-            pairs.append(pair)
+    if index is None or vectors is None:
+        pairs = [pair for pair in suspected if pair.reason != "paraphrase"]
+    else:
+        of = dict(zip((tool.name for tool in index.catalog), vectors, strict=True))
+        cosines = ((pair, float(of[pair.tools[0]] @ of[pair.tools[1]])) for pair in suspected)
+        pairs = [
+            replace(pair, similarity=round(min(1.0, cosine), 3))
+            for pair, cosine in cosines
+            if pair.reason != "paraphrase" or cosine >= _PARAPHRASE
+        ]
     pairs.sort(key=lambda pair: (pair.reason != "same", -pair.similarity))
     if index is None:
         return pairs
-    by_name = {subject.tool.name: subject for subject in subjects}
-    probed = [_probe(pair, by_name, index) for pair in pairs[:_PROBED_PAIRS]]
+    probed = [_probe(pair, subjects, index) for pair in pairs[:_PROBED_PAIRS]]
     return _with_labelled(probed + pairs[_PROBED_PAIRS:], queries, index)
 
 
@@ -130,6 +139,7 @@ def _alike_in_words(profiles: Sequence[_Profile]) -> Iterator[tuple[int, int]]:
         keys: list[Hashable] = [profile.opening, profile.terms, (profile.action, profile.head)]
         if (profile.action, profile.subject.tool.server) in bare:
             keys.append((profile.subject.tool.server, profile.action))
+        keys += [(profile.action, profile.needs, term) for term in profile.terms]
         if len(profile.terms) <= 12:
             keys += [profile.terms - {term} for term in sorted(profile.terms)]
         for key in keys:
@@ -141,20 +151,7 @@ def _alike_in_words(profiles: Sequence[_Profile]) -> Iterator[tuple[int, int]]:
                 yield min(one, other), max(one, other)
 
 
-def _alike_in_meaning(vectors: "Floats") -> Iterator[tuple[int, int]]:
-    import numpy as np
-
-    nearest = min(5, len(vectors) - 1)
-    for start in range(0, len(vectors) if nearest > 0 else 0, _BLOCK):
-        cosines = vectors[start : start + _BLOCK] @ vectors.T
-        for one, row in enumerate(cosines, start):
-            near = np.flatnonzero(row >= _PARAPHRASE)
-            for other in near[np.argsort(-row[near], kind="stable")][: nearest + 1].tolist():
-                if other != one:
-                    yield min(one, other), max(one, other)
-
-
-def _judge(one: _Profile, other: _Profile, cosine: float | None) -> Pair | None:
+def _judge(one: _Profile, other: _Profile) -> Pair | None:
     if len(one.terms) > len(other.terms):
         one, other = other, one
     twins = one.opening == other.opening and one.terms == other.terms
@@ -163,14 +160,14 @@ def _judge(one: _Profile, other: _Profile, cosine: float | None) -> Pair | None:
     union = len(one.terms | other.terms)
     overlap = len(one.terms & other.terms) / union if union else 1.0
     names = (one.subject.tool.name, other.subject.tool.name)
-    pair = Pair(names, round(min(1.0, overlap if cosine is None else cosine), 3), "same")
+    pair = Pair(names, round(overlap, 3), "same")
     if twins or (one.terms == other.terms and _same_scope(one, other)):
         found = pair
     elif _says_only_their_name(one, other) or (
         one.terms < other.terms and _is_narrower(one, other)
     ):
         found = replace(pair, reason="narrower")
-    elif cosine is not None and cosine >= _PARAPHRASE and _is_paraphrase(one, other, overlap):
+    elif _is_paraphrase(one, other, overlap):
         found = replace(pair, reason="paraphrase")
     else:
         return None
@@ -191,7 +188,9 @@ def _same_scope(one: _Profile, other: _Profile) -> bool:
 
 
 def _is_plural(profile: _Profile) -> bool:
-    return "".join(profile.subject.resource).endswith("s")
+    return any(
+        word.endswith("s") and not word.endswith(("ss", "us")) for word in profile.subject.resource
+    )
 
 
 def _says_only_their_name(bare: _Profile, other: _Profile) -> bool:
@@ -216,14 +215,19 @@ def _is_narrower(broad: _Profile, narrow: _Profile) -> bool:
 
 
 def _is_paraphrase(one: _Profile, other: _Profile, overlap: float) -> bool:
-    """Near in meaning and alike in arguments, and the names draw no line that the text backs."""
+    """Alike in arguments and in some words, and the names draw no line that the text backs."""
     family = one.named & other.named and one.named != other.named
-    if family or one.needs != other.needs or not _same_scope(one, other):
+    if (
+        family
+        or overlap < _LEAST_OVERLAP
+        or one.needs != other.needs
+        or not _same_scope(one, other)
+    ):
         return False
     servers = [_terms(each.subject, each.subject.tool.server) for each in (one, other)]
     own = (one.named | servers[0]) & one.terms - other.terms - other.named
     theirs = (other.named | servers[1]) & other.terms - one.terms - one.named
-    return not own and not theirs and overlap > 0
+    return not own and not theirs
 
 
 def names_the_other(subject: Subject, target: Subject) -> bool:
@@ -238,7 +242,7 @@ def names_the_other(subject: Subject, target: Subject) -> bool:
     return bool(names & tokens)
 
 
-def _probe(pair: Pair, subjects: dict[str, Subject], index: "Index") -> Pair:
+def _probe(pair: Pair, subjects: Mapping[str, Subject], index: "Index") -> Pair:
     """Search with each tool's own words, and see whether its neighbour comes first."""
     astray = []
     for meant, rival in (pair.tools, pair.tools[::-1]):

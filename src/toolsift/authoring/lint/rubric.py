@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping
 from statistics import fmean
 
-from toolsift.authoring.lint.reading.contradictions import contradictions
 from toolsift.authoring.lint.reading.facts import Facts
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
@@ -52,7 +51,7 @@ def score(subject: Subject) -> Scores | None:
     }
     scores["completeness"] = _completeness(scores, facts, substance)
     scores["examples"] = _examples(facts, substance)
-    if contradictions(subject):
+    if subject.contradictions:
         # Nothing that it says can be relied on.
         scores |= {part: min(scores[part], _UNTRUSTED) for part in scores if part != "parameters"}
     return {component: round(value, 2) for component, value in scores.items()}

@@ -1,13 +1,13 @@
 """A catalog in, a report out. Nothing here reads a file or asks a chat model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from toolsift.authoring.classifier import Classifier
 from toolsift.authoring.lint import rubric
 from toolsift.authoring.lint.findings import SEVERITIES, Report, ToolReport
-from toolsift.authoring.lint.neighbours import confusable_pairs
+from toolsift.authoring.lint.neighbours import confusable_pairs, suspected_pairs
 from toolsift.authoring.lint.reading.facts import pieces
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rubric import COMPONENTS, Scores
@@ -29,24 +29,30 @@ def lint(
     catalog: Catalog,
     *,
     rules: Sequence[Rule] = RULES,
-    index: "Index | None" = None,
+    index: "Index | Callable[[Catalog], Index] | None" = None,
     queries: Sequence["Query"] = (),
     verdicts: Verdicts | None = None,
     classifier: Classifier | None = None,
 ) -> Report:
     """Every finding, minor ones too. Without a `classifier`, sentences are read by words alone.
 
-    `index`, built on this catalog, compares neighbours by meaning and tries `queries`.
+    `index`, built on this catalog, compares neighbours by meaning and tries `queries`. Given a way
+    to build one instead, only the tools that need comparing are embedded.
     """
-    classifier = classifier or Classifier()
+    if classifier is None or not any(rule.code.startswith("D") for rule in rules):
+        classifier = Classifier()
     subjects = {tool.name: Subject(tool, classifier) for tool in catalog}
     judged = (each for each in subjects.values() if each.language)
-    classifier.embed([text for each in judged for _, text in pieces(each.statements)])
+    classifier.vectors([text for each in judged for _, text in pieces(each.statements)])
     reports = {
         name: _report(subject, (verdicts or {}).get(name, {})) for name, subject in subjects.items()
     }
     compare = confusable_tools in rules
-    pairs = confusable_pairs(list(subjects.values()), index, queries) if compare else []
+    suspected = suspected_pairs(list(subjects.values())) if compare else []
+    if callable(index):
+        names = {name for pair in suspected for name in pair.tools}
+        index = index(catalog.only(t for t in catalog if queries or t.name in names))
+    pairs = confusable_pairs(suspected, subjects, index, queries) if compare else []
     context = Context(catalog, subjects, reports, pairs)
     ranked = sorted(rules, key=lambda rule: (SEVERITIES.index(rule.severity), RULES.index(rule)))
     return Report(

@@ -5,41 +5,74 @@ The classifier says whether it is a demand, and then which of its words name the
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, groupby
+from itertools import combinations, groupby, pairwise
 
 from toolsift.authoring.check.extraction.mention import Context, Mention, Voice
-from toolsift.authoring.check.extraction.words import core, is_artifact, same_thing
-from toolsift.authoring.classifier import WORD, normal, shape, word_features
+from toolsift.authoring.check.extraction.words import (
+    core,
+    is_artifact,
+    names_something,
+    same_thing,
+    vocabulary,
+)
+from toolsift.authoring.classifier import (
+    MAX_CHARACTERS,
+    WORD,
+    Reading,
+    normal,
+    shape,
+    word_features,
+)
 from toolsift.text.verbs import MAKING_VERBS, VERBS_BY_RISK
 from toolsift.text.words import words
 
 STEP_VERBS = frozenset(f"{MAKING_VERBS} {VERBS_BY_RISK['write']} sign verify confirm".split())
-_SURE = {Voice.DEMAND: 0.4, Voice.REPLY: 0.5, Voice.RECORD: 0.8}
-"""The less a text is the server's own, the plainer a demand in it must be."""
 _WORTH_EMBEDDING = 0.02
 _SIGN = re.compile(
-    r"(?P<DUTY>requir|need|must|mandat|necessar|compuls|oblig|essential|prereq|precond|expect)"
-    r"|(?P<LACK>miss|lack|absen|outstanding|pending|await|wait|incomplete|expired|un\w+ed$)"
+    r"(?P<DUTY>requir|need|must|mandat|necessar|compuls|oblig|essential|prereq|precond|expect|insist)"
+    r"|(?P<HINGE>depend|rel(?:y|ies)|contingent|conditional|hinge|subject$|assum|presuppos)"
+    r"|(?P<LACK>miss|lack|absen|outstanding|pending|a?wait|incomplete|expired|un(?!lock)\w+(?:ed|id)$)"
     r"|(?P<STOP>cannot|can't|won't|couldn't|unable|block|hold$|held|refus|reject|denied|paus"
-    r"|disabled|locked|gated|stuck|stall)"
-    r"|(?P<ORDER>before|prior$|first$|until|till|unless|without|once|after|ahead)"
-    r"|(?P<NOT>no$|not$|never|nothing|none|\w+n't)|(?P<GO>proceed|continue|retry|again|resubmit)"
+    r"|disabled|locked|gated|stuck|stall|suspend|frozen|restricted)"
+    r"|(?P<BEFORE>before|prior$|first$|ahead|preced)|(?P<UNTIL>until|till$|unless|without)"
+    r"|(?P<AFTER>once$|after|when$|soon$|then$|upon$)|(?P<YET>yet$|still$|remain|stays?$)"
+    r"|(?P<NOT>no$|not$|never|nothing|nobody|none|neither|\w+n't)|(?P<CAN>can$|may$|will$|\w+'ll)"
+    r"|(?P<GO>proceed|continu|retry|again|resubmit|rerun|resume|unlock|begin$|start$|available)"
+    r"|(?P<DONE>already|success|completed$|finished|done$|granted|received|optional|waived)"
+    r"|(?P<PAST>was$|were$|had$|did$)|(?P<YOU>you)"
 )
+_ORDERS = STEP_VERBS | vocabulary(
+    "ask accept connect activate pass open load check call use get go"
+)
+_BEFORE_VERB = ("^", ",", ";", ":", "to", "please", "and", "then", "first")
 _ARTICLES = ("the", "a", "an")
 _ARTICLE = re.compile(r"^(?:(?:to|an?|the|your) )+", re.I)
 
 
 def demand_features(sentence: str) -> list[str]:
     """Beside its words, the order of its signs: "cannot … until" asks, and "no … needed" waives."""
-    said = map(normal, WORD.findall(sentence))
-    signs = [sign.lastgroup if (sign := _SIGN.match(w)) else shape(w) for w in said]
-    telling = [str(each) for each in signs if str(each).isalpha() and each not in _ARTICLES]
+    said = ["^", *(normal(word) for word in WORD.findall(sentence.replace("’", "'")))]
+    marked = (_sign(before, word) for before, word in pairwise(said) if word not in _ARTICLES)
+    outline = ["^", *(sign for sign, _ in groupby(marked)), "$"]
+    signs = ["^", *(each for each in outline if each.isupper() or each in (":", "to"))][:11]
+    runs = (outline[at : at + n] for n in (1, 2, 3) for at in range(len(outline) - n + 1))
     return [
         *word_features(sentence),
-        *(f"sign={each}" for each in telling),
-        *map("…".join, combinations(telling[:14], 2)),
-        f"artifact={is_artifact(sentence)}",
+        *(f"={' '.join(run)}" for run in runs),
+        *map("…".join, combinations(signs, 2)),
+        *map("→".join, pairwise([*signs, "$"])),
+        *(f"signs={min(len(signs), 5)}", f"artifact={is_artifact(sentence)}"),
     ]
+
+
+def _sign(before: str, word: str) -> str:
+    if word == "to" and before in ("has", "have"):
+        return "DUTY"
+    if sign := _SIGN.match(word):
+        return str(sign.lastgroup)
+    if word in _ORDERS and before in _BEFORE_VERB:
+        return "VERB"
+    return "-" if shape(word) in ("-s", "0", "a_b", "a.b") else shape(word)
 
 
 def thing_features(said: Sequence[str]) -> list[list[str]]:
@@ -63,34 +96,43 @@ def thing_features(said: Sequence[str]) -> list[list[str]]:
     return found
 
 
+def is_quoted(text: str, context: Context) -> bool:
+    """Whether a reply opens as somebody's writing does: a review, a note, a commit message."""
+    opening = " ".join(text[:MAX_CHARACTERS].split()).rstrip(".! ")
+    return _read(opening, "quoted", context).chance["quoted"] > 0.5
+
+
 def in_sentence(sentence: str, voice: Voice, context: Context) -> list[Mention]:
     if voice is Voice.CONTENT or sentence.endswith("?"):
         return []
     quote = sentence.rstrip(".! ")
-    readings = dict.fromkeys((quote, quote.rpartition(", but ")[2]))
-    demand = next((text for text in readings if _chance(text, context) >= _SURE[voice]), "")
+
+    def is_demand(text: str) -> bool:
+        # The less a text is the server's own, the plainer a demand in it must be.
+        reading = _read(text, "demand", context)
+        return "demand" in (reading.sure if voice is Voice.RECORD else reading.likely)
+
+    demand = next(filter(is_demand, dict.fromkeys((quote, quote.rpartition(", but ")[2]))), "")
     found = [one for thing in _things(demand, context) for one in about(thing, quote, context)]
     # "You cannot publish yet" names only what waits.
     verbs = {words(tool)[0] for tool in context.needed if words(tool)}
     found = [one for one in found if one.tool or one.name.lower() not in verbs]
-    if voice is Voice.RECORD:
-        return [one for one in found if one.tool or is_artifact(one.name)]
-    return found
+    return [one for one in found if voice < Voice.RECORD or one.tool or is_artifact(one.name)]
 
 
-def _chance(text: str, context: Context) -> float:
+def _read(text: str, label: str, context: Context) -> Reading:
+    """The text is embedded only if its words leave the label a chance."""
     features = demand_features(text)
-    by_words = context.classifier.chances("demand", features)["demand"]
-    if by_words < _WORTH_EMBEDDING:
-        return by_words
-    return context.classifier.chances("demand", features, text)["demand"]
+    by_words = context.classifier.read("demand", features)
+    worth = by_words.chance[label] >= _WORTH_EMBEDDING
+    return context.classifier.read("demand", features, text) if worth else by_words
 
 
 def _things(sentence: str, context: Context) -> list[str]:
     """The likeliest run of words, and any others that are listed with it."""
     said = list(WORD.finditer(sentence))
     features = thing_features([word[0] for word in said])
-    chances = [context.classifier.chances("thing", each)["thing"] for each in features]
+    chances = [context.classifier.read("thing", each).chance["thing"] for each in features]
     least = min(0.4, max(chances, default=0) / 2)
     runs = [
         list(run)
@@ -98,7 +140,7 @@ def _things(sentence: str, context: Context) -> list[str]:
         if inside
     ]
     texts = [sentence[said[run[0]].start() : said[run[-1]].end()] for run in runs]
-    named = [n for n, text in enumerate(texts) if core(text) or context.tools_in(text)]
+    named = [n for n, text in enumerate(texts) if names_something(text) or context.tools_in(text)]
     if not named:
         return []
     best = max(named, key=lambda n: sum(sorted(chances[at] for at in runs[n])[-2:]))
@@ -120,7 +162,7 @@ def about(thing: str, sentence: str, context: Context) -> list[Mention]:
     name = _ARTICLE.sub("", thing.strip()).rstrip(".").replace("`", "").strip(" ,!'\"*:")
     named = context.tools_in(sentence)
     own = [tool for tool in named if tool in name] or _bare_tool(name)
-    if not own and not core(name):
+    if not own and not names_something(name):
         return []
     # "…with save_plan" names the way, and "…before publish_article" what waits for it.
     offered = re.findall(

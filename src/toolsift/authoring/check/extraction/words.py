@@ -17,11 +17,6 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def either(choices: str) -> str:
-    """A pattern for any one of these words. `_` stands for a space."""
-    return "(?:" + "|".join(choice.replace("_", " ") for choice in choices.split()) + ")"
-
-
 _ASSENT = stems("approval signed signoff signature review consent")
 _ARTIFACTS = _ASSENT | stems(
     """plan token credential key permission authorization authorisation authentication login
@@ -50,6 +45,18 @@ _FILLER = stems(
 def core(text: str) -> frozenset[str]:
     """The stems that say what a thing is, without those that say that it is wanted."""
     return frozenset(stem for stem in stems(text) - _FILLER if not stem.isdigit())
+
+
+def names_something(text: str) -> bool:
+    """ "Draft" and "record" are filler as verbs, but things as all there is of a name."""
+    return bool(core(text)) or text.lower() in (
+        "file",
+        "draft",
+        "record",
+        "request",
+        "upload",
+        "store",
+    )
 
 
 def is_artifact(text: str) -> bool:

@@ -21,20 +21,9 @@ _NAMED = re.compile(
     r"\b(?:parameter|argument|parametro) [`'\"]?(\w{1,40})|[`'\"]([a-z]\w{1,40})[`'\"] "
     r"(?:param|arg)|^(?:- )?[`'\"]?([a-z]\w{0,40})[`'\"]? (?:is|must|e|es) "
 )
-_INSTRUCTS = re.compile(
-    r"^(?:give|pass|provide|set|put|specify|supply|enter|send|write|in|indi(?:ca|que)"
-    r"|inform[ae]"
-    r"|pas+[ae]|escri[bv]\w|escreva|pon|coloque|envi[ae]|e[mn])\b"
-    r"|\b(?:goes|go|vai?) (?:in|e[mn])\b"
-)
 _LEAD = re.compile(r"(?:[-*] )?[`'\"*]{0,2}([a-z_]\w{0,63})[`'\"*]{0,2}[ :,]")
 _NOT_NAMES = {"ctx", "default", "example", "note", "format", "of", "is", "to", "http", "https"}
-_INTRODUCES = re.compile(
-    r"[`'\"*]{0,2}(?: ?\(|:| ?[-–—=] | (?:param\w*|arg\w*|is|are|must|should|takes?"
-    r"|accepts?|sets?|can"
-    r"|defaults?|filters?|limits?|caps?|controls?|selects?|picks?|narrows?|restricts?|names?|holds?"
-    r"|gives?|as|e|es|sao|son|deve|debe|aceita|acepta|filtra|limita|define|indica|como)\b)"
-)
+_INTRODUCES = re.compile(r"[`'\"*]{0,2}(?: ?\(|:| ?[-–—=] | (?:param|arg|(?:is|must)\b))")
 
 
 @dataclass(frozen=True)
@@ -74,12 +63,15 @@ class Parameter:
         return []
 
 
-def parameters_of(schema: JsonObject, statements: Sequence[Statement]) -> list[Parameter]:
+def parameters_of(
+    schema: JsonObject, statements: Sequence[Statement], explaining: Collection[str] = ()
+) -> list[Parameter]:
+    """`explaining` holds the sentences that the classifier takes to be about parameters."""
     root = flatten(schema, schema)
     properties = as_object(root.get("properties"))
     required = root.get("required")
     needed = {name for name in required if isinstance(name, str)} if _is_list(required) else set()
-    notes = _notes(set(properties), statements) if properties else {}
+    notes = _notes(set(properties), statements, explaining) if properties else {}
     return [
         Parameter(name, flatten(as_object(each), schema), name in needed, notes.get(name, ""))
         for name, each in properties.items()
@@ -94,7 +86,7 @@ def parameters_in_prose(statements: Sequence[Statement]) -> list[Parameter]:
             names |= dict.fromkeys(_ENTRY.findall(statement.text))
         if statement.part != "examples":
             names |= dict.fromkeys("".join(found) for found in _NAMED.findall(statement.text))
-    notes = _notes(set(names) - _NOT_NAMES, statements)
+    notes = _notes(set(names) - _NOT_NAMES, statements, ())
     return [Parameter(name, {}, False, note) for name, note in notes.items()]
 
 
@@ -108,17 +100,17 @@ def relabelled(statements: list[Statement], names: Collection[str]) -> list[Stat
     return [each._replace(part="parameters") if is_note(each) else each for each in statements]
 
 
-def _notes(names: set[str], statements: Sequence[Statement]) -> dict[str, str]:
+def _notes(
+    names: set[str], statements: Sequence[Statement], explaining: Collection[str]
+) -> dict[str, str]:
     """For each name, the text from where it is introduced to where the next one is."""
     spellings = {fold(name): name for name in names}
     notes: dict[str, str] = {}
     current = None
-    for position, (part, text, _) in enumerate(statements):
+    for part, text, _ in statements:
         if part == "examples":
             continue
-        mentions = list(
-            _mentions(spellings, text, part, opening=(position, part) == (0, "purpose"))
-        )
+        mentions = list(_mentions(spellings, text, part, explains=text in explaining))
         if part != "parameters":
             current = None
         elif current and not (mentions and mentions[0][1] < 6) and not _ENTRY.search(text[:50]):
@@ -133,26 +125,18 @@ def _notes(names: set[str], statements: Sequence[Statement]) -> dict[str, str]:
 
 
 def _mentions(
-    spellings: dict[str, str], text: str, part: str, opening: bool
+    spellings: dict[str, str], text: str, part: str, explains: bool
 ) -> Iterator[tuple[str, int]]:
     """Where a name stands for its parameter: "status" in plain prose is only a word."""
     folded = fold(text)
     entries = part == "parameters" and bool(_ENTRY.search(text[:70]))
-    instructs = part in ("details", "purpose") and _INSTRUCTS.search(folded)
     for token in _TOKEN.finditer(folded):
         if not (name := spellings.get(token[0])):
             continue
-        before = folded[max(0, token.start() - 10) : token.start()]
-        marked = before.endswith(("`", "'", '"', "parameter ", "parametro ", "pass ", "set "))
-        introduced = _INTRODUCES.match(folded, token.end())
-        if entries:
-            named = bool(introduced)
-        else:
-            plain = name.isalpha() and name.islower()
-            common_noun = part == "limitations" or f" {before}".endswith((" a ", " an "))
-            plainly = bool(not (opening or common_noun) and (introduced or instructs))
-            named = marked or not plain or part == "parameters" or plainly
-        if named:
+        marked = folded.endswith(("`", "'", '"', "parameter "), 0, token.start())
+        plain = name.isalpha() and name.islower()
+        named = marked or not plain or part == "parameters" or explains
+        if _INTRODUCES.match(folded, token.end()) if entries else named:
             yield name, token.start()
 
 

@@ -4,6 +4,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from toolsift.authoring.classifier import Classifier
+from toolsift.authoring.lint.reading.contradictions import Contradiction, contradictions
 from toolsift.authoring.lint.reading.facts import FactFinder, Facts
 from toolsift.authoring.lint.reading.parameters import (
     Parameter,
@@ -79,7 +80,7 @@ class Subject:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        return parameters_of(self.tool.input_schema, self.statements)
+        return parameters_of(self.tool.input_schema, self.statements, self.facts.explaining)
 
     @cached_property
     def prose_parameters(self) -> list[Parameter]:
@@ -87,5 +88,9 @@ class Subject:
 
     @cached_property
     def facts(self) -> Facts:
-        names = [parameter.name for parameter in self.parameters]
+        names = list(self.tool.parameters)
         return FactFinder(self.vocabulary, self.name, names).find(self.statements, self.classifier)
+
+    @cached_property
+    def contradictions(self) -> list[Contradiction]:
+        return contradictions(self)

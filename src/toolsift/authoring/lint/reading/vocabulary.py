@@ -38,7 +38,6 @@ class Wording:
     limiting: frozenset[str]
     objects: frozenset[str]
     quantities: frozenset[str]
-    generic: int
     praise: int
 
 
@@ -65,6 +64,8 @@ class Vocabulary:
                 self._shortest[self._stem(word)] = len(word)
         self.classify = lru_cache(maxsize=65_536)(self._classify)
         self.kinds_in = lru_cache(maxsize=4096)(self._kinds_in)
+        self.stems = lru_cache(maxsize=4096)(self._stems)
+        self.wording = lru_cache(maxsize=4096)(self._wording)
 
     def _classify(self, word: str) -> tuple[str, str]:
         """The word's stem and its kind."""
@@ -87,30 +88,28 @@ class Vocabulary:
     def _kinds_in(self, text: str) -> frozenset[tuple[str, str]]:
         return frozenset(map(self.classify, name_words(text.replace("ead-only", "eadonly"))))
 
-    def stems(self, text: str) -> frozenset[str]:
+    def _stems(self, text: str) -> frozenset[str]:
         """Every stem but those of grammar and of empty words."""
         return frozenset(
             stem for stem, kind in self.kinds_in(text) if kind not in ("function", "empty")
         )
 
-    def wording(self, text: str, own: frozenset[str] = frozenset()) -> Wording:
+    def _wording(self, text: str, own: frozenset[str] = frozenset()) -> Wording:
         """`own` holds the stems of the tool's own names, which are never generic for it."""
         found: dict[str, set[str]] = {"specific": set(), "limiting": set(), "object": set()}
-        generic = praise = 0
+        praise = 0
         for stem, kind in self.kinds_in(text):
             if stem in own and kind in ("generic", "object", "praise"):
                 found["specific"].add(stem)
             elif kind in found:
                 found[kind].add(stem)
             else:
-                generic += kind == "generic"
                 praise += (kind == "praise") * (3 if stem in _OURSELVES else 1)
         return Wording(
             frozenset(found["specific"] | found["limiting"]),
             frozenset(found["limiting"]),
             frozenset(found["object"]),
             frozenset(_QUANTITY.findall(fold(text)) if _DIGIT.search(text) else ()),
-            generic,
             praise,
         )
 

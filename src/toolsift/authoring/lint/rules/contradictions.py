@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from toolsift.authoring.lint.findings import ToolReport
-from toolsift.authoring.lint.reading.contradictions import contradictions
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.rule import Definition, Problem, example, quoted
 
@@ -12,7 +11,7 @@ _READ_ONLY = {"annotations": {"readOnlyHint": True}}
 
 
 def _problems(subject: Subject, against: str, fix: str) -> Iterator[Problem]:
-    for found in contradictions(subject):
+    for found in subject.contradictions:
         if found.against == against:
             yield Problem(found.message, fix, " against ".join(map(quoted, found.sentences)))
 
@@ -21,7 +20,7 @@ def _problems(subject: Subject, against: str, fix: str) -> Iterator[Problem]:
     "D110", "warning", [example("delete_customer", "Fetch a customer's profile by id.")], [_DELETE]
 ).on_tool
 def contradicts_name(subject: Subject, report: ToolReport) -> Iterator[Problem]:
-    """The description is of another action than the name, or of another thing.
+    """The description is of another action than the name, its opposite, or of another thing.
 
     It is most often a docstring that was copied from the tool above. A model that believes the
     text makes a call that it did not mean. Only the encoder can tell that the thing is another.
@@ -55,6 +54,7 @@ def contradicts_itself(subject: Subject, report: ToolReport) -> Iterator[Problem
     """Two sentences of the description cannot both be true.
 
     The rule knows these pairs: a change and "read-only"; "permanent" and "can be restored"; two
-    caps or two orders for one result; one case both recommended and ruled out; a purpose denied.
+    caps, orders or units for one result; one case both recommended and ruled out; a purpose
+    denied.
     """
     return _problems(subject, "itself", "Keep the statement that is true, and delete the other.")

@@ -10,6 +10,7 @@ from toolsift.authoring.lint.neighbours import names_the_other
 from toolsift.authoring.lint.reading.contradictions import named_effect
 from toolsift.authoring.lint.reading.parameters import Parameter
 from toolsift.authoring.lint.reading.subject import Subject
+from toolsift.authoring.lint.reading.vocabulary import name_words
 from toolsift.authoring.lint.rubric import EXPLAINED, credit, describes_result, written
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
 from toolsift.text.verbs import READS, named_actions
@@ -28,9 +29,18 @@ _PLAIN_NAMES = frozenset(
     comment limit offset page cursor owner repo branch username password city address subject
     labels tags files number slug sql size assignees""".split()  # noqa: SIM905
 )
+_VAGUE_NAMES = frozenset(
+    """data payload params parameters args arg options opts input request req blob filter filters
+    op cmd action mode value val target flag flags extra""".split()  # noqa: SIM905
+)
+_SHORT_WORDS = frozenset(
+    "id url uri key tag sql sha ref to cc bcc zip lat lng lon day max min age top end".split()  # noqa: SIM905
+)
 _ROUTE = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE) /\S*")
 _RIVALS = 12
-_SURELY_EMPTY = 0.8
+_MILD = {"remove", "cancel"}
+_MANY_BARE = 5
+_UNLIKELY = 0.2
 
 
 def _smells(subject: Subject, report: ToolReport, component: str) -> bool:
@@ -68,17 +78,27 @@ def missing_description(subject: Subject, report: ToolReport) -> Iterator[Proble
         )
 
 
-@Definition("D102", "warning", [example("find_orders", "Find orders.")], _GOOD).on_tool
-def unclear_purpose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
+@Definition("D102", "warning", [example("find_orders", "Find orders.")], _GOOD).on_catalog
+def unclear_purpose(context: Context) -> Iterator[Problem]:
     """The description does not make clear what the tool does and returns.
 
     The purpose is all that a model sees of most tools. It passes when it names a particular thing
     that the tool acts on, and the description goes on to say what comes back, how the tool behaves
     or where it applies. An `outputSchema` with named fields counts as saying what comes back.
 
-    By default it is reported where the description would fit any tool, or only repeats the name.
-    A server's descriptions that repeat their names are one finding.
+    By default it is reported where the description would fit any tool, or is the name over again.
+    A plain sentence that adds little is reported only if a third of the server's are as thin. A
+    server's repeated names are one finding.
     """
+    thin: dict[str, list[bool]] = defaultdict(list)
+    for each in context.subjects.values():
+        thin[each.tool.server].append(not each.facts.subject or _repeats_name(each))
+    habit = {server: 3 * sum(found) >= len(found) for server, found in thin.items()}
+    for name, each in context.subjects.items():
+        yield from _unclear(each, context.reports[name], habit=habit[each.tool.server])
+
+
+def _unclear(subject: Subject, report: ToolReport, *, habit: bool) -> Iterator[Problem]:
     facts = subject.facts
     vague = subject.language and facts.opening in facts.filler and facts.weight("details") < 4
     if not (vague or _smells(subject, report, "purpose")):
@@ -88,9 +108,18 @@ def unclear_purpose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     if vague or not facts.subject:
         message = "The description does not name the particular thing that the tool acts on."
         fix = f"Replace this sentence with one that says what {what}."
-        minor = not vague and bool(facts.weight("details", "output", "use_when") > 3)
+        # A later sentence may make up for the first.
+        minor = any(
+            each.sentence != facts.opening
+            and not each.heading
+            and each.reading.chance["empty"] < _UNLIKELY
+            and len(subject.vocabulary.wording(each.text).specific) > 1
+            for each in facts.clauses
+        )
     else:
-        minor = not _repeats_name(subject)
+        terse = len(name_words(facts.opening)) <= len(subject.name_words) + 1
+        bare = terse and not facts.subject - subject.vocabulary.stems(subject.tool.name)
+        minor = not (_repeats_name(subject) and (habit or bare))
         message = (
             "The description names the action, but tells little of its result or behaviour."
             if minor
@@ -103,17 +132,21 @@ def unclear_purpose(subject: Subject, report: ToolReport) -> Iterator[Problem]:
             fix = "Add what else the call changes, what it needs first, and what comes back."
     evidence = _scored(report, "purpose", _opening(subject))
     cause = "" if vague else "name"
-    yield Problem(message, fix, evidence, minor=minor, cause=cause)
+    yield Problem(message, fix, evidence, tools=(subject.tool.name,), minor=minor, cause=cause)
 
 
 def _repeats_name(subject: Subject) -> bool:
-    facts, stems = subject.facts, subject.vocabulary.stems
-    named = stems(f"{subject.name} {subject.tool.server}")
-    said = subject.vocabulary.wording(_ROUTE.sub("", facts.opening))
-    news = said.specific & facts.subject - named
-    terse = len(facts.opening.split()) <= 6
-    bare = not any(each.said for each in subject.parameters) and bool(subject.parameters)
-    return len(news) <= (terse or bare) and facts.weight(*facts.stated) <= 1
+    """A simple tool needs no more than a plain sentence, if its parameters are explained."""
+    facts, length = subject.facts, len(name_words(subject.facts.opening))
+    named = {stem[:4] for stem in subject.vocabulary.stems(f"{subject.name} {subject.tool.server}")}
+    said = subject.vocabulary.wording(_ROUTE.sub("", facts.opening)).specific & facts.subject
+    news = sum(stem[:4] not in named for stem in said)
+    notes = [each.said for each in subject.parameters]
+    if facts.weight(*facts.stated) > 1 or news > 1 or (len(notes) > 1 and all(notes)):
+        return False
+    if news:
+        return length <= 3 or any(map(_is_cryptic, subject.parameters))
+    return length <= len(subject.name_words) + 3 or not all(notes)
 
 
 @Definition(
@@ -125,8 +158,8 @@ def missing_usage_guidance(context: Context) -> Iterator[Problem]:
     A model chooses between neighbours by their conditions. Guidance that only repeats the purpose,
     or would fit any tool, does not count.
 
-    By default it is reported only where the same server has a neighbour, which does much the same
-    to the same thing, and neither gives guidance. A pair is one finding.
+    By default it is reported only where the same server has two ways to list or search the same
+    thing, and neither gives guidance. A pair is one finding.
     """
     unguided = [
         subject
@@ -147,11 +180,11 @@ def missing_usage_guidance(context: Context) -> Iterator[Problem]:
 
 
 def _rivals(unguided: list[Subject]) -> dict[Subject, Subject]:
-    """Of each pair that does the same to one thing in two ways, the first and its rival."""
+    """Of each pair that finds one thing in two ways, the first and its rival."""
     groups: dict[object, list[Subject]] = defaultdict(list)
     for each in unguided:
         action = "list" if each.action == "search" else each.action
-        if each.resource and action in ("list", "update"):
+        if each.resource and action == "list":
             nouns = [word for word in each.name_words if not named_actions([word])]
             groups[each.tool.server, action, *nouns].append(each)
     return {
@@ -169,19 +202,23 @@ def unstated_limitation(subject: Subject, report: ToolReport) -> Iterator[Proble
     A model takes an empty or partial result for the whole truth. State real limits only: a vague
     or invented one misleads more than none. A deprecated tool is not asked for any.
 
-    By default it is reported only for a delete that does not say what is lost, or for how long.
+    By default it is reported only for a delete that does not say what is lost, or for how long,
+    and once for all such tools of a server.
     """
     facts = subject.facts
     if not _smells(subject, report, "limitations") or "deprecated" in subject.folded:
         return
-    told = facts.weight("details") > 3 or any(each.undo["none"] < 0.5 for each in facts.clauses)
-    deletes = named_effect(subject) == "destroys" and "remove" not in subject.name_words
+    told = facts.weight("details") > 3 or any(
+        each.reading.likely & {"permanent", "reversible"} for each in facts.clauses
+    )
+    deletes = named_effect(subject.name_words) == "destroys" and not _MILD & {*subject.name_words}
     evidence = _scored(report, "limitations", _absent(subject, "limitations"))
     if deletes and subject.named_action == "delete" and not told:
         yield Problem(
             "It deletes something, and does not say whether that can be undone.",
             'Add "This cannot be undone" or how to restore it, and what else goes with it.',
             evidence,
+            cause="undo",
         )
     else:
         partly = "limitations" in facts.hinted
@@ -213,14 +250,16 @@ def opaque_parameters(subject: Subject, report: ToolReport) -> Iterator[Problem]
     An explanation counts wherever it stands, if it says more than the parameter's name. A tool
     with no parameters is never opaque.
 
-    By default it is reported only where a name does not speak for itself, as `path` and
-    `order_id` do, and once for all the tools that lack the same notes.
+    By default it is reported for a name that tells nothing, such as `q` or `data`, and where five
+    or more are unexplained and not all speak for themselves, as `path` and `order_id` do. Tools
+    that lack the same notes are one finding.
     """
     bare = [each for each in subject.parameters if credit(each, subject) < EXPLAINED]
     if "parameters" not in report.smells or 0 < 2 * len(bare) <= len(subject.parameters):
         return
     names = [each.name for each in bare]
     unclear = [each.name for each in bare if not _speaks_for_itself(each)]
+    worst_first = list(dict.fromkeys([*unclear, *names]))
     if bare:
         message = f"Nothing beyond the name explains {len(bare)} of {len(subject.parameters)} "
         message += f"parameters: {listed(names)}."
@@ -230,10 +269,10 @@ def opaque_parameters(subject: Subject, report: ToolReport) -> Iterator[Problem]
         message = "There is no inputSchema, and the description does not explain the parameters."
     yield Problem(
         message,
-        f"Give {listed(unclear) or 'each'} a `description` in the schema: what it means, its "
+        f"Give {listed(worst_first) or 'each'} a `description` in the schema: what it means, its "
         "format, and its default or where to get it.",
         _scored(report, "parameters", listed(names) or _opening(subject)),
-        minor=not unclear,
+        minor=not (any(map(_is_cryptic, bare)) or (unclear and len(bare) >= _MANY_BARE)),
         cause=" ".join(unclear),
     )
 
@@ -242,7 +281,14 @@ def _speaks_for_itself(parameter: Parameter) -> bool:
     words = parameter.words
     is_id = words[-1:] in (["id"], ["ids"]) and (len(words) > 1 or parameter.required)
     shaped = parameter.choices or {"format", "properties"} & {*parameter.schema}
-    return bool(is_id or shaped or parameter.description or _PLAIN_NAMES.intersection(words[-1:]))
+    plain = _PLAIN_NAMES.intersection(words[-1:]) or (parameter.types == {"boolean"} and words[1:])
+    return bool(is_id or shaped or plain or parameter.description)
+
+
+def _is_cryptic(parameter: Parameter) -> bool:
+    name = "".join(parameter.words)
+    unspoken = name in _VAGUE_NAMES or (len(name) <= 3 and name not in _SHORT_WORDS)
+    return unspoken and not parameter.said and not _speaks_for_itself(parameter)
 
 
 @Definition("D106", "note", [example("find_orders", _PURPOSE)], _GOOD, strict=True).on_tool
@@ -299,7 +345,7 @@ def filler(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     "Use when: appropriate" and "Limitations: some may apply" have the form of guidance and say
     nothing. They earn no score, cost tokens at every turn and pull unrelated searches towards the
     tool. By default it is reported where they make up a third of the description, or a single
-    one makes up half.
+    one that praises or has a heading makes up half.
     """
     if subject.language is None:
         return
@@ -307,14 +353,17 @@ def filler(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     prose = [text for part, text, _ in subject.statements if part not in ("examples", "parameters")]
     sentences = [text for text in prose[:200] if text.endswith((".", "!")) and text.count(" ") >= 2]
     repeats = [text for at, text in enumerate(sentences) if text in sentences[:at]]
-    idle = [*(text for text, sure in facts.filler.items() if sure > _SURELY_EMPTY), *repeats]
+    idle = [*(text for text, reading in facts.filler.items() if "empty" in reading.sure), *repeats]
     if idle and 4 * len(idle) >= len(prose):
+        # One sentence is easily misread, unless it praises the tool or stands under a heading.
+        headed = any(each.heading for each in facts.idle)
+        plain = len(prose) <= 2 and (headed or subject.vocabulary.wording(idle[0]).praise)
         count = "One sentence says" if len(idle) == 1 else f"{len(idle)} sentences say"
         yield Problem(
             f"{count} nothing of this tool, or nothing new.",
             "Delete what is quoted, or put a fact in its place: a real case, field or limit.",
             ", ".join(map(quoted, list(dict.fromkeys(idle))[:4])),
-            minor=3 * len(idle) < len(prose) or (len(idle) == 1 and len(prose) > 2),
+            minor=3 * len(idle) < len(prose) or (len(idle) == 1 and not plain),
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from toolsift.authoring.lint.findings import ToolReport
 from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.reading.vocabulary import name_words
-from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
+from toolsift.authoring.lint.rule import Definition, Problem, example, listed, quoted
 from toolsift.authoring.lint.rules.parameters import choices_in_prose
 from toolsift.base.jsonvalue import JsonObject, as_object, compact
 from toolsift.base.tokens import estimate_tokens
@@ -41,6 +41,7 @@ _IDENTIFYING = re.compile(
     r"|identifier|branch|target)\b"
 )
 _NAMES = {"name", "names", "nome", "nombre"}
+_PHRASES = {"query", "search", "match", "keyword", "keywords", *_NAMES}
 _ENDING = {"close", "clear", "kill", "reset", "uninstall"}
 _RISK_HINTS = ("readOnlyHint", "destructiveHint")
 _PEOPLE = {"customer", "contact", "client", "person", "employee", "order", "cliente", "patient"}
@@ -97,6 +98,7 @@ def reads_and_destroys(subject: Subject, report: ToolReport) -> Iterator[Problem
     "note",
     [example("list_orders", "List all orders.")],
     [example("list_orders", "List orders.", limit={"type": "integer", "default": 20})],
+    strict=True,
 ).on_tool
 def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """A list or a search has no limit.
@@ -104,8 +106,6 @@ def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     It works in a demo and floods the context on a real account. A parameter that bounds or pages
     the result counts, as does a cap stated in the description. Sets that stay small by nature,
     such as types or regions, are passed over.
-
-    By default it is reported only for a search that says nothing of how it behaves.
     """
     resource = " ".join(subject.resource)
     everything = re.match(r"\w+ (?:a list of )?all ", fold(subject.facts.opening))
@@ -127,7 +127,6 @@ def unbounded_list(subject: Subject, report: ToolReport) -> Iterator[Problem]:
             "It returns a list, and neither a parameter nor the description bounds it.",
             "Add `limit` with a small default and a `cursor`, or state the cap that it has.",
             f"{quoted(subject.facts.opening)}; parameters: {listed(sorted(names)) or 'none'}",
-            minor=subject.action != "search" or any(subject.facts.stated.values()),
         )
 
 
@@ -165,6 +164,8 @@ def write_without_id(subject: Subject, report: ToolReport) -> Iterator[Problem]:
 
     The server then picks the target: the current one, the first match, or all of them. The person
     who approves the call cannot see which. A path, a key or a resource's unique name counts.
+
+    By default it is reported where the target is a search phrase or a name, or its id is optional.
     """
     changes = subject.named_action == "delete" or {
         "update",
@@ -201,6 +202,7 @@ def write_without_id(subject: Subject, report: ToolReport) -> Iterator[Problem]:
         "It changes or deletes something, but no required parameter identifies what.",
         "Require the target's id, and let a read tool do the finding.",
         f"required: {listed([each.name for each in required]) or 'nothing'}",
+        minor=not (_PHRASES.intersection(words) or any(each.words[-1:] == ["id"] for each in own)),
     )
 
 
@@ -208,37 +210,26 @@ _GET = example("get_order", "Get an order.", id="")
 _DELETE = example("delete_order", "Delete an order.", id="")
 
 
-@Definition("T406", "note", [_GET], [_annotated(_GET, readOnlyHint=True)]).on_catalog
-def missing_annotations(context: Context) -> Iterator[Problem]:
+@Definition("T406", "note", [_GET], [_annotated(_GET, readOnlyHint=True)], strict=True).on_tool
+def missing_annotations(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """Neither `readOnlyHint` nor `destructiveHint` is set.
 
     The protocol's default is a destructive write, so hosts ask before each call and a read-only
-    gateway leaves the tool out.
-
-    By default it is one finding for a server that annotates most of its other tools. For any other
-    server, the summary gives a count.
+    gateway leaves the tool out. That errs on the safe side, so by default the summary only counts
+    these tools.
     """
-    for server in context.catalog.servers.values():
-        subjects = [context.subjects[t.name] for t in server.tools if t.name in context.subjects]
-        bare = [
-            each
-            for each in subjects
-            if not any(isinstance(each.tool.annotations.get(key), bool) for key in _RISK_HINTS)
-        ]
-        for subject in bare:
-            hints = subject.tool.annotations
-            if subject.action in READS:
-                fix = 'If it changes nothing, set "annotations": {"readOnlyHint": true}.'
-            else:
-                fix = "Set readOnlyHint, and for a write also destructiveHint and idempotentHint."
-            yield Problem(
-                "It has no risk annotations, so hosts must treat it as destructive.",
-                fix,
-                f"annotations: {compact(hints)[:160] if hints else 'none'}",
-                tools=(subject.tool.name,),
-                minor=2 * len(bare) >= len(subjects),
-                cause="annotations",
-            )
+    hints = subject.tool.annotations
+    if any(isinstance(hints.get(key), bool) for key in _RISK_HINTS):
+        return
+    if subject.action in READS:
+        fix = 'If it changes nothing, set "annotations": {"readOnlyHint": true}.'
+    else:
+        fix = "Set readOnlyHint, and for a write also destructiveHint and idempotentHint."
+    yield Problem(
+        "It has no risk annotations, so hosts must treat it as destructive.",
+        fix,
+        f"annotations: {compact(hints)[:160] if hints else 'none'}",
+    )
 
 
 @Definition(
@@ -293,12 +284,21 @@ def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
         return
     prose, arguments = estimate_tokens(subject.tool.description), _tokens(schema)
     waste = f", {unused:,} of them for `$defs` that nothing refers to" if unused >= 200 else ""
+    heavy = next(
+        (name for name in list(subject.tool.parameters)[:30] if _is_most_of(name, trimmed)), ""
+    )
+    cause = "$defs" if waste else ""
     if waste:
         fix = "Give each tool only the definitions that it uses."
     elif report.tokens > 2 * (prose + arguments):
         fix = "Most of it is the output schema: leave out its notes and its nested definitions."
     elif prose > arguments:
         fix = "Move tutorials and long examples to a resource, or to the errors that need them."
+    elif heavy:
+        cause, fix = (
+            heavy,
+            f"Most of it is `{heavy}`: slim it down, or drop it if no model should send it.",
+        )
     else:
         fix = "Drop rare parameters, shorten long enums, or split the tool by use."
     yield Problem(
@@ -306,7 +306,14 @@ def token_bloat(subject: Subject, report: ToolReport) -> Iterator[Problem]:
         fix,
         f"description {prose:,} tokens, input schema {arguments:,}",
         minor=not waste and report.tokens < _FAR_OVER,
-        cause="$defs" if waste else "",
+        cause=cause,
+    )
+
+
+def _is_most_of(parameter: str, schema: JsonObject) -> bool:
+    others = {k: v for k, v in as_object(schema.get("properties")).items() if k != parameter}
+    return 3 * _tokens(without_unused_definitions(schema | {"properties": others})) < _tokens(
+        schema
     )
 
 

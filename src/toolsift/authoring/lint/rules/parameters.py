@@ -113,6 +113,8 @@ def date_without_format(subject: Subject, report: ToolReport) -> Iterator[Proble
                 'Set `"format": "date"` or `"date-time"`, or name the format and the time zone.',
                 _evidence(parameter),
                 parameter.name,
+                # The timestamp of a thing is copied from an earlier result, in whatever format.
+                minor="timestamp of" in fold(parameter.description),
                 cause=parameter.name,
             )
 
@@ -177,12 +179,14 @@ def duration_without_unit(subject: Subject, report: ToolReport) -> Iterator[Prob
         said = f"{_everything_said(parameter)} {fold(subject.facts.opening)}"
         if not beside and not _TIME_UNIT.search(said):
             # Nobody waits 5000 seconds, so a large sample value shows the unit.
-            unit = "milliseconds" if re.search(r"\b\d+000\b", said) else "seconds"
+            shown = bool(re.search(r"\b\d+000\b", said))
+            unit = "milliseconds" if shown else "seconds"
             yield Problem(
                 f"`{parameter.name}` is a duration with no unit.",
                 f'Name the unit in its description, such as "in {unit}", or in its name.',
                 _evidence(parameter),
                 parameter.name,
+                minor=shown,
                 cause=parameter.name,
             )
 
