@@ -90,7 +90,7 @@ def test_a_label_settles_a_limit(classifier, limit):
         ("D110", "get_invoice", "Permanently removes an invoice from the ledger.", {}),
         ("D110", "unlock_gate", "Locks the garden gate and returns the time.", {}),
         ("D110", "enable_alerts", "Turns off all alerts of a device.", {}),
-        ("D112", "get_outlook", "Gives tomorrow's temperature in Celsius. All figures are in "
+        ("D112", "get_temperature", "Gives tomorrow's temperature in Celsius. All figures are in "
          "Fahrenheit.", {}),
         ("D111", "inbox", "List the new messages. It also marks each one as read.", READ_ONLY),
         ("D112", "close_account", "Deletes an account. This cannot be undone. It can be restored "
