@@ -180,6 +180,13 @@ def test_verify_serves_only_what_does_no_harm(office):
     assert [change["id"] for change in variants()[0]["changes"]] == ["beta-1"]
 
 
+def test_verify_keeps_an_entry_that_helps_more_than_it_harms(office):
+    save_queries(gamma=["search contracts", "find contracts"], mail=["search attachments"])
+    assert verdicts()["gamma"] == ""
+    save_queries(gamma=["search contracts"], mail=["search attachments"])
+    assert verdicts()["gamma"] == "It harms shop__mail, on query mail-1."
+
+
 def test_verify_judges_a_mended_entry_again_and_only_those_asked_for(office):
     verdicts()
     text = OVERLAY.read_text().replace(" and attachments", "").replace("- attachments", "- deals")

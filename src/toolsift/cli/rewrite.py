@@ -72,7 +72,7 @@ def command(
     ] = None,
     base_url: BaseUrlOption = None,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Serve an entry only if it does no harm.")
+        bool, typer.Option("--verify", help="Reject an entry that harms as much as it helps.")
     ] = False,
     queries: Annotated[
         Path | None, typer.Option(help="Labelled queries for --verify. Else --model writes some.")

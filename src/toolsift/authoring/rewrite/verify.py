@@ -1,7 +1,9 @@
-"""Keeps an entry unless it does harm: to its own queries, or by costing another tool one.
+"""Keeps an entry unless it does more harm than good, to its own queries and to other tools'.
 
 Rewrites work together: one tool with better words takes requests from a neighbour that has none
-yet. So all are applied at once, and each is judged by taking it away from the rest.
+yet. So all are applied at once, and each is judged by taking it away from the rest. For the
+same reason one lost query cannot condemn an entry: each that goes leaves a neighbour the stronger,
+which then goes too.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -161,12 +163,14 @@ def _verdict(
         elif present < absent and present < at_first:
             harms.append(query)
     ids = tuple(str(query.id) for query in helps)
+    if len(helps) > len(hurts) + len(harms):
+        return EntryVerdict(ids)
     if harms:
         victims = sorted({tool for query in harms for need in query.relevant for tool in need})
         whom = first_few(victims, _NAMED) if victims else "requests that need no tool"
         where = first_few([query.id for query in harms], _NAMED)
         return EntryVerdict(ids, f"It harms {whom}, on query {where}.")
-    if hurts and len(hurts) >= len(helps):
+    if hurts:
         where = first_few([query.id for query in hurts], _NAMED)
         return EntryVerdict(ids, f"Its own queries fare worse: query {where}.")
     return EntryVerdict(ids)
