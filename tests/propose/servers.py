@@ -6,10 +6,11 @@ Run one as `python servers.py NAME`. With CALLS set, each call's tool is added t
 import functools
 import os
 import sys
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastmcp import FastMCP
 from fastmcp.exceptions import ToolError
+from pydantic import Field
 from typing_extensions import TypedDict
 
 
@@ -278,6 +279,32 @@ def tracker():
     @tool(server, reads=True, name="alerts.list")
     def alerts_list(person_id: int | None = None) -> dict:
         return listed("alerts", [{"id": 1, "text": "Disk full"}])  # It ignores its filter.
+
+    return server
+
+
+def marina(filter_name, field):
+    """Its lists give one row a page, so only a filter finds the others."""
+    server = FastMCP("marina")
+    owners = [{"id": f"own_{n}", field: name} for n, name in enumerate(("Ines", "Tom", "Mei"))]
+    vessels = [{"id": f"ves_{n}", "owner_id": f"own_{n}"} for n in range(3)]
+
+    def list_owners(text: Annotated[str, Field(alias=filter_name)] = "", limit: int = 1) -> dict:
+        return {"data": [row for row in owners if text in row[field]][:limit]}
+
+    tool(server, reads=True)(list_owners)
+
+    @tool(server, reads=True)
+    def list_vessels(owner_id: str) -> dict:
+        return {"data": where(vessels, owner_id=owner_id)}
+
+    @tool(server, reads=True)
+    def search_notices(q: str) -> dict:
+        return {"data": [{"id": 1, "title": "Dredging"}] if q in "Dredging" else []}
+
+    @tool(server, reads=True)
+    def get_notice(notice_id: int) -> dict:
+        return one([{"id": 1, "title": "Dredging", "body": "Pier B is shut."}], id=notice_id)
 
     return server
 

@@ -37,8 +37,8 @@ def folder(tmp_path, monkeypatch):
 def serve(monkeypatch):
     """Gives the commands a server in this process, which starts at once."""
 
-    def start(name, **more):
-        config = {"mcpServers": {name: getattr(servers, name)()}, **more}
+    def start(name, *given, **more):
+        config = {"mcpServers": {name: getattr(servers, name)(*given)}, **more}
         monkeypatch.setattr(common.ToolOptions, "load_config", lambda self: load_config(config))
         return config
 
@@ -143,6 +143,15 @@ def test_envelopes_and_errors_as_values_are_read_and_an_ignored_filter_is_not_us
         missing = box.call("tracker__issue_details", {"project": "WEB", "number": 9})
         assert missing.is_error
         assert "not_found" in missing.text
+
+
+@pytest.mark.parametrize(("filter_name", "field"), [("q", "name"), ("email_address", "email")])
+def test_a_filter_is_used_however_its_name_is_spelled(serve, filter_name, field):
+    config = serve("marina", filter_name, field)
+    assert {"owner_overview", "search_and_read_notices"} <= working(propose()[0])
+    with served(config) as box:
+        found = box.call("marina__owner_overview", {field: "Mei"})
+        assert found.data["vessels"]["data"] == [{"id": "ves_2", "owner_id": "own_2"}]
 
 
 def test_a_config_takes_the_file_with_no_editing_and_keeps_it_from_being_lost():

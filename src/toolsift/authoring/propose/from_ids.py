@@ -7,7 +7,7 @@ from itertools import zip_longest
 from toolsift.authoring.propose.links import Link, labels, name_words, role_of, stem_of
 from toolsift.authoring.propose.operations import PAGING, Operation, Record, joined, plural
 from toolsift.authoring.propose.proposal import Draft, Proposal, record_of
-from toolsift.authoring.propose.survey import SEARCH_WORDS, Lookup, Survey
+from toolsift.authoring.propose.survey import Lookup, Survey, takes_a_search
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.text.words import spaced, words
 from toolsift.toolbox.policy import suggest_risk
@@ -281,7 +281,7 @@ class _Joins:
     def search_and_read(self, link: Link) -> Iterator[Proposal]:
         """Only where a hit lacks something that the whole record has."""
         search, getter = link.source, link.target
-        asked = [n for n, p in search.parameters.items() if SEARCH_WORDS.intersection(p.words)]
+        asked = list(filter(takes_a_search, search.parameters))
         adds = getter.keys - search.keys
         if link.kind != "same" or not (search.many and asked and adds) or link.shared:
             return

@@ -6,14 +6,13 @@ from typing import Any
 from toolsift.agent.chat import ChatModel, closed_object, complete_json
 from toolsift.authoring.propose.operations import Operation, joined
 from toolsift.authoring.propose.proposal import Proposal, identifier
-from toolsift.authoring.propose.survey import SEARCH_WORDS, Survey
+from toolsift.authoring.propose.survey import Survey, takes_a_search
 from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog.hidden import strip_hidden_in
 from toolsift.catalog.names import SEPARATOR, full_name
 from toolsift.config.expressions import expression
 from toolsift.results.shapes import shape_of
 from toolsift.text.clip import clip
-from toolsift.text.words import words
 
 _MOST = 6
 _MOST_TOOLS = 80
@@ -132,7 +131,7 @@ def _values(name: str, proposal: Proposal, survey: Survey) -> list[Any]:
         operation = operations[step.tool]
         for key, template in step.arguments.items():
             if template == f"{{{{ params.{name} }}}}":
-                if SEARCH_WORDS.intersection(words(key)):
+                if takes_a_search(key):
                     found += survey.values_for(f"{operation.resource}_{name.split('_')[-1]}")
                 found += [r.arguments[key] for r in operation.records if key in r.arguments]
                 found += operation.parameters[key].choices

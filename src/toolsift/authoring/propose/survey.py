@@ -14,10 +14,14 @@ from toolsift.results.whole import value_of
 
 Read: TypeAlias = Callable[[str, JsonObject], Awaitable[Result]]
 
-SEARCH_WORDS = frozenset({"query", "q", "search", "term", "text", "keyword", "keywords"})
+_SEARCH_WORDS = frozenset({"query", "q", "search", "term", "text", "keyword", "keywords"})
 _TRIES = 5
 """Records on which one link is tested."""
 _ROUNDS = 5
+
+
+def takes_a_search(parameter: str) -> bool:
+    return not _SEARCH_WORDS.isdisjoint(name_words(parameter))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +126,7 @@ class Survey:
         stated = parameter.schema.get("examples")
         yield from stated if isinstance(stated, list) else ()
         yield from parameter.choices
-        if SEARCH_WORDS.intersection(parameter.words):
+        if takes_a_search(name):
             own = (each for each in self.operations if each.resource == operation.resource)
             yield from [v for each in own for f in labels(each) for v in each.values(f)][:2]
             yield from ("e", "a", "")
@@ -179,12 +183,9 @@ class Survey:
         filtered = [
             Lookup(operation, field, name)
             for field, operation in product(fields, own)
-            for name, parameter in operation.parameters.items()
+            for name in operation.parameters
             if {*operation.required} <= {name}
-            and (
-                parameter.words[-1:] == name_words(field)[-1:]
-                or SEARCH_WORDS.intersection(parameter.words)
-            )
+            and (name_words(name)[-1:] == name_words(field)[-1:] or takes_a_search(name))
         ]
         whole = [Lookup(o, field, None) for field, o in product(fields, own) if o.many]
         for lookup in [*filtered, *(each for each in whole if not each.operation.required)]:
