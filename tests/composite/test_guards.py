@@ -142,6 +142,23 @@ async def test_a_require_that_reads_the_result_is_tested_after_the_call(otherwis
     assert said in failed.text
 
 
+@pytest.mark.anyio
+@pytest.mark.parametrize("reply", [{"items": [{"name": "Bo"}]}, [{"name": "Bo"}], {"data": []}])
+async def test_a_reply_of_another_shape_does_not_pass_for_no_match(reply):
+    def people():
+        """List people."""
+        return reply
+
+    async with Toolbox.from_functions([people]) as plain:
+        (find,) = (tool.name for tool in plain.tools())
+    step = {"tool": find, "keep": "named(result.data, &name, 'Bo')", "require": "result"}
+    own = {"description": "x", "steps": {"a": step | {"otherwise": "Nobody."}}}
+    async with Toolbox.from_config({"composites": {"own": own}}, functions=[people]) as box:
+        failed = await box.call("own", {})
+    assert failed.is_error and "Nobody." in failed.text
+    assert ("The reply has no `data`" in failed.text) == ("data" not in reply)
+
+
 @pytest.mark.parametrize(
     ("wanted", "found"),
     [("ann  LEE", [1]), ("ann", [1, 2]), ("Lee Jr", [2]), ("an", []), (" ", []), ("7", [])],

@@ -208,7 +208,7 @@ class _Run:
             try:
                 await self._compute(partial(_require, step, scope))
             except ValueError as error:
-                self._progress.fail(name, str(error), number)
+                self._progress.fail(name, f"{error}{_absent(step, value)}", number)
         return kept
 
 
@@ -271,6 +271,14 @@ def _nulls(step: StepSettings, sent: JsonObject, scope: JsonObject) -> str:
         held = "".join(f" `{name}` is {outline(scope.get(name))}." for name in read)
         lines.append(f"`{template}` gave null, so `{key}` was left out.{held}\n")
     return "".join(lines)
+
+
+def _absent(step: StepSettings, value: Any) -> str:
+    """A reply of another shape must not pass for one that found nothing."""
+    read = {key for name, key in shape_references(step.keep) if name == "result" and key}
+    if absent := sorted(read.difference(as_object(value))):
+        return f" The reply has no `{'`, `'.join(absent)}`, which `keep` reads."
+    return ""
 
 
 def _is_null(kept: Any) -> bool:
