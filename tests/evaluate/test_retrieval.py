@@ -122,6 +122,18 @@ def test_a_run_reports_misses_and_compares_with_the_next(evaluate):
     assert (test["difference"]["value"], test["better"], test["worse"]) == (0.5, 1, 0)
 
 
+def test_what_costs_hit_at_1_is_listed_and_a_worse_query_is_named(evaluate, tmp_path):
+    rows = "query,relevant\n" + "refund an order,misc\n" * 2 + "refund an order,refund\n"
+    (tmp_path / "q.csv").write_text(rows)
+    text = evaluate("Show an order.", "-o", "run.json").stdout
+    assert "but not first (2):" in text and "Missed" not in text
+    assert text.count("needed shop__misc (rank 2); shop__refund won") == 2
+    assert evaluate("Show an order.", "--misses", "1").stdout.count("needed shop__") == 1
+    text = evaluate("Other things.", "--compare", "run.json").stdout
+    assert "Missed in the top 5 (2):" in text and "not first" not in text
+    assert "Worse in recall@5: query " in text
+
+
 def test_bad_usage_exits_2(evaluate, tmp_path):
     assert evaluate("", "--fail-under", "80").exit_code == 2
     assert evaluate("", "--fail-under", "speed=3").exit_code == 2

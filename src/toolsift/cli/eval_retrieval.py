@@ -19,6 +19,7 @@ from toolsift.authoring.evaluate.retrieval import (
     SHOWN,
     Ranking,
     comparison,
+    misses_of,
     rank_all,
     read_run,
     report,
@@ -55,7 +56,7 @@ def command(
         list[str] | None,
         typer.Option(help="Exit 1 below this: 0.8 for recall@5, or hit@1=0.6. Repeatable."),
     ] = None,
-    misses: Annotated[int, typer.Option(min=0, help="How many misses to print.")] = 10,
+    misses: Annotated[int, typer.Option(min=0, help="How many misses of each kind to print.")] = 10,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the run.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -76,7 +77,8 @@ def command(
     if as_json:
         print_json(run)
     else:
-        _show(run, misses)
+        _show(run)
+        _show_misses(rankings, misses)
     failed = [metric for metric, floor in floors.items() if run["metrics"][metric] < floor]
     for metric in failed:
         warn(f"{metric} is {run['metrics'][metric]:.3f}, under {floors[metric]:g}.")
@@ -117,7 +119,7 @@ def _rank(queries: list[Query], tools: Catalog, config: "Config") -> list[Rankin
             return rank_all(queries, lambda text: index.search([text], limit=DEPTH), costed)
 
 
-def _show(run: JsonObject, misses: int) -> None:
+def _show(run: JsonObject) -> None:
     say(f"{len(run['queries']):,} queries ({run['labelled']:,} labelled), {run['tools']:,} tools\n")
     compared = run.get("comparison")
     rows = []
@@ -139,11 +141,22 @@ def _show(run: JsonObject, misses: int) -> None:
     tokens, latency = run["tokens"], run["latency_ms"]
     say(f"A reply costs about {tokens['reply']:,.0f} tokens; listing all, {tokens['listing']:,}.")
     say(f"A search takes {latency['p50']:.1f} ms (95th percentile: {latency['p95']:.1f} ms).")
-    if compared and compared["regressions"]:
-        say(f"Worse than before: {', '.join(map(str, compared['regressions']))}")
-    if shown := run["misses"][:misses]:
-        say(f"\n{len(shown)} of {len(run['misses'])} needs missed in the top {SHOWN}:")
-    for miss in shown:
-        place = f"rank {miss['rank']}" if miss["rank"] else f"not in the top {DEPTH}"
-        say(f"  {miss['id']}: {miss['query'][:140]}")
-        say(f"    needed {' or '.join(miss['needed'])} ({place}); {miss['won']} won")
+    if compared and (worse := compared["regressions"]):
+        say(f"Worse in recall@{SHOWN}: {', '.join(f'query {each}' for each in worse)}")
+
+
+def _show_misses(rankings: list[Ranking], most: int) -> None:
+    """On a small server nearly all is in the top five, and hit@1 is what there is to mend."""
+    missed = [miss for each in rankings for miss in misses_of(each)]
+    beaten = [r for r in rankings if r.query.relevant and not r.score("hit@1") and not misses_of(r)]
+    for title, found in (
+        (f"Missed in the top {SHOWN}", missed),
+        (f"In the top {SHOWN}, but not first", [m for r in beaten for m in misses_of(r, top=1)]),
+    ):
+        if shown := found[:most]:
+            more = f"; --misses prints more than these {most:,}" if len(found) > most else ""
+            say(f"\n{title} ({len(found):,}{more}):")
+        for miss in shown:
+            place = f"rank {miss['rank']}" if miss["rank"] else f"not in the top {DEPTH}"
+            say(f"  {miss['id']}: {miss['query'][:140]}")
+            say(f"    needed {' or '.join(miss['needed'])} ({place}); {miss['won']} won")

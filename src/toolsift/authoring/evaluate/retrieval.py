@@ -139,7 +139,7 @@ def report(rankings: Sequence[Ranking], *, tools: int, listing_tokens: int) -> J
             for share in (50, 95)
         },
         **stand_in_counts(ranking.query.stand_ins for ranking in rankings),
-        "misses": [miss for ranking in rankings for miss in _misses(ranking)],
+        "misses": [miss for ranking in rankings for miss in misses_of(ranking)],
         "queries": [
             {"id": r.query.id, "query": r.query.query, "ranked": list(r.ranked), "fits": r.fits}
             for r in rankings
@@ -147,7 +147,7 @@ def report(rankings: Sequence[Ranking], *, tools: int, listing_tokens: int) -> J
     }
 
 
-def _misses(ranking: Ranking) -> list[JsonObject]:
+def misses_of(ranking: Ranking, top: int = SHOWN) -> list[JsonObject]:
     wanted = frozenset[str]().union(*ranking.query.relevant)
     return [
         {
@@ -158,7 +158,7 @@ def _misses(ranking: Ranking) -> list[JsonObject]:
             "won": next((name for name in ranking.ranked if name not in wanted), None),
         }
         for need, rank in zip(ranking.query.relevant, ranking.need_ranks, strict=True)
-        if rank > SHOWN
+        if rank > top
     ]
 
 
