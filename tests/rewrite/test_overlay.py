@@ -202,7 +202,7 @@ def test_the_page_and_the_command_give_an_entry_the_same_state(written, state):
     told = rewrite("--check", "--json", code=int(state == "stale"))
     assert [tool["state"] for tool in json.loads(told.stdout)["tools"]] == [state]
     run("report", "--catalog", "catalog.json", "--overlay", OVERLAY, "-o", "page.html")
-    assert re.findall(r'<tbody data-state="(\w+)"', Path("page.html").read_text()) == [state]
+    assert re.findall(r'<tbody [^>]*data-state="(\w+)"', Path("page.html").read_text()) == [state]
 
 
 @pytest.mark.parametrize("before", [None, {}, {"idempotentHint": True}])
@@ -272,7 +272,8 @@ def test_an_entry_retires_when_the_server_says_it(caplog):
     rewrite()
     source, before = served("get_order").definition, OVERLAY.read_text()
     save_catalog(source := {**source, "description": source["description"].replace(" ", "\n  ")})
-    assert "Retired" in rewrite("--check").stdout
+    said = rewrite("--check").stdout
+    assert "Retired" in said and "Delete it" not in said  # Its requests are still indexed.
     rewrite()
     tool = served("get_order")
     assert (tool.definition, tool.hints) == (source, ("where is my parcel",))
@@ -285,6 +286,20 @@ def test_an_entry_retires_when_the_server_says_it(caplog):
     rewrite()
     assert OVERLAY.read_text().count("No payment details") == 1
     assert "UNVERIFIED: Such as ord_7." in entry("get_order").parameters["order_id"]
+
+
+@pytest.mark.parametrize(
+    ("other", "spent"),
+    [("Ping.", True), ("Ping. More.", False), ("Ping. UNVERIFIED: More.", False)],
+)
+def test_an_overlay_that_adds_nothing_says_so(other, spent):
+    ping = {"name": "ping", "description": "Ping.", "inputSchema": {"type": "object"}}
+    save_catalog(GET, ping)
+    save_overlay(get_order={"purpose": "Fetch one purchase."}, ping={"purpose": other})
+    assert "Delete it" not in rewrite("--check").stdout
+    save_catalog({**GET, "description": "Fetch one purchase."}, ping)
+    said = rewrite("--check").stdout
+    assert "1 retired, 1 served" in said and ("Delete it" in said) == spent
 
 
 def test_a_draft_of_the_servers_own_words_is_stale_and_not_retired():

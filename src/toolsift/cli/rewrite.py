@@ -157,12 +157,24 @@ def command(
         common.print_json({**run, "verification": verified and asdict(verified)})
     else:
         _show(path, found, changed, verified)
-        if not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
+        if not tool and _is_spent(found, entries, tools):
+            common.say(f"{path} adds nothing now. Delete it, and any mention under `overlays:`.")
+        elif not check and path.resolve() not in [each.resolve() for each in stated.overlays]:
             common.say(f"To serve it, add `overlays: [{path}]` to the config.")
             common.say("To move its words into the server's source, use --emit.")
     if check and any(each.state in ("stale", "absent") for each in found):
         raise typer.Exit(1)
     raise typer.Exit(3 if failed or unlisted else 0)
+
+
+def _is_spent(found: "list[Status]", entries: "Mapping[str, Rewording]", tools: Catalog) -> bool:
+    """Whether its words have moved to the source. An entry that had none never retires."""
+    states = {each.state for each in found}
+    return (
+        states - {"served"} == {"retired"}
+        and not any(each.gaps or each.unverified for each in found)
+        and all(entries[t.name].applied_to(t) is t for t in tools if t.name in entries)
+    )
 
 
 def _warn_of_stray_notes(entries: "Mapping[str, Rewording]", tools: Catalog) -> None:
@@ -259,7 +271,7 @@ def _show(
     states = Counter(each.state for each in found)
     common.say(f"{path}: {', '.join(f'{n:,} {state}' for state, n in states.items()) or 'empty'}.")
     before, after = sum(s.tokens_before for s in found), sum(s.tokens_after for s in found)
-    common.say(f"Listing these tools costs about {after:,} tokens; it was {before:,}.")
+    common.say(f"Listing these tools costs about {after:,} tokens with it, {before:,} without.")
     in_use = [each for each in found if each.state != "retired"]
     gaps, doubts = sum(s.gaps for s in in_use), sum(s.unverified for s in in_use)
     if gaps or doubts:
