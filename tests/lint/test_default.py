@@ -111,6 +111,14 @@ def test_a_finding_quotes_the_whole_sentence():
     assert finding.evidence == f'"{sentence}"'
 
 
+def test_a_thin_opening_is_told_from_a_thin_description():
+    rest = "Reserves a slip for a boat between two dates. Returns the reservation."
+    text = f"Create a booking. {rest}"
+    (finding,) = shown([example("create_booking", text, vessel_id="", berth_id="")]).findings
+    assert finding.message.startswith("The first sentence") and "Replace it" in finding.fix
+    assert "D102" not in codes(shown([example("create_booking", rest, vessel_id="", berth_id="")]))
+
+
 def test_one_cause_is_one_finding():
     (finding,) = shown(THIN).findings
     assert (finding.code, finding.tools) == ("D102", ("shop__get_order", "shop__list_invoices"))

@@ -13,6 +13,7 @@ from toolsift.authoring.lint.reading.subject import Subject
 from toolsift.authoring.lint.reading.vocabulary import name_words
 from toolsift.authoring.lint.rubric import EXPLAINED, credit, describes_result, written
 from toolsift.authoring.lint.rule import Context, Definition, Problem, example, listed, quoted
+from toolsift.text.sentences import sentences
 from toolsift.text.verbs import READS, named_actions
 
 _PURPOSE = "Find a customer's orders by status. Returns the id and total of each, newest first."
@@ -130,6 +131,9 @@ def _unclear(subject: Subject, report: ToolReport, *, habit: bool) -> Iterator[P
             fix = "Add what it covers and leaves out, and when it is the one to call."
         elif subject.action not in READS:
             fix = "Add what else the call changes, what it needs first, and what comes back."
+        if not minor and len(sentences(subject.tool.description)) > 1:
+            message = "The first sentence says next to nothing that the name does not."
+            fix = f"Replace it with one that says what {what}."
     evidence = _scored(report, "purpose", _opening(subject))
     cause = "" if vague else "name"
     yield Problem(message, fix, evidence, tools=(subject.tool.name,), minor=minor, cause=cause)
