@@ -82,6 +82,12 @@ def test_the_page_leads_to_patched_source_outcome_tools_a_gain_and_a_ci_step(end
     assert "Receipts" in answer and "Checkout" not in answer and "Logo" not in answer
 
     assert "names no proposal" in run("propose", "--force", "--keep", "task", code=2).stderr
+    assert "after.json" in Path("toolsift-report.html").read_text()
     server = Path("server.py")
-    server.write_text(server.read_text().replace("def get_page(page_id", "def get_page(page"))
+    patched = server.read_text()
+    server.write_text(patched.replace('"data"', '"rows"'))
+    run("diff", "tools.json")
+    call = [line for line in command_lines() if line.startswith("toolsift call")][-1]
+    assert "The reply has no `data`" in run(*shlex.split(call)[1:], code=1).stderr
+    server.write_text(patched.replace("def get_page(page_id", "def get_page(page"))
     assert "search_and_read_pages" in run("diff", "tools.json", code=1).stdout
