@@ -42,7 +42,8 @@ def read_examples(sets: Path) -> tuple[dict[str, Tool], list[Example]]:
         examples += [Example(request, (name,)) for request in row["requests"]]
     for row in _rows(DATA / "several.jsonl", DATA / "no-tool.jsonl"):
         examples.append(Example(row["request"], tuple(map("__".join, row.get("tools", ())))))
-    measured = _rows(*sets.glob("*/queries.jsonl"), BENCHMARKS / "retrieval_requests.jsonl")
+    ours = BENCHMARKS / "retrieval_requests.jsonl", BENCHMARKS / "retrieval_fresh/queries.jsonl"
+    measured = _rows(*sets.glob("*/queries.jsonl"), *ours)
     examples = _without_copies(examples, [row["query"] for row in measured])
     return {name: tools[name] for example in examples for name in example.tools}, examples
 
