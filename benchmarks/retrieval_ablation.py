@@ -12,11 +12,10 @@ from retrieval_sets import arguments, print_header, print_row, read_sets, store_
 from toolsift.search.offline import build_index
 
 PARTS = {
-    "meaning": ("meaning", "server_meaning", "topic"),
+    "meaning": ("meaning", "server_meaning"),
     "words": ("words", "parameters", "related_words", "name_share"),
     "parameters": ("parameters",),
     "synonyms and typos": ("related_words",),
-    "topics": ("topic",),
     "server evidence": ("server_meaning", "server_named"),
     "the action": ("other_action",),
     "share of the name": ("name_share",),

@@ -24,15 +24,15 @@ from toolsift.store.interface import Store
 
 # A family of sets counts about as much as any other, however many queries it has.
 IMPORTANCE = {"real": 1.5, "livemcpbench": 0.5, "metatool": 1.3, "metatool-multi": 0.7}
-AGAINST = {"topical", "other_action", "small_talk", "no_tool"}
+AGAINST = {"other_action", "small_talk", "no_tool"}
 EITHER_WAY = {"bias", "catalog_size", "request_size", "whole", "whole_of_many", "parts"}
 FIT_EVIDENCE = (
     *("meaning", "server_meaning", "words", "related_words", "name_share"),
     *("parameters", "known_words", "small_talk", "no_tool"),
-    *("topic", "topical", "request_size", "catalog_size", "bias"),
+    *("request_size", "catalog_size", "bias"),
 )
 MODELS = {BUILT_IN: BUILT_IN, "other models": ENGLISH, "words alone": "none"}
-WRONG_REFUSALS = 0.017
+WRONG_REFUSALS = 0.021
 """The mean over the sets. Refusing wrongly is the worse error, and a hard set has far more."""
 WRONG_REFUSALS_AMONG_FEW = 0.04
 SMALL_CATALOGS = (3, 3, 3, 3, 3, 3, 8, 8, 8, 8, 25, 25, 80)
@@ -159,8 +159,7 @@ def logistic(
 
 
 def chance_of_fit(case: Case, weights: Weights) -> float:
-    facts = ranking.fit_evidence(case.evidence, ranking.shares_of(case.evidence, weights))
-    return float(ranking.sigmoid(ranking.weigh(weights.fit, facts)))
+    return ranking.fit_of(case.evidence, ranking.shares_of(case.evidence, weights), weights)
 
 
 def _groups(cases: Sequence[Case]) -> list[tuple[str, bool, bool]]:
@@ -180,10 +179,15 @@ def fit_refusal(cases: Sequence[Case], weights: Weights) -> Weights:
     facts = [
         ranking.fit_evidence(c.evidence, ranking.shares_of(c.evidence, weights)) for c in cases
     ]
-    columns = {name: [fact[name] for fact in facts] for name in FIT_EVIDENCE if name in facts[0]}
-    weights = replace(
-        weights, fit=logistic(columns, [bool(c.needs) for c in cases], _group_worth(cases))
-    )
+    names = [name for name in FIT_EVIDENCE if name in facts[0]]
+    tables = [np.array(np.broadcast_arrays(*(fact[name] for name in names))) for fact in facts]
+    deciding = [0] * len(cases)
+    for _ in range(4):  # Which part decides depends on the weights, so the two take turns.
+        values = np.array([table[:, part] for table, part in zip(tables, deciding, strict=True)])
+        columns = dict(zip(names, values.T, strict=True))
+        fitted = logistic(columns, [bool(c.needs) for c in cases], _group_worth(cases))
+        deciding = [np.argmax(list(fitted.values()) @ table) for table in tables]
+    weights = replace(weights, fit=fitted)
     served: dict[str, list[float]] = {}
     for case in cases:
         if case.needs:

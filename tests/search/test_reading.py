@@ -49,6 +49,16 @@ def test_courtesy_changes_nothing_that_is_matched(worded):
     assert read_request(worded.format("play jazz")).parts == read_request("play jazz").parts
 
 
+@pytest.mark.parametrize("case", [str, str.lower, str.upper])
+def test_letter_case_moves_no_boundary(case):
+    asked = "The build is red. Read its log, e.g. the end of it, and send Dr. Ng a note"
+    assert [part.text.lower() for part in read_request(case(asked)).parts[1:]] == [
+        "the build is red",
+        "read its log, e.g. the end of it",
+        "send dr. ng a note",
+    ]
+
+
 def test_and_between_nouns_is_one_need():
     assert len(read_request("list the users and groups of Mr. Ng").parts) == 1
 

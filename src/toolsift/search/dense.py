@@ -13,7 +13,6 @@ from toolsift.search.request import Request
 from toolsift.text.language import gloss
 
 Mask = NDArray[np.bool_]
-_TOPIC_SHARPNESS = 25
 _MOST_SCANNED = 5000
 _SKETCH_SIZE = 128
 _SKETCH_SAMPLE = 10_000
@@ -82,21 +81,6 @@ def in_memory(vectors: Floats) -> ToolVectors:
 
 
 @dataclass(frozen=True, slots=True)
-class Topics:
-    """Leads from the things that a request names to the field that a tool names."""
-
-    things: Floats
-    fields: Floats
-
-    def of(self, queries: Floats) -> Floats:
-        """A blend of the nearest fields, as long as the query is near to their things."""
-        likeness = queries @ self.things.T
-        raised = np.exp(_TOPIC_SHARPNESS * likeness)
-        blend: Floats = (likeness * raised / raised.sum(axis=1, keepdims=True)) @ self.fields
-        return blend
-
-
-@dataclass(frozen=True, slots=True)
 class Space:
     """A catalog as one model sees it."""
 
@@ -109,7 +93,6 @@ class Space:
     server_of: Rows
     no_tool: Floats
     """Requests that need no tool: small talk and general knowledge."""
-    topics: Topics
     multilingual: bool = False
     """Whether it reads other languages as they are. Otherwise it is given their gloss."""
 
@@ -126,11 +109,9 @@ class Space:
         sizes = np.sqrt([len(part.terms) for part in parts], dtype=np.float32)
         return np.vstack([unit(sizes @ vectors), vectors])
 
-    def match(self, queries: Floats, topics: Floats, rows: Rows) -> dict[str, Floats]:
+    def match(self, queries: Floats, rows: Rows) -> dict[str, Floats]:
         """Each kind of evidence, as parts by rows."""
-        tools = self.tools.of(rows)
         return {
-            "meaning": queries @ tools.T,
-            "topic": topics @ tools.T,
+            "meaning": queries @ self.tools.of(rows).T,
             "server_meaning": queries @ self.servers[self.server_of[rows]].T,
         }

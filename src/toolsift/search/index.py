@@ -134,9 +134,7 @@ class Index:
         shares = ranking.shares_of(evidence, weights, History.WEIGHT * likeness)
         shares = self._reranked(request, evidence, shares)
 
-        fit = float(
-            ranking.sigmoid(ranking.weigh(weights.fit, ranking.fit_evidence(evidence, shares)))
-        )
+        fit = ranking.fit_of(evidence, shares, weights)
         if not request.parts[0].terms or not (dense or _any_word_met(evidence)):
             fit = 0.0
         if mentions or likeness.max() > _FAMILIAR:

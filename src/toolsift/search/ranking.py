@@ -34,8 +34,10 @@ class Evidence:
     """What speaks for a tool, as parts by candidates."""
     parts: dict[str, Floats]
     """What speaks for a part being a need."""
-    request: dict[str, float]
-    """What speaks for the request needing a tool at all."""
+    needs: dict[str, Floats]
+    """What speaks for a part needing a tool at all."""
+    catalog_size: float
+    """A power of ten."""
 
 
 def gather(
@@ -52,8 +54,7 @@ def gather(
     by_words = np.stack([m["words"] + (m["related_words"] + m["parameters"]) / 2 for m in matches])
     if dense:
         space, vectors = dense
-        topics = space.topics.of(vectors)
-        found = space.tools.nearest(vectors + topics, count, among, _WORDS_TO_MEANING * by_words)
+        found = space.tools.nearest(vectors, count, among, _WORDS_TO_MEANING * by_words)
     else:
         found = best_rows(by_words, count, among)
     rows = np.union1d(found, np.array(also, np.intp))
@@ -63,18 +64,16 @@ def gather(
     ]
     tools = {name: np.stack([part[name] for part in each]) for name in each[0]}
     facts = {
-        "known_words": lexical.known_share(request.parts[0]),
-        "catalog_size": float(np.log10(by_words.shape[1] if among is None else among.sum())),
-        "request_size": float(np.log1p(len(request.parts[0].terms))),
+        "known_words": np.array([lexical.known_share(part) for part in request.parts]),
+        "request_size": np.log1p([len(part.terms) for part in request.parts]),
     }
     if dense:
-        tools |= space.match(vectors, topics, rows)
-        # A request that plainly belongs to a field needs a closer match than a vague one.
-        facts["topical"] = float((space.topics.things @ vectors[0]).max())
-        likeness = space.no_tool @ vectors[0]
-        facts["no_tool"] = float(likeness[0])
-        facts["small_talk"] = float(np.sort(likeness)[-2:].mean())
-    return Evidence(rows, tools, _of_parts(request, tools), facts)
+        tools |= space.match(vectors, rows)
+        likeness = vectors @ space.no_tool.T
+        facts["no_tool"] = likeness[:, 0]
+        facts["small_talk"] = np.sort(likeness)[:, -2:].mean(axis=1)
+    size = math.log10(by_words.shape[1] if among is None else among.sum())
+    return Evidence(rows, tools, _of_parts(request, tools), facts, size)
 
 
 def _of_parts(request: Request, tools: dict[str, Floats]) -> dict[str, Floats]:
@@ -138,15 +137,20 @@ def shares_of(evidence: Evidence, weights: Weights, boost: Any = 0.0) -> Shares:
     return shares
 
 
-def fit_evidence(evidence: Evidence, shares: Shares) -> dict[str, float]:
-    """How well the leading tools match in themselves, whatever their rivals."""
+def fit_evidence(evidence: Evidence, shares: Shares) -> dict[str, Any]:
+    """For each part, how well the leading tools match in themselves, whatever their rivals."""
     leaders = np.argsort(-shares, kind="stable")[:3]
-    best = {name: float(values[:, leaders].max()) for name, values in evidence.tools.items()}
-    return {**best, **evidence.request, "bias": 1.0}
+    best = {name: values[:, leaders].max(axis=1) for name, values in evidence.tools.items()}
+    return {**best, **evidence.needs, "catalog_size": evidence.catalog_size, "bias": 1.0}
+
+
+def fit_of(evidence: Evidence, shares: Shares, weights: Weights) -> float:
+    """The chance that a tool fits. The best part decides, so that chatter around it does not."""
+    return float(sigmoid(np.max(weigh(weights.fit, fit_evidence(evidence, shares)))))
 
 
 def least_fit(evidence: Evidence, weights: Weights) -> float:
-    return float(np.interp(evidence.request["catalog_size"], _FEW_AND_MANY, weights.least_fit))
+    return float(np.interp(evidence.catalog_size, _FEW_AND_MANY, weights.least_fit))
 
 
 def confidence_evidence(evidence: Evidence, shares: Shares, fit: float) -> dict[str, Any]:

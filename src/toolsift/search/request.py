@@ -24,6 +24,7 @@ _CLOSING = re.compile(r"(?:[\s,.?!]|\b(?:please|thanks|thank you|por favor)\b){1
 _QUESTION = re.compile(
     r"(?:what|which|who|how m(?:any|uch)|is|are|was|did|does|has|where|when|why)\b", re.I
 )
+_SHORTENED = "mr mrs ms dr sr sra st vs inc"
 _URL = re.compile(r"https?://(?:www\.)?([^/\s]+)\S*")
 _PATH = re.compile(r"(?<![\w/.:-])(?:[~.]?/[\w./-]++|[\w/-]++(?:\.\w++)+)")
 _WRITES = re.compile(
@@ -122,16 +123,18 @@ def _is_clause(piece: str) -> bool:
 
 @cache
 def _boundary(foreign: bool) -> re.Pattern[str]:
-    sentence = r"(?<=[.?!])(?<!\bMr\.)(?<!\bMs\.)(?<!\bDr\.)['\"]? (?![a-z])|[;\n。；？]"
+    # No capital is asked of the next word: many people type none.
+    shortened = "".join(rf"(?<!\b{word}\.)" for word in (*_SHORTENED.split(), r"\w\.\w"))
+    sentence = rf"(?<=[.?!]){shortened}['\"]? |[;\n。；？]"
     if foreign:
-        return re.compile(
-            rf"{sentence}|,? (?:[ey] )?(?:depois|luego|después|también|também) | [ey] (?=\w+ \w)"
+        joint = r",? (?:[ey] )?(?:depois|luego|después|también|também) | [ey] (?=\w+ \w)"
+    else:
+        opening = rf"(?:{'|'.join(sorted(request_verbs()))}) |can you|could you|what|how"
+        joint = (
+            r",? (?:and then|and also|then|as well as|along with|after that|additionally|also,) "
+            rf"|(?:, (?:and )?| and )(?=(?:please |finally,? |also )?(?:{opening}))"
         )
-    joint = r",? (?:and then|and also|then|as well as|along with|after that|additionally|also,) "
-    opening = rf"(?:{'|'.join(sorted(request_verbs()))}) |can you|could you|what|how"
-    return re.compile(
-        rf"{sentence}|{joint}|(?:, (?:and )?| and )(?=(?:please |finally,? |also )?(?:{opening}))"
-    )
+    return re.compile(f"{sentence}|{joint}", re.I)
 
 
 @cache

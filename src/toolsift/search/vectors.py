@@ -23,7 +23,6 @@ from toolsift.search.dense import (
     SketchedMatrix,
     Space,
     ToolVectors,
-    Topics,
     best_rows,
     in_memory,
 )
@@ -183,16 +182,6 @@ def build_space(
         _centred(servers, centre),
         np.array([position[tool.server] for tool in catalog], np.intp),
         anchors,
-        _topics(vectors, query_centre, centre),
-    )
-
-
-def _topics(vectors: Vectors, query_centre: Floats, centre: Floats) -> Topics:
-    topics = lexicon.entries("topics", "topics.txt")
-    things = _single(f"{field}: {text}" for field, text in topics)
-    fields = _centred(vectors.matrix(_single(field for field, _ in topics)), centre)
-    return Topics(
-        _centred(vectors.matrix(things, query=True), query_centre), fields - fields.mean(axis=0)
     )
 
 
