@@ -262,12 +262,16 @@ async def test_the_example(monkeypatch):
     path = ROOT / "examples" / "agents" / "inside_fastmcp.py"
     monkeypatch.syspath_prepend(path.parent)
     assert len(path.read_text().splitlines()) <= 30
-    async with connect(runpy.run_path(str(path))["server"], "auto", NO) as client:
+    server = runpy.run_path(str(path))["server"]
+    for number in range(40):  # A search of only four tools would name them all.
+        server.tool(lambda: None, name=f"tag_support_ticket_{number}")
+    async with connect(server, "auto", NO) as client:
 
         async def call(verb, name, **arguments):
             return await text(client, verb, name=f"helpdesk__{name}", arguments=arguments)
 
-        assert "helpdesk__get_ticket" in await text(client, "search_tools", query="get a ticket")
+        first = await text(client, "search_tools", query="support ticket by its number")
+        assert "helpdesk__get_ticket" in first and "get_company" not in first
         org = json.loads(await call("call_read_tool", "get_ticket", id=5))["org"]
         assert "helpdesk__get_company" in await text(client, "search_tools", query="company plan")
         assert "enterprise" in await call("call_read_tool", "get_company", org=org)

@@ -154,9 +154,8 @@ class FactFinder:
             reading = classifier.read(
                 "description", sentence_features(text, self._vocabulary), text
             )
-            clauses.append(
-                Clause(sentence, *((sentence, part) if headed else (text, None)), reading)
-            )
+            heading = part if headed else None
+            clauses.append(Clause(sentence, sentence if headed else text, heading, reading))
         rest = self._take_opening(clauses)
         prose = [text for part, text, _ in statements if part in ("purpose", "details")]
         prose = [text for text in prose if text.endswith(".")]
