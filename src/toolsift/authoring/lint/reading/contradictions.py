@@ -145,6 +145,8 @@ def _with_name(subject: "Subject") -> Iterator[Contradiction]:
 
 def _is_of_another_thing(subject: "Subject") -> bool:
     """It has no word of the tool's name or of its parameters' names, and no like meaning."""
+    if len(subject.name_words) < 2:
+        return False  # A lone word, such as `whoami`, may be a command and no thing.
     vocabulary = subject.vocabulary
     mentioned = {each[:4] for each in vocabulary.stems(subject.folded)}
     things, given = (

@@ -196,6 +196,7 @@ def duration_without_unit(subject: Subject, report: ToolReport) -> Iterator[Prob
     "warning",
     [example("list_orders", "List orders.", status="One of open, paid or shipped")],
     [example("list_orders", "List orders.", status={"enum": ["open", "paid", "shipped"]})],
+    strict=True,
 ).on_tool
 def choices_not_in_schema(subject: Subject, report: ToolReport) -> Iterator[Problem]:
     """The prose lists a parameter's values, but the schema takes any string.
