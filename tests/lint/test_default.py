@@ -137,8 +137,13 @@ def test_guidance_is_asked_for_only_beside_a_neighbour():
 
 def test_limits_are_asked_of_a_delete_and_never_of_a_deprecated_tool():
     text = "Delete a volume snapshot from the regional cold storage vault."
-    assert codes(shown([example("delete_snapshot", text, id="")])) == ["D104"]
-    assert codes(shown([example("delete_snapshot", f"{text} This cannot be undone.", id="")])) == []
+    delete = example("delete_snapshot", text, id="")
+    restore = example(
+        "restore_snapshot", "Roll a disk back to a snapshot, losing later writes.", id=""
+    )
+    assert codes(shown([delete])) == [] and codes(shown([delete, restore])) == ["D104"]
+    final = example("delete_snapshot", f"{text} This cannot be undone.", id="")
+    assert codes(shown([final, restore])) == []
     assert "D104" not in codes(shown([example("read", "Read a file. DEPRECATED.")], strict=True))
 
 
@@ -252,3 +257,19 @@ def test_an_overlay_is_linted_in_place_of_the_text(lint, folder):  # noqa: F811
     overlay.write_text(overlay.read_text().replace("Get an order.", better))
     assert found(lint(THIN[:1], "--json", "--overlay", overlay)) == []
     assert "do not apply" in lint(THIN[1:], "--overlay", overlay).stderr
+
+
+@pytest.mark.parametrize(
+    "described",
+    [
+        {"social_lists": "List all lists.", "social_followers": "List followers of an account."},
+        {
+            "get_addons_with_updates": "Get addons that have available updates",
+            "get_addons_with_errors": "Get all addons with errors",
+        },
+        {"whoami": "Identify the signed-in user."},
+    ],
+)
+def test_a_verb_that_is_a_noun_and_a_lone_command_mislead_no_rule(classifier, described):
+    report = shown([example(*each) for each in described.items()], classifier)
+    assert not {"N201", "D110"} & {*codes(report)}

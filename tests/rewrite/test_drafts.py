@@ -49,7 +49,8 @@ def test_only_what_lint_reports_and_words_can_mend_is_asked():
         since="The earliest date",
         status="One of open, late or void",
     )
-    save_catalog(FIND, listing, example("delete_invoice", "Delete an invoice.", invoice_id=""))
+    delete = example("delete_invoice", "Delete an invoice.", invoice_id="")
+    save_catalog(FIND, listing, delete, example("archive_invoice", "Hide a paid invoice."))
     rewrite()
     asked = {
         (name, key): text.partition("TODO: ")[2]

@@ -117,7 +117,10 @@ def _profile(subject: Subject) -> _Profile:
 
 def _terms(subject: Subject, text: str, own: frozenset[str] | None = None) -> frozenset[str]:
     """Given `own`, generic words count only if they are among them."""
-    words = (word for word in name_words(text) if word in _METHODS or not _is_aside(word))
+    found = name_words(text)
+    # After the first word, "updates" and "lists" are things.
+    nouns = {word for word in found[1:] if word.endswith("s") and action_of(word)}
+    words = (word for word in found if word in _METHODS or not _is_aside(word))
     classified = (subject.vocabulary.classify(_SYNONYMS.get(word, word)) for word in words)
     kinds = (
         "specific",
@@ -125,7 +128,8 @@ def _terms(subject: Subject, text: str, own: frozenset[str] | None = None) -> fr
         "object",
         *(("generic", "praise", "empty") if own is None else ()),
     )
-    return frozenset(stem for stem, kind in classified if kind in kinds or stem in (own or ()))
+    kept = (stem for stem, kind in classified if kind in kinds or stem in (own or ()))
+    return frozenset((*kept, *nouns))
 
 
 def _is_aside(word: str) -> bool:
@@ -154,7 +158,7 @@ def _alike_in_words(profiles: Sequence[_Profile]) -> Iterator[tuple[int, int]]:
 def _judge(one: _Profile, other: _Profile) -> Pair | None:
     if len(one.terms) > len(other.terms):
         one, other = other, one
-    twins = one.opening == other.opening and one.terms == other.terms
+    twins = bool(one.opening) and one.opening == other.opening and one.terms == other.terms
     if not twins and (one.action != other.action or not _verbs_agree(one, other)):
         return None
     union = len(one.terms | other.terms)

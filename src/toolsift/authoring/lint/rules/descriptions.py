@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 from toolsift.authoring.lint.findings import ToolReport
@@ -199,16 +200,27 @@ def _rivals(unguided: list[Subject]) -> dict[Subject, Subject]:
     }
 
 
-@Definition("D104", "note", [example("find_orders", f"{_PURPOSE}\n{_GUIDANCE}")], _GOOD).on_tool
-def unstated_limitation(subject: Subject, report: ToolReport) -> Iterator[Problem]:
+_KEEPING = {"archive", "archived", "unarchive", "trash", "restore", "recover", "undelete"}
+
+
+@Definition("D104", "note", [example("find_orders", f"{_PURPOSE}\n{_GUIDANCE}")], _GOOD).on_catalog
+def unstated_limitation(context: Context) -> Iterator[Problem]:
     """The description does not say what the tool leaves out or cannot do.
 
     A model takes an empty or partial result for the whole truth. State real limits only: a vague
     or invented one misleads more than none. A deprecated tool is not asked for any.
 
-    By default it is reported only for a delete that does not say what is lost, or for how long,
-    and once for all such tools of a server.
+    By default it is reported only for a delete that does not say whether it is final, on a server
+    that can also archive or restore, and once for all such tools of that server.
     """
+    subjects = context.subjects
+    keeping = {each.tool.server for each in subjects.values() if _KEEPING & {*each.name_words}}
+    for name, each in subjects.items():
+        found = _unlimited(each, context.reports[name], in_doubt=each.tool.server in keeping)
+        yield from (replace(problem, tools=(name,)) for problem in found)
+
+
+def _unlimited(subject: Subject, report: ToolReport, *, in_doubt: bool) -> Iterator[Problem]:
     facts = subject.facts
     if not _smells(subject, report, "limitations") or "deprecated" in subject.folded:
         return
@@ -223,6 +235,7 @@ def unstated_limitation(subject: Subject, report: ToolReport) -> Iterator[Proble
             'Add "This cannot be undone" or how to restore it, and what else goes with it.',
             evidence,
             cause="undo",
+            minor=not in_doubt,
         )
     else:
         partly = "limitations" in facts.hinted
