@@ -267,6 +267,7 @@ def test_an_overlay_is_linted_in_place_of_the_text(lint, folder):  # noqa: F811
             "get_addons_with_updates": "Get addons that have available updates",
             "get_addons_with_errors": "Get all addons with errors",
         },
+        {"get_run": "Get the details of a run.", "get_dataset": "Get a dataset by its name."},
         {"whoami": "Identify the signed-in user."},
     ],
 )

@@ -165,7 +165,9 @@ def _judge(one: _Profile, other: _Profile) -> Pair | None:
     overlap = len(one.terms & other.terms) / union if union else 1.0
     names = (one.subject.tool.name, other.subject.tool.name)
     pair = Pair(names, round(overlap, 3), "same")
-    if twins or (one.terms == other.terms and _same_scope(one, other)):
+    # Two servers' tools are not alike for having no telling word.
+    comparable = union or one.subject.tool.server == other.subject.tool.server
+    if twins or (comparable and one.terms == other.terms and _same_scope(one, other)):
         found = pair
     elif _says_only_their_name(one, other) or (
         one.terms < other.terms and _is_narrower(one, other)
@@ -200,7 +202,7 @@ def _is_plural(profile: _Profile) -> bool:
 def _says_only_their_name(bare: _Profile, other: _Profile) -> bool:
     """`find_book`, which "finds books", takes the requests of `search_books` beside it."""
     one_server = bare.subject.tool.server == other.subject.tool.server
-    if one_server and bare.action and not (bare.head or bare.terms):
+    if one_server and bare.action and not (bare.subject.resource or bare.terms):
         return True  # `search`, which says "Search.", takes those of every other search.
     in_number = bare.action == "search" or _is_plural(bare) == _is_plural(other)
     same_name = bool(bare.action and bare.head) and bare.named == other.named
