@@ -266,11 +266,11 @@ def test_it_shows_what_lint_shows_under_the_projects_settings(visit, folder, nam
 
 
 def test_our_code_is_code_and_a_servers_text_stays_text(visit):
-    page = visit("#tool-shop__sort_rows")
+    page = visit("#tool-shop__sort_rows", "chosen")
     tool = row(page, "shop__sort_rows")
     expect(tool.locator(".finding code")).to_contain_text(["order", "enum"])
     expect(tool.locator("pre")).to_have_text("Sort a `sheet` by a <b>column</b>.")
-    ours = page.locator(".fix, .message, .why, .lead, #rules .wide").all_text_contents()
+    ours = visit().locator(".fix, .message, .why, .lead, #rules .wide").all_text_contents()
     assert "`" not in "".join(ours)
 
 

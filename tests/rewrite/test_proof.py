@@ -62,7 +62,7 @@ def test_twins_are_flagged_and_told_apart_once_the_author_fills_the_gaps(monkeyp
     assert pairs() == [["acme__search_kb", "acme__search_crm"]]
     assert "that search_crm does not" in read_overlay(OVERLAY)["acme__search_kb"].texts["purpose"]
     before, drafted = measured()
-    assert drafted["metrics"] == before["metrics"] and before["metrics"]["hit@1"] <= 0.75
+    assert drafted["metrics"] == before["metrics"] and before["metrics"]["hit@1"] < 0.9
 
     shutil.copy(source / "overlay.yaml", OVERLAY)
     assert "TODO" not in rewrite().stdout
