@@ -69,6 +69,13 @@ def span_of(text: str, keys: Sequence[str]) -> tuple[int, int]:
 _DUMP: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**6}
 
 
+class UnaliasedDumper(yaml.SafeDumper):
+    """Writes a repeated value out again, where PyYAML would write `*id001`."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
 class _Dumper(yaml.SafeDumper):
     """Mappings as lines, and each list and text on one line."""
 

@@ -27,6 +27,7 @@ from toolsift.config.dialects import (
     user_folder,
 )
 from toolsift.config.document import dig, parse_document, read_document
+from toolsift.config.yamltext import UnaliasedDumper
 from toolsift.hosts.locations import Location
 from toolsift.hosts.record import Grant
 
@@ -178,14 +179,11 @@ def is_short_lived() -> bool:
     return any(part.startswith("archive-v") or part == ".cache" for part in Path(sys.prefix).parts)
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(UnaliasedDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # PyYAML leaves `1e3` bare, which YAML 1.2 reads as a number.
         style = '"' if re.match(r"-?[0-9]", data) or not data.isprintable() else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

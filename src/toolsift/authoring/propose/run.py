@@ -21,6 +21,7 @@ from toolsift.base.jsonvalue import JsonObject, compact
 from toolsift.catalog import Catalog, Tool
 from toolsift.catalog.patterns import matches_tool
 from toolsift.config.composite_files import FORMAT_VERSION
+from toolsift.config.yamltext import UnaliasedDumper
 from toolsift.protocol.result import Result
 from toolsift.text.words import words
 from toolsift.toolbox import Toolbox
@@ -155,7 +156,7 @@ def file_text(proposals: Sequence[Proposal], *, serve_untried: bool) -> str:
         if each.status != "failed":
             served = each.status == "works" or serve_untried
             verdict = "Tried live" if each.status == "works" else f"Untried: {each.reason}"
-            text = yaml.dump({each.name: each.definition}, Dumper=_Dumper, **_DUMP)
+            text = yaml.dump({each.name: each.definition}, Dumper=UnaliasedDumper, **_DUMP)
             lines = [
                 f"# {' '.join(verdict.split())}. From {ORIGINS[each.origin]}.",
                 *text.split("\n"),
@@ -176,8 +177,3 @@ def file_text(proposals: Sequence[Proposal], *, serve_untried: bool) -> str:
 
 ORIGINS = {"ids": "linked ids", "log": "the audit log", "model": "a model"}
 _DUMP: dict[str, Any] = {"sort_keys": False, "width": 10**6, "default_flow_style": None}
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True

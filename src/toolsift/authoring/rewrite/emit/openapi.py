@@ -18,6 +18,7 @@ from toolsift.base.errors import InputError
 from toolsift.base.files import parse_yaml, read_text
 from toolsift.base.jsonvalue import JsonObject, as_object
 from toolsift.catalog.schema import follow
+from toolsift.config.yamltext import UnaliasedDumper
 
 Route = tuple[str | int, ...]
 """Keys and indexes from an operation to something in it, through any `$ref` on the way."""
@@ -224,10 +225,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
+class _Dumper(UnaliasedDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         """Quoted unless it starts with a letter, as YAML 1.2 has numbers that PyYAML does not."""
         style = None if re.match("[A-Za-z$]", data) and data.isprintable() else '"'
