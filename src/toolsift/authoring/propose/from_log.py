@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from toolsift.authoring.propose.links import labels, name_words
+from toolsift.authoring.propose.links import is_telling, labels, name_words
 from toolsift.authoring.propose.operations import Operation, joined
 from toolsift.authoring.propose.proposal import Draft, Proposal
 from toolsift.authoring.propose.survey import Call, Lookup, Survey
@@ -135,9 +135,7 @@ class _Sequence:
         target = self._operations[position]
         resource = self._surveys[target.tool.server].linker.taken(target, name)
         # Small numbers and repeated values are equal by chance, so their names must agree too.
-        telling = len({*map(compact, values)}) > 1 and all(
-            isinstance(value, str) and not value.isdecimal() for value in values
-        )
+        telling = len({*map(compact, values)}) > 1 and all(map(is_telling, values))
         for earlier in range(position):
             for other, given in self._given[earlier].items():
                 same = [calls[earlier].arguments.get(other) for calls in self._seen] == values

@@ -158,7 +158,7 @@ class Linker:
     def _holds_keys(self, source: Operation, field: str, getter: Operation) -> bool:
         """Only ids such as `usr_7` can tell: every resource has a number 1."""
         values = source.values(field)
-        if not (getter.callable and values) or not all(map(_is_telling, values)):
+        if not (getter.callable and values) or not all(map(is_telling, values)):
             return False
         owners = [each for each in self._operations if each.resource == getter.resource]
         keys = {v for o in owners for f in o.fields if not stem_of(f) for v in o.values(f)}
@@ -167,7 +167,7 @@ class Linker:
         return tuple(stem_of(field)) not in self.learned and all(map(_ID.fullmatch, values))
 
 
-def _is_telling(value: object) -> bool:
+def is_telling(value: object) -> bool:
     return isinstance(value, str) and not value.isdecimal()
 
 
