@@ -42,8 +42,9 @@ class _Operation:
         self.inherited = [each for each in shared if _identity(each) not in overridden]
         self.whole = {**self.stated, "parameters": own + self.inherited}
         self.inputs = dict(self._inputs())
+        self.names = list(self._names())
 
-    def names(self) -> Iterator[str]:
+    def _names(self) -> Iterator[str]:
         """What generators name its tool after, the surest first. FastMCP stops at `__`."""
         stated = str(self.stated.get("operationId") or "")
         yield from (stated, _slug(stated), _slug(stated.split("__")[0]))
@@ -138,9 +139,10 @@ def openapi_overlay(all_wordings: Sequence[Wording], source: Path, folder: Path)
 def _operation_of(wording: Wording, operations: Sequence[_Operation]) -> _Operation:
     """By its name, or else, for a tool that was renamed, by the text that it is listed with."""
     tool = wording.tool
-    names = {each: list(each.names()) for each in operations}
-    by_name = ([o for o in operations if names[o][rank] == tool.local_name] for rank in range(5))
-    texts = {each: each.stated.get("description") or each.stated.get("summary") for each in names}
+    by_name = ([o for o in operations if o.names[rank] == tool.local_name] for rank in range(5))
+    texts = {
+        each: each.stated.get("description") or each.stated.get("summary") for each in operations
+    }
     by_text = [each for each in operations if texts[each] == tool.description]
     for found in filter(None, (*by_name, by_text)):
         if len(found := [each for each in found if each in by_text] or found) == 1:
